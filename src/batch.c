@@ -1,0 +1,225 @@
+/* ---- Planning a batch, and its life ---- */
+
+SPATIALI_INLINE uint32_t spatiali_batch_layout(void) {
+    return spatiali_scramble((uint32_t)sizeof(spatial_batch)) + SPATIALI_LAYOUT_REVISION;
+}
+
+SPATIALI_INLINE spatial_status spatiali_check_batch(const spatial_batch *batch) {
+    if (!batch) return SPATIAL_ERROR_ARGUMENT;
+    return batch->layout == spatiali_batch_layout() ? SPATIAL_OK : SPATIAL_ERROR_LAYOUT;
+}
+
+static void spatiali_drop_plan(spatial_batch *batch) {
+    for (uint32_t i = 0; i < batch->plan.job_count; i++)
+        spatiali_adopt_chunks(&batch->chunks, ((spatiali_job *)batch->jobs.data)[i].fresh);
+    memcpy(batch->chunks.unused, batch->chunks.first, sizeof batch->chunks.unused);
+    memset(&batch->plan, 0, sizeof batch->plan);
+    batch->failure = SPATIAL_OK;
+    batch->listed_ids = 0;
+}
+
+static bool spatiali_are_batch_flags(const spatial_grid *grid, const spatial_query *query,
+                                     const spatial_askers *askers) {
+    if (query->flags & ~(SPATIALI_SINGLE_FLAGS | SPATIAL_EXCLUDE_ROW)) return false;
+    if (query->flags & SPATIAL_EXCLUDE_ROW)
+        return !askers->exclude.data && grid->census.count == askers->count && spatiali_ids_are_rows(&grid->census);
+    return !(query->flags & SPATIAL_PAIRS_ONCE) || askers->exclude.data || query->exclude != SPATIAL_NONE;
+}
+
+/* All of a row but its position. */
+static bool spatiali_is_row(const spatiali_plan *plan, uint32_t row) {
+    const spatial_askers *const askers = &plan->askers;
+    const uint32_t flags = plan->query.flags;
+    return spatiali_is_radius(spatiali_float_at(&askers->radius, row, 1), flags) &&
+           spatiali_is_body_radius(spatiali_float_at(&askers->body_radius, row, 0)) &&
+           !((flags & SPATIAL_PAIRS_ONCE) && spatiali_uint_at(&askers->exclude, row, 0) == SPATIAL_NONE);
+}
+
+/* Writes a record for each valid row, and empty slots for each other. Returns the number of records. */
+static uint32_t spatiali_read_askers(const spatiali_plan *plan, spatiali_record *records) {
+    const spatial_askers *const askers = &plan->askers;
+    const spatiali_settings settings = plan->grid->settings; /* copies, which the stores cannot alias */
+    const spatial_vectors position = askers->position, heading = askers->heading;
+    const bool has_position = spatiali_has_vectors(&position), has_heading = spatiali_has_vectors(&heading);
+    const bool has_columns = askers->radius.data || askers->body_radius.data || askers->exclude.data;
+    uint32_t count = 0;
+    for (uint32_t row = 0, end = askers->count; row < end; row++) {
+        spatiali_record record = {{plan->probe.lower[0], plan->probe.lower[1], plan->probe.lower[2]}, row};
+        float facing[3] = {0, 0, 0};
+        if (has_position) spatiali_vector_at(&position, row, record.position);
+        if (has_heading) spatiali_vector_at(&heading, row, facing);
+        if (spatiali_accept_position(&settings, record.position) && spatiali_is_heading(facing) &&
+            (!has_columns || spatiali_is_row(plan, row))) {
+            records[count++] = record;
+        } else if (plan->matches) {
+            spatiali_clear_matches(spatiali_row_of(plan, row), plan->k);
+        }
+    }
+    return count;
+}
+
+/* A small batch gets smaller jobs, so that it still has several. */
+static uint32_t spatiali_job_capacity(uint32_t asker_count) {
+    return spatiali_minu(spatiali_maxu(asker_count / 8, SPATIALI_JOB_ASKERS / 4), SPATIALI_JOB_ASKERS);
+}
+
+static uint32_t spatiali_jobs_for(uint32_t asker_count, uint32_t capacity) {
+    return spatiali_divide_up(asker_count, capacity / 5 * 4);
+}
+
+static void spatiali_make_jobs(spatial_batch *batch, uint32_t begin, uint32_t count, uint32_t job_count,
+                               uint32_t capacity) {
+    if (job_count == 1) {
+        const spatiali_job job = {NULL, begin, count, false};
+        ((spatiali_job *)batch->jobs.data)[batch->plan.job_count++] = job;
+        return;
+    }
+    const uint32_t cut = spatiali_bisect((spatiali_record *)batch->records.data + begin, count, job_count, capacity);
+    spatiali_make_jobs(batch, begin, cut, job_count / 2, capacity);
+    spatiali_make_jobs(batch, begin + cut, count - cut, job_count - job_count / 2, capacity);
+}
+
+/* Checks the arguments and takes all the memory; the batch has no plan. */
+static spatial_status spatiali_begin_plan(spatial_batch *batch, const spatial_grid *grid, const spatial_query *query,
+                                          const spatial_askers *askers) {
+    spatial_status status = spatiali_check_grid(grid);
+    if (status < 0) return status;
+    if (!query || !askers || !spatiali_is_zeroed(askers->reserved, sizeof askers->reserved))
+        return SPATIAL_ERROR_ARGUMENT;
+    if (askers->count > SPATIAL_MAX_COUNT) return SPATIAL_ERROR_LIMIT;
+    if (!spatiali_are_batch_flags(grid, query, askers)) return SPATIAL_ERROR_ARGUMENT;
+    spatiali_plan *const plan = &batch->plan;
+    status = spatiali_make_probe(grid, query, &plan->probe);
+    if (status < 0) return status;
+    plan->grid = grid;
+    plan->query = *query;
+    plan->askers = *askers;
+    if (askers->layers.data) plan->probe.tests |= SPATIALI_LAYERS;
+    if (query->fov_degrees < SPATIALI_WIDEST_CONE && spatiali_has_vectors(&askers->heading)) {
+        plan->probe.tests |= SPATIALI_CONE;
+        plan->cone_edge = spatiali_cone_edge(query->fov_degrees);
+    }
+    const uint64_t most_jobs = spatiali_jobs_for(askers->count, SPATIALI_JOB_ASKERS / 4);
+    const bool has_room =
+        spatiali_reserve(&batch->memory, &batch->records, (uint64_t)askers->count * sizeof(spatiali_record), 0) &&
+        spatiali_reserve(&batch->memory, &batch->jobs, most_jobs * sizeof(spatiali_job), 0);
+    return has_room ? SPATIAL_OK : SPATIAL_ERROR_MEMORY;
+}
+
+static spatial_status spatiali_finish_plan(spatial_batch *batch) {
+    spatiali_plan *const plan = &batch->plan;
+    if (plan->askers.count == 0) return SPATIAL_OK;
+    const uint32_t count = spatiali_read_askers(plan, (spatiali_record *)batch->records.data);
+    const uint32_t capacity = spatiali_job_capacity(count);
+    spatiali_make_jobs(batch, 0, count, spatiali_maxu(spatiali_jobs_for(count, capacity), 1), capacity);
+    plan->skips = count < plan->askers.count;
+    return plan->skips ? SPATIAL_SKIPPED : SPATIAL_OK;
+}
+
+SPATIAL_API spatial_status spatial_plan_nearest(spatial_batch *batch, const spatial_grid *grid,
+                                                const spatial_query *query, const spatial_askers *askers, uint32_t k,
+                                                spatial_match *matches) {
+    const uint64_t slot_count = askers ? (uint64_t)askers->count * k : 0;
+    const bool fits =
+        slot_count == 0 || (askers->count <= SPATIAL_MAX_COUNT && slot_count <= SIZE_MAX / 2 / sizeof *matches);
+    spatial_status status = spatiali_check_batch(batch);
+    if (status == SPATIAL_OK) {
+        spatiali_drop_plan(batch);
+        if (!fits) return SPATIAL_ERROR_LIMIT;
+        if (!matches && slot_count > 0) return SPATIAL_ERROR_ARGUMENT;
+        status = spatiali_begin_plan(batch, grid, query, askers);
+    }
+    if (status < 0) {
+        if (matches && fits) spatiali_clear_matches(matches, (size_t)slot_count);
+        return status;
+    }
+    batch->plan.matches = k > 0 ? matches : NULL;
+    batch->plan.k = k;
+    return spatiali_finish_plan(batch);
+}
+
+SPATIAL_API spatial_status spatial_plan_lists(spatial_batch *batch, const spatial_grid *grid,
+                                              const spatial_query *query, const spatial_askers *askers) {
+    spatial_status status = spatiali_check_batch(batch);
+    if (status < 0) return status;
+    spatiali_drop_plan(batch);
+    status = spatiali_begin_plan(batch, grid, query, askers);
+    if (status < 0) return status;
+    if (!spatiali_reserve(&batch->memory, &batch->lists, (uint64_t)askers->count * sizeof(spatiali_list), 0))
+        return SPATIAL_ERROR_MEMORY;
+    if (askers->count > 0) memset(batch->lists.data, 0, askers->count * sizeof(spatiali_list));
+    batch->plan.list_count = askers->count;
+    return spatiali_finish_plan(batch);
+}
+
+SPATIAL_API uint32_t spatial_batch_job_count(const spatial_batch *batch) {
+    return spatiali_check_batch(batch) < 0 ? 0 : batch->plan.job_count;
+}
+
+SPATIAL_API spatial_status spatial_batch_run_job(spatial_batch *batch, uint32_t job) {
+    const spatial_status status = spatiali_check_batch(batch);
+    if (status < 0) return status;
+    const spatiali_plan *const plan = &batch->plan;
+    if (job >= plan->job_count) return SPATIAL_ERROR_ARGUMENT;
+    spatiali_job *const work = (spatiali_job *)batch->jobs.data + job;
+    if (plan->list_count > 0) spatiali_run_lists(batch, work);
+    if (plan->matches) spatiali_run_nearest(plan, (spatiali_record *)batch->records.data + work->begin, work->count);
+    const spatial_status failure = spatiali_atomic_load(&batch->failure);
+    return failure == SPATIAL_OK && plan->skips && job == 0 ? (spatial_status)SPATIAL_SKIPPED : failure;
+}
+
+SPATIAL_API spatial_status spatial_batch_run(spatial_batch *batch) {
+    spatial_status status = spatiali_check_batch(batch);
+    for (uint32_t job = 0; status >= 0 && job < batch->plan.job_count; job++) {
+        const spatial_status of_job = spatial_batch_run_job(batch, job);
+        if (of_job != SPATIAL_OK) status = of_job;
+    }
+    return status;
+}
+
+SPATIAL_API const spatial_id *spatial_batch_list(const spatial_batch *batch, uint32_t asker, uint32_t *count) {
+    static const spatial_id nobody = SPATIAL_NONE;
+    spatiali_list list = {NULL, 0};
+    if (spatiali_check_batch(batch) == SPATIAL_OK && asker < batch->plan.list_count &&
+        spatiali_atomic_load(&batch->failure) == SPATIAL_OK) {
+        list = ((const spatiali_list *)batch->lists.data)[asker];
+    }
+    if (count) *count = list.count;
+    return list.ids ? list.ids : &nobody;
+}
+
+SPATIAL_API spatial_status spatial_batch_create(const spatial_batch_desc *desc, spatial_batch **batch) {
+    if (!batch) return SPATIAL_ERROR_ARGUMENT;
+    *batch = NULL;
+    spatial_batch_desc defaults;
+    memset(&defaults, 0, sizeof defaults);
+    if (!desc) desc = &defaults;
+    if (!spatiali_is_allocator(&desc->allocator) || !spatiali_is_zeroed(desc->reserved, sizeof desc->reserved))
+        return SPATIAL_ERROR_ARGUMENT;
+    spatial_batch *const fresh = (spatial_batch *)spatiali_allocate(&desc->allocator, sizeof *fresh);
+    if (!fresh) return SPATIAL_ERROR_MEMORY;
+    memset(fresh, 0, sizeof *fresh);
+    fresh->layout = spatiali_batch_layout();
+    fresh->max_list_ids = desc->max_list_ids ? desc->max_list_ids : (uint64_t)1 << 28;
+    fresh->memory.allocator = desc->allocator;
+    *batch = fresh;
+    return SPATIAL_OK;
+}
+
+SPATIAL_API void spatial_batch_destroy(spatial_batch *batch) {
+    if (spatiali_check_batch(batch) < 0) return;
+    const spatiali_memory memory = batch->memory;
+    spatiali_drop_plan(batch);
+    spatiali_release_chunks(&batch->chunks, &memory.allocator);
+    spatiali_release_buffer(&memory, &batch->records);
+    spatiali_release_buffer(&memory, &batch->jobs);
+    spatiali_release_buffer(&memory, &batch->lists);
+    spatiali_release(&memory.allocator, batch, sizeof *batch);
+}
+
+SPATIAL_API spatial_status spatial_batch_rebind(spatial_batch *batch, const spatial_allocator *allocator) {
+    spatial_status status = spatiali_check_batch(batch);
+    if (status == SPATIAL_OK) status = spatiali_rebind(&batch->memory, allocator);
+    if (status == SPATIAL_OK) spatiali_drop_plan(batch);
+    return status;
+}

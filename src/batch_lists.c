@@ -1,0 +1,106 @@
+/* ---- A job of neighbour lists ---- */
+
+typedef struct spatiali_writer {
+    spatial_batch *batch;
+    spatiali_job *job;
+    spatial_id *next;
+    uint32_t room;
+    uint32_t allocated_count;
+} spatiali_writer;
+
+/* Counts ids against the limit. False when this job or another has failed. */
+static bool spatiali_may_list(spatial_batch *batch, uint32_t count) {
+    if (spatiali_atomic_add(&batch->listed_ids, count) > batch->max_list_ids)
+        spatiali_atomic_store(&batch->failure, SPATIAL_ERROR_LIMIT);
+    return spatiali_atomic_load(&batch->failure) == SPATIAL_OK;
+}
+
+/* Moves on to a chunk with room for `count` ids, and for several such lists unless they are long. */
+static bool spatiali_next_chunk(spatiali_writer *writer, uint32_t count) {
+    spatial_batch *const batch = writer->batch;
+    const uint32_t wanted = count < 4 * SPATIALI_SMALLEST_CHUNK ? 3 * count : count;
+    uint32_t size = 0;
+    while ((uint32_t)SPATIALI_SMALLEST_CHUNK << size < wanted)
+        size++;
+    spatiali_chunk *chunk = spatiali_atomic_pop(batch->chunks.unused + size);
+    if (!chunk) {
+        /* Some to spare, so that a later frame whose lists pack a little worse does not allocate. */
+        const bool wants_spare = size < 4 && writer->allocated_count++ % 8 == 0;
+        const bool has_spare = !wants_spare || spatiali_new_chunk(&batch->memory.allocator, size, &writer->job->fresh);
+        if (has_spare) chunk = spatiali_new_chunk(&batch->memory.allocator, size, &writer->job->fresh);
+    }
+    if (!chunk) {
+        spatiali_atomic_store(&batch->failure, SPATIAL_ERROR_MEMORY);
+        return false;
+    }
+    writer->next = (spatial_id *)(chunk + 1);
+    writer->room = (uint32_t)SPATIALI_SMALLEST_CHUNK << size;
+    return true;
+}
+
+SPATIALI_INLINE void spatiali_keep_list(spatiali_writer *writer, uint32_t row, uint32_t count) {
+    const spatiali_list list = {writer->next, count};
+    ((spatiali_list *)writer->batch->lists.data)[row] = list;
+    writer->next += count;
+    writer->room -= count;
+}
+
+/* By a single query. One that does not fit has counted its hits, and is asked again with room for them. */
+static bool spatiali_list_alone(spatiali_writer *writer, const spatiali_probe *probe, uint32_t row) {
+    const spatiali_plan *const plan = &writer->batch->plan;
+    spatiali_wishes wishes = spatiali_wishes_of(&plan->query);
+    wishes.asker = row;
+    spatiali_probe own = *probe;
+    spatial_hits hits = {writer->next, writer->room, NULL, 0, 0};
+    spatiali_within(plan->grid, &own, &wishes, &hits);
+    if (!spatiali_may_list(writer->batch, hits.total)) return false;
+    if (hits.total > hits.count) {
+        if (!spatiali_next_chunk(writer, hits.total)) return false;
+        const spatial_hits roomier = {writer->next, writer->room, NULL, 0, 0};
+        hits = roomier;
+        spatiali_within(plan->grid, &own, &wishes, &hits);
+    }
+    if (hits.count > 0) spatiali_keep_list(writer, row, hits.count);
+    return true;
+}
+
+static bool spatiali_list_group(spatiali_writer *writer, spatiali_group *group) {
+    const spatiali_plan *const plan = &writer->batch->plan;
+    const spatial_backend backend = plan->grid->backend;
+    for (uint32_t i = 0; i < group->count; i++)
+        SPATIALI_PREFETCH((const spatiali_list *)writer->batch->lists.data + group->rows[i]);
+    if (plan->query.score || !spatiali_gather_group(plan, group)) {
+        for (uint32_t i = 0; i < group->count; i++) {
+            if (!spatiali_list_alone(writer, group->probes + i, group->rows[i])) return false;
+        }
+        return true;
+    }
+    const uint32_t candidates = group->gathered.count;
+    uint32_t total = 0;
+    for (uint32_t i = 0; i < group->count && candidates > 0; i++) {
+        if (writer->room < candidates + SPATIALI_BLOCK && !spatiali_next_chunk(writer, candidates + SPATIALI_BLOCK))
+            return false;
+        const uint32_t count = SPATIALI_RUN(backend, sift, &group->gathered, 0, candidates, group->probes + i,
+                                            group->tests, writer->next, NULL);
+        if (plan->query.flags & SPATIAL_SORT_BY_ID) {
+            spatiali_pool pool;
+            spatiali_sort_ids(backend, writer->next, count, &pool);
+        }
+        spatiali_keep_list(writer, group->rows[i], count);
+        total += count;
+    }
+    return spatiali_may_list(writer->batch, total);
+}
+
+static void spatiali_run_lists(spatial_batch *batch, spatiali_job *job) {
+    if (job->has_run || spatiali_atomic_load(&batch->failure) < 0) return;
+    job->has_run = true;
+    spatiali_record *const records = (spatiali_record *)batch->records.data + job->begin;
+    spatiali_writer writer = {batch, job, NULL, 0, 0};
+    spatiali_group group;
+    spatiali_begin_groups(&batch->plan, records, job->count, &group);
+    for (uint32_t done = 0; done < job->count; done += SPATIALI_BLOCK) {
+        spatiali_load_group(&batch->plan, records + done, job->count - done, &group);
+        if (!spatiali_list_group(&writer, &group)) return;
+    }
+}

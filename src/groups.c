@@ -1,0 +1,129 @@
+/* ---- Groups: ordering a job's askers, and gathering the candidates of sixteen at a time ---- */
+
+/* Sorts by one axis, to within a bin. False, with nothing moved, when one bin would hold too many. */
+static bool spatiali_sort_along(spatiali_record *records, uint32_t count, uint32_t axis, float lower, float length,
+                                spatiali_record *spare) {
+    enum { most_bins = 128 };
+    const uint32_t bin_count = spatiali_minu(count / 2, most_bins);
+    const spatiali_ruler ruler = {lower, (float)bin_count / length, (float)(bin_count - 1), 1};
+    uint8_t bin_of[SPATIALI_JOB_ASKERS];
+    uint16_t next[most_bins] = {0};
+    for (uint32_t i = 0; i < count; i++) {
+        spare[i] = records[i];
+        bin_of[i] = (uint8_t)spatiali_measure(&ruler, records[i].position[axis]);
+        next[bin_of[i]]++;
+    }
+    uint32_t fullest = 0;
+    for (uint32_t bin = 0, before = 0; bin < bin_count; bin++) {
+        const uint32_t population = next[bin];
+        next[bin] = (uint16_t)before;
+        before += population;
+        fullest = spatiali_maxu(fullest, population);
+    }
+    if (fullest > count / 4 + SPATIALI_BLOCK) return false;
+    for (uint32_t i = 0; i < count; i++)
+        records[next[bin_of[i]]++] = spare[i];
+    return true;
+}
+
+/* Makes each SPATIALI_BLOCK records in a row about a cube: slabs first, then bars, then cubes. */
+static void spatiali_form_groups(spatiali_record *records, uint32_t count, spatiali_record *spare) {
+    if (count <= SPATIALI_BLOCK) return;
+    const spatiali_extent extent = spatiali_extent_of(records, count, 1);
+    const spatiali_shape shape = spatiali_shape_of(&extent);
+    if (shape.length[0] < SPATIALI_THINNEST) return;
+    const uint32_t groups = spatiali_divide_up(count, SPATIALI_BLOCK), axis = shape.axis[0];
+    uint32_t dimensions;
+    uint32_t parts = spatiali_maxu((uint32_t)(spatiali_cubes_along(&shape, (float)groups, &dimensions) + 0.5f), 2);
+    if (!spatiali_sort_along(records, count, axis, extent.lower[axis], shape.length[0], spare)) {
+        parts = 2;
+        spatiali_cut(records, count, axis, groups / 2 * SPATIALI_BLOCK, groups / 2 * SPATIALI_BLOCK);
+    }
+    for (uint32_t part = 0, begin = 0; part < parts; part++) {
+        const uint32_t end = spatiali_minu(groups * (part + 1) / parts * SPATIALI_BLOCK, count);
+        spatiali_form_groups(records + begin, end - begin, spare);
+        begin = end;
+    }
+}
+
+static void spatiali_begin_groups(const spatiali_plan *plan, spatiali_record *records, uint32_t count,
+                                  spatiali_group *group) {
+    /* The candidates' room is free as yet, and is read and written only as floats and words. */
+    spatiali_form_groups(records, count, (spatiali_record *)&group->gathered);
+    for (uint32_t i = 0; i < SPATIALI_BLOCK; i++)
+        group->probes[i] = plan->probe;
+}
+
+SPATIALI_INLINE void spatiali_prefetch_row(const void *data, size_t stride, uint32_t row) {
+    if (data) SPATIALI_PREFETCH((const char *)data + (stride ? stride : sizeof(float)) * row);
+}
+
+/* Fills the probes from the first of `count` records. Rows are scattered, so those of the next group are fetched now.
+ */
+static void spatiali_load_group(const spatiali_plan *plan, const spatiali_record *records, uint32_t count,
+                                spatiali_group *group) {
+    const spatial_askers *const askers = &plan->askers;
+    const spatiali_probe *const base = &plan->probe;
+    const bool excludes_row = (plan->query.flags & SPATIAL_EXCLUDE_ROW) != 0;
+    const bool aims = (base->tests & SPATIALI_CONE) && spatiali_has_vectors(&askers->heading);
+    const bool has_columns =
+        askers->radius.data || askers->body_radius.data || askers->layers.data || askers->exclude.data;
+    group->count = spatiali_minu(count, SPATIALI_BLOCK);
+    for (uint32_t i = 0; i < group->count; i++) {
+        spatiali_probe *const probe = group->probes + i;
+        const uint32_t row = group->rows[i] = records[i].row,
+                       next_row = records[spatiali_minu(i + SPATIALI_BLOCK, count - 1)].row;
+        spatiali_stand(probe, records[i].position);
+        probe->limit = base->limit;
+        probe->exclude = excludes_row ? row : base->exclude;
+        if (aims) {
+            float heading[3];
+            spatiali_vector_at(&askers->heading, row, heading);
+            spatiali_aim(probe, heading, plan->cone_edge);
+            spatiali_prefetch_row(askers->heading.x, askers->heading.stride, next_row);
+            spatiali_prefetch_row(askers->heading.y, askers->heading.stride, next_row);
+            spatiali_prefetch_row(askers->heading.z, askers->heading.stride, next_row);
+        }
+        if (has_columns) {
+            if (askers->radius.data)
+                probe->limit = spatiali_limit_of(spatiali_float_at(&askers->radius, row, 0), base->tests);
+            probe->body_radius = spatiali_float_at(&askers->body_radius, row, base->body_radius);
+            probe->layers = spatiali_uint_at(&askers->layers, row, base->layers);
+            probe->exclude = spatiali_uint_at(&askers->exclude, row, probe->exclude);
+        }
+    }
+}
+
+/* Gathers all that any asker of the group could find. False when that is too many to be worth sharing. */
+static bool spatiali_gather_group(const spatiali_plan *plan, spatiali_group *group) {
+    const spatial_grid *const grid = plan->grid;
+    spatiali_probe all = group->probes[0];
+    for (uint32_t i = 1; i < group->count; i++) {
+        const spatiali_probe *const probe = group->probes + i;
+        SPATIALI_UNROLL
+        for (uint32_t axis = 0; axis < 3; axis++) {
+            all.lower[axis] = spatiali_minf(all.lower[axis], probe->lower[axis]);
+            all.upper[axis] = spatiali_maxf(all.upper[axis], probe->lower[axis]);
+        }
+        all.limit = spatiali_maxf(all.limit, probe->limit);
+        all.body_radius = spatiali_maxf(all.body_radius, probe->body_radius);
+        all.layers |= probe->layers;
+    }
+    spatiali_unwrap_if_clear(&all, grid);
+    group->tests = plan->askers.layers.data ? all.tests : all.tests & ~(uint32_t)SPATIALI_LAYERS;
+    if (plan->matches && grid->census.has_bodies) all.tests |= SPATIALI_BODIES;
+
+    spatiali_gathered *const gathered = &group->gathered;
+    gathered->count = 0;
+    spatiali_walk walk;
+    for (spatiali_begin_walk(&walk, grid); spatiali_advance(&walk, grid, &all, SPATIALI_WALK_BLOCKS);) {
+        if (!SPATIALI_RUN(grid->backend, gather, walk.blocks, walk.block_count, &all, gathered)) return false;
+    }
+    const size_t end = gathered->count;
+    for (size_t i = 0; i < SPATIALI_BLOCK; i++) {
+        gathered->position[0][end + i] = SPATIALI_FAR;
+        gathered->position[1][end + i] = gathered->position[2][end + i] = gathered->body_radius[end + i] = 0;
+        gathered->id[end + i] = gathered->layers[end + i] = 0;
+    }
+    return true;
+}

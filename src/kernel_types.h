@@ -1,0 +1,90 @@
+/* ---- What the kernels see: lanes of entities, lanes of boxes, and the probe that they are tested against ---- */
+
+#define SPATIALI_BLOCK 16        /* lanes in the widest vector, and so the padding after every array of lanes */
+#define SPATIALI_TILE_SLOTS 2048 /* more means fewer tiles for each query, but a slower split and a coarser fit */
+#define SPATIALI_GATHERED 1024   /* candidates that one group of askers may share; bounds a job's stack */
+#define SPATIALI_GROUP_K 32      /* the largest k for which askers go in the lanes */
+#define SPATIALI_POOL_K 64       /* the largest k that is ranked by counting, and not in a heap */
+#define SPATIALI_POOL 512
+
+/* A slot without an entity has this x. From any valid position that is beyond the largest radius, yet
+ * its square is finite, so kernels test such slots like any other. */
+#define SPATIALI_FAR 1e19f
+#define SPATIALI_MAX_RADIUS 4e18f /* more than any two valid positions are apart */
+
+/* Bounds are widened by these two, for rounding and for squares that underflow. */
+#define SPATIALI_RELATIVE_SLACK 4e-6f
+#define SPATIALI_ABSOLUTE_SLACK 4e-19f
+
+#define SPATIALI_LANES(capacity)                    \
+    float position[3][(capacity) + SPATIALI_BLOCK]; \
+    spatial_id id[(capacity) + SPATIALI_BLOCK];     \
+    float body_radius[(capacity) + SPATIALI_BLOCK]; \
+    uint32_t layers[(capacity) + SPATIALI_BLOCK]
+
+typedef struct spatiali_lanes {
+    SPATIALI_LANES(SPATIALI_TILE_SLOTS);
+} spatiali_lanes;
+
+/* Up to SPATIALI_BLOCK slots in a row. Cutting runs into blocks leaves the kernels one flat loop. */
+typedef struct spatiali_block {
+    const spatiali_lanes *lanes;
+    uint32_t begin;
+    uint32_t count;
+} spatiali_block;
+
+/* The candidates of a group of askers, followed by a block of empty slots. */
+typedef struct spatiali_gathered {
+    SPATIALI_LANES(SPATIALI_GATHERED);
+    uint32_t count;
+} spatiali_gathered;
+
+/* The bounds of up to SPATIALI_BLOCK sets of entities. */
+typedef struct spatiali_boxes {
+    float lower[3][SPATIALI_BLOCK];
+    float upper[3][SPATIALI_BLOCK];
+    float body_radius[SPATIALI_BLOCK]; /* the largest inside */
+    uint32_t layers[SPATIALI_BLOCK];   /* the union */
+} spatiali_boxes;
+
+/* Hits on their way to being ranked. */
+typedef struct spatiali_pool {
+    float key[SPATIALI_POOL + SPATIALI_BLOCK];
+    spatial_id id[SPATIALI_POOL + SPATIALI_BLOCK];
+    uint32_t count;
+} spatiali_pool;
+
+/* A hit's key is what range and rank go by: d2, unless a test below says otherwise. */
+enum {
+    SPATIALI_SURFACE = 1 << 0, /* the key is surface_distance */
+    SPATIALI_CONE = 1 << 1,
+    SPATIALI_LAYERS = 1 << 2,
+    SPATIALI_ABOVE = 1 << 3, /* only ids above the excluded one */
+    SPATIALI_WRAP = 1 << 4,
+    SPATIALI_BOX = 1 << 5,     /* the key is 0 between `lower` and `upper` */
+    SPATIALI_SEGMENT = 1 << 6, /* the key is the way along `heading` to the first touch */
+    SPATIALI_BODIES = 1 << 7   /* not a test: gather the body radii all the same */
+};
+
+/* A checked question, from one asker or from anywhere in the box around a group of them. */
+typedef struct spatiali_probe {
+    float lower[3]; /* an asker's position */
+    float limit;    /* the largest key that passes */
+    float upper[3]; /* the same again, but for a box or a group */
+    float body_radius;
+    float heading[3];
+    float edge; /* of a cone: cos * |cos| * |heading|^2. Of a segment: its length. */
+    float period[3];
+    uint32_t layers;
+    spatial_id exclude;
+    uint32_t tests;
+} spatiali_probe;
+
+/* For each asker of a group, its best k + 1 candidates by a truncated key whose low bits are the slot. */
+typedef struct spatiali_ranking {
+    uint32_t key[SPATIALI_GROUP_K + 1][SPATIALI_BLOCK];
+    uint32_t slot_mask;
+    uint32_t tied; /* a bit for each asker whose order the truncation left in doubt */
+} spatiali_ranking;
+
+#define SPATIALI_NO_CANDIDATE 0x7F000000u /* a truncated key above all others */

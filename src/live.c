@@ -1,0 +1,303 @@
+/* ---- The live index: one entity at a time ----
+ *
+ * No change does more than a tile's worth of work, unless the id map must grow. A full tile splits, a worn
+ * one is sorted again, and a sparse one hands its entities to its neighbours. */
+
+#define SPATIALI_SPARSE (SPATIALI_TILE_SLOTS / 4) /* higher saves memory, but tiles then dissolve and split more */
+
+/* What each change costs a tile, which gets 16 for each entity when it is sorted. */
+enum { SPATIALI_WEAR_OF_STEP = 1, SPATIALI_WEAR_OF_CROSSING = 2, SPATIALI_WEAR_OF_NEWCOMER = 8 };
+
+SPATIALI_INLINE bool spatiali_holds(const spatiali_extent *extent, const float position[3]) {
+    bool holds = true;
+    SPATIALI_UNROLL
+    for (uint32_t axis = 0; axis < 3; axis++)
+        holds &= (position[axis] >= extent->lower[axis]) & (position[axis] <= extent->upper[axis]);
+    return holds;
+}
+
+/* Copies a tile's entities to the scratch. */
+static spatiali_record *spatiali_unload(spatial_grid *grid, const spatiali_tile *tile, spatiali_details *details) {
+    spatiali_unloaded *const unloaded = (spatiali_unloaded *)grid->scratch.data;
+    const spatiali_lanes *const lanes = &tile->lanes;
+    const uint32_t end = spatiali_end_slot(tile);
+    for (uint32_t slot = 0, count = 0; slot < end; slot++) {
+        const spatiali_record record = {{lanes->position[0][slot], lanes->position[1][slot], lanes->position[2][slot]},
+                                        slot};
+        unloaded->records[count] = record;
+        count += lanes->id[slot] != SPATIAL_NONE;
+    }
+    memset(details, 0, sizeof *details);
+    details->id.data = (const uint32_t *)memcpy(unloaded->id, lanes->id, end * sizeof(uint32_t));
+    if (spatiali_is_detailed(grid)) {
+        details->body_radius.data =
+            (const float *)memcpy(unloaded->body_radius, lanes->body_radius, end * sizeof(float));
+        details->layers.data = (const uint32_t *)memcpy(unloaded->layers, lanes->layers, end * sizeof(uint32_t));
+    }
+    return unloaded->records;
+}
+
+/* A tile that has seen changes will see more, so it gets holes: more make arrivals cheaper and queries dearer. */
+static void spatiali_reload(spatial_grid *grid, spatiali_tile *tile, const spatiali_record *records, uint32_t count,
+                            const spatiali_details *details) {
+    const uint32_t spare = spatiali_minu(count / 4, SPATIALI_TILE_SLOTS - count);
+    spatiali_sort_tile(tile, records, count, details, spare, grid->settings.cell_size, &grid->ids);
+}
+
+static void spatiali_refresh(spatial_grid *grid, spatiali_tile *tile) {
+    spatiali_details details;
+    const spatiali_record *const records = spatiali_unload(grid, tile, &details);
+    spatiali_reload(grid, tile, records, tile->count, &details);
+    spatiali_refit(&grid->tree, tile);
+}
+
+SPATIALI_INLINE void spatiali_wear(spatial_grid *grid, spatiali_tile *tile, int32_t wear) {
+    tile->stamina -= wear;
+    if (tile->stamina < 0) spatiali_refresh(grid, tile);
+}
+
+static bool spatiali_split(spatial_grid *grid, spatiali_tile *tile) {
+    if (grid->tree.tile_count == SPATIALI_MAX_TILES || !spatiali_reserve_tiles(grid, grid->tree.tile_count + 1))
+        return false;
+    spatiali_tile *const half = spatiali_take_tile(grid);
+    spatiali_details details;
+    spatiali_record *const records = spatiali_unload(grid, tile, &details);
+    const uint32_t count = tile->count, cut = spatiali_bisect(records, count, 2, count / 8 * 5);
+    spatiali_reload(grid, tile, records, cut, &details);
+    spatiali_reload(grid, half, records + cut, count - cut, &details);
+    if (!spatiali_graft(&grid->tree, half, tile)) spatiali_plant(&grid->tree, records);
+    return true;
+}
+
+/* The tile nearest to a position, other than `shunned`; null when there is none. */
+static spatiali_tile *spatiali_home(const spatial_grid *grid, const float position[3], const spatiali_tile *shunned) {
+    spatiali_probe probe;
+    memset(&probe, 0, sizeof probe);
+    memcpy(probe.lower, position, sizeof probe.lower);
+    memcpy(probe.upper, position, sizeof probe.upper);
+    probe.limit = FLT_MAX;
+    spatiali_descent descent;
+    spatiali_begin_descent(&descent, &grid->tree, grid->backend, &probe);
+    spatiali_tile *home = NULL, *tile;
+    float key = 0;
+    while ((tile = spatiali_next_nearest(&descent, &grid->tree, grid->backend, &probe, &key)) != NULL) {
+        if (tile == shunned) continue;
+        home = tile;
+        if (key <= 0) break;
+        probe.limit = key * 0.999f;
+    }
+    return home;
+}
+
+/* The same, but with a free slot. Null when memory runs out. */
+static spatiali_tile *spatiali_home_with_room(spatial_grid *grid, const float position[3],
+                                              const spatiali_tile *leaving) {
+    for (;;) {
+        spatiali_tile *const tile = spatiali_home(grid, position, NULL);
+        if (tile->count < SPATIALI_TILE_SLOTS || tile == leaving) return tile;
+        if (!spatiali_split(grid, tile)) return NULL;
+    }
+}
+
+static void spatiali_arrive(spatial_grid *grid, spatiali_tile *tile, spatial_id id, const spatial_entity *entity) {
+    const bool detailed = spatiali_is_detailed(grid);
+    const uint32_t slot =
+        spatiali_open_slot(tile, spatiali_cell_of(tile->ruler, entity->position), detailed, &grid->ids);
+    spatiali_put(tile, slot, id, entity, detailed, &grid->ids);
+    tile->count++;
+    const spatiali_bounds *const bounds = &tile->bounds;
+    if (!spatiali_holds(&bounds->extent, entity->position) || entity->body_radius > bounds->body_radius ||
+        (entity->layers & ~bounds->layers)) {
+        spatiali_admit(&grid->tree, tile, entity);
+    }
+}
+
+/* Shrinks the bounds at once when a tile loses its largest body, lest a passing giant slow all that it touched. */
+static void spatiali_lose_body(spatial_grid *grid, spatiali_tile *tile, float body_radius) {
+    if (body_radius <= 0 || body_radius < tile->bounds.body_radius) return;
+    float largest = 0;
+    for (uint32_t slot = 0; slot < spatiali_end_slot(tile); slot++) {
+        if (tile->lanes.id[slot] != SPATIAL_NONE) largest = spatiali_maxf(largest, tile->lanes.body_radius[slot]);
+        if (largest >= body_radius) return;
+    }
+    tile->bounds.body_radius = largest;
+    spatiali_refit(&grid->tree, tile);
+}
+
+/* Makes an empty tile a spare. The last tile takes its number. */
+static void spatiali_retire(spatial_grid *grid, spatiali_tile *tile) {
+    spatiali_tree *const tree = &grid->tree;
+    const bool patched = spatiali_prune(tree, tile);
+    spatiali_tile *const last = tree->tiles[--tree->tile_count];
+    if (last != tile) {
+        tree->tiles[last->index] = tile;
+        tree->tiles[tile->index] = last;
+        last->index = tile->index;
+        tree->nodes[last->parent / SPATIALI_BLOCK].child[last->parent % SPATIALI_BLOCK] = last->index;
+        spatiali_index_tile(grid, last);
+    }
+    if (!patched) spatiali_plant(tree, (spatiali_record *)grid->scratch.data);
+}
+
+/* A sparse tile gives away a few entities whenever it loses one, where that needs no split: removal cannot fail. */
+static void spatiali_drain(spatial_grid *grid, spatiali_tile *tile) {
+    const uint32_t end = spatiali_end_slot(tile);
+    uint32_t slot = spatiali_pick(spatiali_scramble(tile->count), end);
+    for (uint32_t given = 0; given < 4 && tile->count > 0; given++) {
+        while (tile->lanes.id[slot] == SPATIAL_NONE)
+            slot = slot + 1 == end ? 0 : slot + 1;
+        const spatial_entity entity = spatiali_entity_at(tile, slot, spatiali_is_detailed(grid));
+        spatiali_tile *const home = spatiali_home(grid, entity.position, tile);
+        if (home->count == SPATIALI_TILE_SLOTS) return;
+        spatiali_arrive(grid, home, tile->lanes.id[slot], &entity);
+        spatiali_wear(grid, home, SPATIALI_WEAR_OF_NEWCOMER);
+        spatiali_make_hole(tile, slot);
+        tile->count--;
+    }
+}
+
+static void spatiali_depart(spatial_grid *grid, spatiali_tile *tile, uint32_t slot) {
+    spatiali_make_hole(tile, slot);
+    tile->count--;
+    if (grid->census.has_bodies) spatiali_lose_body(grid, tile, tile->lanes.body_radius[slot]);
+    if (tile->count < SPATIALI_SPARSE && grid->tree.tile_count > 1) spatiali_drain(grid, tile);
+    if (tile->count == 0) {
+        spatiali_retire(grid, tile);
+    } else {
+        spatiali_wear(grid, tile, SPATIALI_WEAR_OF_NEWCOMER);
+    }
+}
+
+/* A move to another cell, or another tile. */
+static spatial_status spatiali_relocate(spatial_grid *grid, spatial_id id, uint32_t place, const float position[3]) {
+    spatiali_tile *const tile = spatiali_tile_at(grid, place);
+    const uint32_t slot = place % SPATIALI_TILE_SLOTS;
+    spatiali_tile *const home =
+        spatiali_holds(&tile->bounds.extent, position) ? tile : spatiali_home_with_room(grid, position, tile);
+    if (!home) return SPATIAL_ERROR_MEMORY;
+    spatial_entity entity = spatiali_entity_at(tile, slot, spatiali_is_detailed(grid));
+    memcpy(entity.position, position, sizeof entity.position);
+    if (home == tile) {
+        spatiali_make_hole(tile, slot);
+        tile->count--;
+        spatiali_arrive(grid, tile, id, &entity);
+        spatiali_wear(grid, tile, SPATIALI_WEAR_OF_CROSSING);
+    } else {
+        spatiali_arrive(grid, home, id, &entity);
+        spatiali_wear(grid, home, SPATIALI_WEAR_OF_NEWCOMER);
+        spatiali_depart(grid, tile, slot);
+    }
+    return SPATIAL_OK;
+}
+
+SPATIALI_INLINE spatial_status spatiali_move(spatial_grid *grid, spatial_id id, uint32_t place,
+                                             const float position[3]) {
+    spatiali_tile *const tile = spatiali_tile_at(grid, place);
+    const uint32_t slot = place % SPATIALI_TILE_SLOTS, cell = spatiali_cell_of(tile->ruler, position);
+    if (!(spatiali_holds(&tile->bounds.extent, position) & (slot >= tile->start[cell]) &
+          (slot < tile->start[cell + 1]))) {
+        return spatiali_relocate(grid, id, place, position);
+    }
+    spatiali_set_position(tile, slot, position);
+    spatiali_wear(grid, tile, SPATIALI_WEAR_OF_STEP);
+    return SPATIAL_OK;
+}
+
+static bool spatiali_insert_first(spatial_grid *grid, spatial_id id, const float position[3]) {
+    if (!spatiali_reserve_tiles(grid, 1)) return false;
+    const spatiali_record record = {{position[0], position[1], position[2]}, id};
+    const spatiali_details none = {{NULL, 0}, {NULL, 0}, {NULL, 0}};
+    spatiali_tile *const tile = spatiali_take_tile(grid);
+    if (spatiali_is_detailed(grid)) spatiali_clear_details(tile);
+    spatiali_reload(grid, tile, &record, 1, &none);
+    spatiali_plant(&grid->tree, (spatiali_record *)grid->scratch.data);
+    return true;
+}
+
+static spatial_status spatiali_insert(spatial_grid *grid, spatial_id id, const float position[3]) {
+    if (grid->census.count == SPATIAL_MAX_COUNT) return SPATIAL_ERROR_LIMIT;
+    if (id >= grid->ids.direct_count && !spatiali_can_hash(&grid->ids, 1)) {
+        const bool dense = id < spatiali_dense_ids(grid->census.count);
+        if (!spatiali_reserve_ids(grid, dense ? id + 1 : 0, !dense)) return SPATIAL_ERROR_MEMORY;
+    }
+    if (grid->census.count == 0) {
+        if (!spatiali_insert_first(grid, id, position)) return SPATIAL_ERROR_MEMORY;
+    } else {
+        spatiali_tile *const home = spatiali_home_with_room(grid, position, NULL);
+        if (!home) return SPATIAL_ERROR_MEMORY;
+        const spatial_entity entity = {{position[0], position[1], position[2]}, 0, 1};
+        spatiali_arrive(grid, home, id, &entity);
+        spatiali_wear(grid, home, SPATIALI_WEAR_OF_NEWCOMER);
+    }
+    grid->census.count++;
+    grid->census.id_sum += id;
+    return SPATIAL_OK;
+}
+
+static void spatiali_set_details(spatial_grid *grid, uint32_t place, const spatial_entity *entity) {
+    grid->census.has_bodies |= spatiali_bits_of(entity->body_radius) != 0;
+    grid->census.has_layers |= entity->layers != 1;
+    spatiali_tile *const tile = spatiali_tile_at(grid, place);
+    const uint32_t slot = place % SPATIALI_TILE_SLOTS;
+    const float old_body_radius = tile->lanes.body_radius[slot];
+    tile->lanes.body_radius[slot] = entity->body_radius;
+    tile->lanes.layers[slot] = entity->layers;
+    if (entity->body_radius > tile->bounds.body_radius || (entity->layers & ~tile->bounds.layers))
+        spatiali_admit(&grid->tree, tile, entity);
+    if (entity->body_radius < old_body_radius) spatiali_lose_body(grid, tile, old_body_radius);
+}
+
+SPATIALI_INLINE spatial_status spatiali_check_change(const spatial_grid *grid, spatial_id id, float position[3]) {
+    const spatial_status status = spatiali_check_grid(grid);
+    if (status < 0) return status;
+    if (id == SPATIAL_NONE) return SPATIAL_ERROR_ARGUMENT;
+    return spatiali_accept_position(&grid->settings, position) ? SPATIAL_OK : SPATIAL_ERROR_POSITION;
+}
+
+SPATIAL_API spatial_status spatial_add(spatial_grid *grid, spatial_id id, float x, float y, float z) {
+    float position[3] = {x, y, z};
+    const spatial_status status = spatiali_check_change(grid, id, position);
+    if (status < 0) return status;
+    if (spatiali_place_of(&grid->ids, id) != SPATIAL_NONE) return SPATIAL_ERROR_DUPLICATE_ID;
+    return spatiali_insert(grid, id, position);
+}
+
+SPATIAL_API spatial_status spatial_update(spatial_grid *grid, spatial_id id, float x, float y, float z) {
+    float position[3] = {x, y, z};
+    const spatial_status status = spatiali_check_change(grid, id, position);
+    if (status < 0) return status;
+    const uint32_t place = spatiali_place_of(&grid->ids, id);
+    return place == SPATIAL_NONE ? spatiali_insert(grid, id, position) : spatiali_move(grid, id, place, position);
+}
+
+SPATIAL_API spatial_status spatial_remove(spatial_grid *grid, spatial_id id) {
+    uint32_t place = 0;
+    const spatial_status status = spatiali_find(grid, id, &place);
+    if (status < 0) return status;
+    spatiali_forget_id(&grid->ids, id);
+    grid->census.count--;
+    grid->census.id_sum -= id;
+    spatiali_depart(grid, spatiali_tile_at(grid, place), place % SPATIALI_TILE_SLOTS);
+    return SPATIAL_OK;
+}
+
+SPATIAL_API spatial_status spatial_set_body_radius(spatial_grid *grid, spatial_id id, float body_radius) {
+    uint32_t place = 0;
+    const spatial_status status = spatiali_find(grid, id, &place);
+    if (status < 0) return status;
+    if (!spatiali_is_body_radius(body_radius)) return SPATIAL_ERROR_RADIUS;
+    spatial_entity entity = spatiali_entity_in(grid, place);
+    entity.body_radius = body_radius;
+    spatiali_set_details(grid, place, &entity);
+    return SPATIAL_OK;
+}
+
+SPATIAL_API spatial_status spatial_set_layers(spatial_grid *grid, spatial_id id, uint32_t layers) {
+    uint32_t place = 0;
+    const spatial_status status = spatiali_find(grid, id, &place);
+    if (status < 0) return status;
+    spatial_entity entity = spatiali_entity_in(grid, place);
+    entity.layers = layers;
+    spatiali_set_details(grid, place, &entity);
+    return SPATIAL_OK;
+}

@@ -1,0 +1,106 @@
+/* ---- Boxes: the least key that anything inside could have ----
+ *
+ * These repeat an entity's arithmetic on the box's nearest corner. Rounding never reorders two values,
+ * so the result is a true lower bound and needs no slack. */
+
+/* The distance from 0 to the range [least, most], or to its nearest image. */
+SPATIALI_OP spatiali_vf spatiali_gap(spatiali_vf least, spatiali_vf most, spatiali_vf period, uint32_t tests) {
+    const spatiali_vf zero = spatiali_splat(0);
+    spatiali_vf gap = spatiali_max(least, spatiali_sub(zero, most));
+    if (tests & SPATIALI_WRAP) {
+        const spatiali_vf from_below = spatiali_max(spatiali_sub(least, period), spatiali_sub(period, most));
+        const spatiali_vf from_above =
+            spatiali_max(spatiali_add(least, period), spatiali_sub(spatiali_sub(zero, most), period));
+        gap = spatiali_min(gap, spatiali_min(from_below, from_above));
+    }
+    return spatiali_max(gap, zero);
+}
+
+SPATIALI_OP spatiali_vf spatiali_least_key(const spatiali_askers *askers, spatiali_v3 lower, spatiali_v3 upper,
+                                           spatiali_vf body_radius, uint32_t tests) {
+    const spatiali_v3 least = spatiali_sub3(lower, askers->upper), most = spatiali_sub3(upper, askers->position);
+    const spatiali_v3 gap = {spatiali_gap(least.x, most.x, askers->period.x, tests),
+                             spatiali_gap(least.y, most.y, askers->period.y, tests),
+                             spatiali_gap(least.z, most.z, askers->period.z, tests)};
+    return spatiali_key(askers, spatiali_dot(gap, gap), body_radius, tests);
+}
+
+/* Narrows [enter, leave] to where a line from 0 lies between `least - margin` and `most + margin`. */
+SPATIALI_OP void spatiali_clip(spatiali_vf least, spatiali_vf most, spatiali_vf margin, float heading,
+                               spatiali_vf *enter, spatiali_vf *leave) {
+    /* A heading this flat strays less than the slack, and its inverse cannot overflow. */
+    const spatiali_vf inverse = spatiali_splat(fabsf(heading) < 1e-12f ? 1e12f : 1 / heading);
+    const spatiali_vf a = spatiali_mul(spatiali_sub(least, margin), inverse);
+    const spatiali_vf b = spatiali_mul(spatiali_add(most, margin), inverse);
+    *enter = spatiali_max(*enter, spatiali_min(a, b));
+    *leave = spatiali_min(*leave, spatiali_max(a, b));
+}
+
+SPATIALI_OP spatiali_vf spatiali_largest(spatiali_v3 a) {
+    return spatiali_max(spatiali_max(spatiali_abs(a.x), spatiali_abs(a.y)), spatiali_abs(a.z));
+}
+
+/* Where a segment enters a box grown by the bodies, or FLT_MAX. Unlike the above, this needs slack. */
+SPATIALI_OP spatiali_vf spatiali_entry(const spatiali_probe *segment, spatiali_v3 lower, spatiali_v3 upper,
+                                       spatiali_vf body_radius) {
+    const spatiali_v3 from = spatiali_splat3(segment->lower);
+    const spatiali_v3 least = spatiali_sub3(lower, from), most = spatiali_sub3(upper, from);
+    const spatiali_vf r = spatiali_add(body_radius, spatiali_splat(segment->body_radius + SPATIALI_ABSOLUTE_SLACK));
+    const spatiali_vf scale = spatiali_add(r, spatiali_max(spatiali_largest(least), spatiali_largest(most)));
+    const spatiali_vf margin = spatiali_add(r, spatiali_mul(scale, spatiali_splat(SPATIALI_RELATIVE_SLACK)));
+    spatiali_vf enter = spatiali_splat(0), leave = spatiali_splat(segment->edge);
+    spatiali_clip(least.x, most.x, margin, segment->heading[0], &enter, &leave);
+    spatiali_clip(least.y, most.y, margin, segment->heading[1], &enter, &leave);
+    spatiali_clip(least.z, most.z, margin, segment->heading[2], &enter, &leave);
+    return spatiali_select(spatiali_at_most(enter, leave), enter, spatiali_splat(FLT_MAX));
+}
+
+SPATIALI_OP uint32_t spatiali_test_boxes_with(const spatiali_boxes *boxes, uint32_t count, const spatiali_probe *probe,
+                                              uint32_t tests, float *keys) {
+    const spatiali_askers askers = spatiali_splat_probe(probe);
+    uint32_t flags = 0;
+    for (uint32_t i = 0; i < (SPATIALI_WIDTH < 8 ? count : SPATIALI_BLOCK); i += SPATIALI_WIDTH) {
+        const spatiali_v3 lower = spatiali_load3(boxes->lower[0] + i, boxes->lower[1] + i, boxes->lower[2] + i);
+        const spatiali_v3 upper = spatiali_load3(boxes->upper[0] + i, boxes->upper[1] + i, boxes->upper[2] + i);
+        const spatiali_vf body_radius = spatiali_load(boxes->body_radius + i);
+        const spatiali_vf key = tests & SPATIALI_SEGMENT
+                                    ? spatiali_entry(probe, lower, upper, body_radius)
+                                    : spatiali_least_key(&askers, lower, upper, body_radius, tests);
+        spatiali_mask pass = spatiali_at_most(key, askers.limit);
+        if (tests & SPATIALI_LAYERS)
+            pass = spatiali_unless(pass, spatiali_apart(askers.layers, spatiali_loadu(boxes->layers + i)));
+        spatiali_store(keys + i, key);
+        flags |= spatiali_flags(pass) << i;
+    }
+    return flags & spatiali_first_bits(count);
+}
+
+/* Writes each box's least key, and flags the boxes that may hold a hit. */
+SPATIALI_KERNEL uint32_t spatiali_test_boxes(const spatiali_boxes *boxes, uint32_t count, const spatiali_probe *probe,
+                                             float *keys) {
+    const uint32_t tests = probe->tests & (SPATIALI_SURFACE | SPATIALI_LAYERS | SPATIALI_WRAP | SPATIALI_SEGMENT);
+    return tests ? spatiali_test_boxes_with(boxes, count, probe, tests, keys)
+                 : spatiali_test_boxes_with(boxes, count, probe, 0, keys);
+}
+
+SPATIALI_OP uint32_t spatiali_keys_up_to(const float *keys, uint32_t open, float limit) {
+    uint32_t flags = 0;
+    for (uint32_t i = 0; SPATIALI_WIDTH < 8 ? open >> i : i < SPATIALI_BLOCK; i += SPATIALI_WIDTH) {
+        flags |= spatiali_flags(spatiali_at_most(spatiali_load(keys + i), spatiali_splat(limit))) << i;
+    }
+    return flags & open;
+}
+
+/* The open box with the least key up to `limit`, or SPATIAL_NONE. Any that holds the asker will do. */
+SPATIALI_KERNEL uint32_t spatiali_least_of(const float *keys, uint32_t open, float limit) {
+    const uint32_t in_range = spatiali_keys_up_to(keys, open, limit);
+    if (!in_range) return SPATIAL_NONE;
+    const uint32_t holding = spatiali_keys_up_to(keys, in_range, 0);
+    if (holding) return spatiali_lowest_bit(holding);
+    uint32_t least = spatiali_lowest_bit(in_range);
+    for (uint32_t rest = in_range & (in_range - 1); rest; rest &= rest - 1) {
+        const uint32_t lane = spatiali_lowest_bit(rest);
+        least = keys[lane] < keys[least] ? lane : least;
+    }
+    return least;
+}

@@ -1,0 +1,104 @@
+/* spatial: exact neighbour search for games and simulations. MIT licence, at the end of this file.
+ *
+ * Copy spatial.h and spatial_simd.h into your project. In one C or C++ file:
+ *
+ *     #define SPATIAL_IMPLEMENTATION
+ *     #include "spatial.h"
+ *
+ * and anywhere:
+ *
+ *     spatial_grid *grid;
+ *     spatial_create(NULL, &grid);
+ *     spatial_add(grid, 7, 0, 0, 0);
+ *     spatial_add(grid, 8, 3, 4, 0);
+ *     spatial_id ids[64];
+ *     spatial_hits hits = {ids, 64};
+ *     spatial_neighbors_of(grid, 7, 5, &hits);    // hits.count is 1, ids[0] is 8
+ *     spatial_destroy(grid);
+ *
+ * Options, defined before the include:
+ *     SPATIAL_STATIC       makes every function static
+ *     SPATIAL_API          goes before every public function, to export it for example
+ *     SPATIAL_ASSERT(x)    replaces assert, which guards the library's own invariants, never your input
+ *     SPATIAL_NO_SIMD      leaves only the scalar backend; without it, CPUs other than x86 need SIMDe
+ *
+ * Distance. Every backend computes, in float, one rounding per operation and nothing fused:
+ *     dx = entity.x - query.x (dy, dz alike)     d2 = (dx*dx + dy*dy) + dz*dz
+ *     distance = sqrtf(d2)
+ *     surface_distance = (distance - query.body_radius) - entity.body_radius    (may be negative)
+ * An entity is in range when distance <= radius, so a positive distance that the library returned,
+ * given back as a radius, finds that entity. Radii are plain lengths, never squared.
+ * Floats have seven digits: in a very large world, subtract a local origin first.
+ * A flat world passes 0 for one axis and pays nothing for it.
+ *
+ * View. The cone tests centres only. Its apex (d2 == 0) and its edge are inside. So that rounding
+ * never loses the edge, an entity up to 0.1 degree outside may count too, the same ones everywhere.
+ *
+ * Answers are exact: those of a loop over all entities, whatever the cell size or backend. This
+ * assumes the default floating-point mode (round to nearest, denormals kept, no x87).
+ *
+ * Order. Without SPATIAL_SORT_BY_ID, the order of hits and lists, and so what truncation keeps, is
+ * unspecified. It is still the same for the same calls on every backend and platform, but may
+ * differ with history, cell size or version, and between a batch and a single query.
+ *
+ * Threads. Any number of threads may use a const grid at once. A call that takes a non-const grid
+ * must run alone. The library starts no threads, has no global state, and never prints or exits.
+ */
+#ifndef SPATIAL_H
+#define SPATIAL_H
+
+#include "api.h"
+
+#endif /* SPATIAL_H */
+
+#if defined(SPATIAL_IMPLEMENTATION) && !defined(SPATIAL_IMPLEMENTED)
+#define SPATIAL_IMPLEMENTED
+
+/* Each part uses only those above it. */
+
+#include "base.h"
+#include "memory.c"
+#include "columns.c"
+#include "kernel_types.h"
+#include "backends.c"
+
+#include "partition.c"
+#include "ids.c"
+#include "tile.c"
+#include "tree.c"
+#include "grid.c"
+#include "live.c"
+#include "build.c"
+#include "update_all.c"
+
+#include "probe.c"
+#include "cells.c"
+#include "walk.c"
+#include "sort.c"
+#include "within.c"
+#include "nearest.c"
+#include "shapes.c"
+
+#include "chunks.c"
+#include "batch.h"
+#include "groups.c"
+#include "batch_lists.c"
+#include "batch_nearest.c"
+#include "batch.c"
+
+#include "rollback.c"
+#include "snapshot.c"
+#include "persistence.c"
+#include "names.c"
+
+#ifdef SPATIALI_MSVC
+#pragma float_control(pop)
+#endif
+
+/* @undefine private macros@ */
+
+#endif /* SPATIAL_IMPLEMENTATION */
+
+/*
+@license@
+*/

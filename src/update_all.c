@@ -1,0 +1,137 @@
+/* ---- Updating many entities: one by one when they are few, else by building again ---- */
+
+/* Checks every row, and counts those whose id is new. */
+static uint32_t spatiali_survey_update(const spatial_grid *grid, const spatial_entities *entities,
+                                       spatiali_survey *survey) {
+    const spatiali_details details = spatiali_details_of(entities);
+    spatiali_survey_details(&details, entities->count, survey);
+    const bool moves = spatiali_has_vectors(&entities->position);
+    uint32_t newcomers = 0;
+    for (uint32_t row = 0, end = survey->row; row < end; row++) {
+        float position[3];
+        spatiali_vector_at(&entities->position, row, position);
+        const bool is_new = spatiali_place_of(&grid->ids, spatiali_uint_at(&details.id, row, row)) == SPATIAL_NONE;
+        newcomers += is_new;
+        if (spatiali_is_position(position) && (moves || !is_new)) continue;
+        spatiali_refuse_row(survey, row, moves ? SPATIAL_ERROR_POSITION : SPATIAL_ERROR_UNKNOWN_ID);
+        break;
+    }
+    return newcomers;
+}
+
+static spatial_status spatiali_update_each(spatial_grid *grid, const spatial_entities *entities) {
+    for (uint32_t row = 0; row < entities->count; row++) {
+        const spatial_id id = spatiali_uint_at(&entities->id, row, row);
+        if (spatiali_has_vectors(&entities->position)) {
+            float position[3];
+            spatiali_vector_at(&entities->position, row, position);
+            const spatial_status status = spatial_update(grid, id, position[0], position[1], position[2]);
+            if (status < 0) return status;
+        }
+        if (entities->body_radius.data || entities->layers.data) {
+            const uint32_t place = spatiali_place_of(&grid->ids, id);
+            spatial_entity entity = spatiali_entity_in(grid, place);
+            entity.body_radius = spatiali_float_at(&entities->body_radius, row, entity.body_radius);
+            entity.layers = spatiali_uint_at(&entities->layers, row, entity.layers);
+            spatiali_set_details(grid, place, &entity);
+        }
+    }
+    return SPATIAL_OK;
+}
+
+/* Every entity, in the scratch, with null for a column that the grid has no use for. */
+typedef struct spatiali_staging {
+    spatiali_record *records;
+    spatial_id *id;
+    float *body_radius;
+    uint32_t *layers;
+} spatiali_staging;
+
+SPATIALI_INLINE void spatiali_stage(const spatiali_staging *staging, uint32_t row, spatial_id id,
+                                    const spatial_entity *entity) {
+    const spatiali_record record = {{entity->position[0], entity->position[1], entity->position[2]}, row};
+    staging->records[row] = record;
+    staging->id[row] = id;
+    if (staging->body_radius) staging->body_radius[row] = entity->body_radius;
+    if (staging->layers) staging->layers[row] = entity->layers;
+}
+
+/* Stands in the id map, until the build, for an entity that is in the staging. No tile has this place. */
+#define SPATIALI_STAGED (SPATIAL_NONE - 1)
+
+/* Stages the last row of each id, then the entities that no row names. Returns the new census. */
+static spatiali_census spatiali_stage_all(spatial_grid *grid, const spatial_entities *entities,
+                                          const spatiali_staging *staging) {
+    const spatiali_settings settings = grid->settings;
+    const spatial_vectors position = entities->position;
+    const spatiali_details details = spatiali_details_of(entities);
+    const bool inherits =
+        (grid->census.has_bodies && !details.body_radius.data) || (grid->census.has_layers && !details.layers.data);
+    spatiali_census census = grid->census;
+    uint32_t staged = 0;
+    for (uint32_t row = entities->count; row-- > 0;) {
+        const spatial_id id = spatiali_uint_at(&details.id, row, row);
+        const uint32_t place = spatiali_place_of(&grid->ids, id);
+        if (place == SPATIALI_STAGED) continue;
+        spatiali_set_place(&grid->ids, id, SPATIALI_STAGED);
+        spatial_entity entity = {{0, 0, 0}, 0, 1};
+        if (place == SPATIAL_NONE) {
+            census.count++;
+            census.id_sum += id;
+        } else if (inherits) {
+            entity = spatiali_entity_in(grid, place);
+        }
+        spatiali_vector_at(&position, row, entity.position);
+        if (settings.wraps) spatiali_accept_position(&settings, entity.position);
+        entity.body_radius = spatiali_float_at(&details.body_radius, row, entity.body_radius);
+        entity.layers = spatiali_uint_at(&details.layers, row, entity.layers);
+        spatiali_stage(staging, staged++, id, &entity);
+    }
+    for (uint32_t place = SPATIAL_NONE; staged < census.count;) {
+        const spatial_id id = spatiali_next_entity(grid, &place);
+        if (spatiali_place_of(&grid->ids, id) == SPATIALI_STAGED) continue;
+        const spatial_entity entity = spatiali_entity_in(grid, place);
+        spatiali_stage(staging, staged++, id, &entity);
+    }
+    return census;
+}
+
+static spatial_status spatiali_update_by_building(spatial_grid *grid, const spatial_entities *entities,
+                                                  const spatiali_survey *survey, uint32_t newcomers) {
+    const uint32_t most = grid->census.count + newcomers;
+    const bool has_bodies = grid->census.has_bodies || survey->census.has_bodies;
+    const bool has_layers = grid->census.has_layers || survey->census.has_layers;
+    const size_t words = (size_t)1 + has_bodies + has_layers;
+    if (!spatiali_reserve_build(grid, most, sizeof(spatiali_record) + words * sizeof(uint32_t)))
+        return SPATIAL_ERROR_MEMORY;
+    if (newcomers > 0 &&
+        !spatiali_reserve_ids(grid, survey->direct_count, spatiali_minu(newcomers, survey->hashed_count)))
+        return SPATIAL_ERROR_MEMORY;
+
+    spatiali_staging staging = {(spatiali_record *)grid->scratch.data, NULL, NULL, NULL};
+    staging.id = (spatial_id *)(staging.records + most);
+    if (has_bodies) staging.body_radius = (float *)(staging.id + most);
+    if (has_layers) staging.layers = staging.id + (words - 1) * most;
+    grid->census = spatiali_stage_all(grid, entities, &staging);
+    grid->census.has_bodies = has_bodies;
+    grid->census.has_layers = has_layers;
+    const spatiali_details details = {{staging.id, 0}, {staging.body_radius, 0}, {staging.layers, 0}};
+    spatiali_rebuild(grid, &details);
+    return SPATIAL_OK;
+}
+
+SPATIAL_API spatial_status spatial_update_all(spatial_grid *grid, const spatial_entities *entities, uint32_t *bad_row) {
+    const spatial_status status = spatiali_check_entities(grid, entities, bad_row);
+    if (status < 0) return status;
+    spatiali_survey survey;
+    const uint32_t newcomers = spatiali_survey_update(grid, entities, &survey);
+    if (survey.status < 0) {
+        if (bad_row) *bad_row = survey.row;
+        return survey.status;
+    }
+    if (newcomers > SPATIAL_MAX_COUNT - grid->census.count) return SPATIAL_ERROR_LIMIT;
+    /* A move costs about twice an entity's share of a build. */
+    const bool most_move = spatiali_has_vectors(&entities->position) && entities->count > grid->census.count / 2;
+    return most_move ? spatiali_update_by_building(grid, entities, &survey, newcomers)
+                     : spatiali_update_each(grid, entities);
+}
