@@ -1,0 +1,134 @@
+#include "grid.h"
+
+#include <algorithm>
+
+namespace {
+
+spatial_vectors view_of(const Points &points) {
+    if (points.empty()) return {};
+    const float *first = points[0].data();
+    return {first, first + 1, first + 2, sizeof(Point)};
+}
+
+template <class T> const T *column(const std::vector<T> &values) { return values.empty() ? nullptr : values.data(); }
+
+spatial_query query_for(const Question &question) {
+    spatial_query query;
+    spatial_query_init(&query);
+    query.radius = question.radius;
+    query.fov_degrees = question.fov_degrees;
+    query.layers = question.layers;
+    query.flags = question.by_surface ? SPATIAL_BY_SURFACE : 0;
+    return query;
+}
+
+} // namespace
+
+Grid::Grid(const Setup &setup, const Scene &scene, const spatial_allocator &grid_allocator,
+           const spatial_allocator &batch_allocator)
+    : setup(setup), scene(scene), ids(scene.count()) {
+    spatial_desc desc{};
+    desc.backend = setup.backend;
+    desc.cell_size = setup.cell_size;
+    desc.allocator = grid_allocator;
+    std::fill_n(desc.period, 3, setup.period);
+    spatial_grid *new_grid = nullptr;
+    check(spatial_create(&desc, &new_grid));
+    grid.reset(new_grid);
+
+    spatial_batch_desc batch_desc{};
+    batch_desc.allocator = batch_allocator;
+    batch_desc.max_list_ids = 1U << 30; // the lists of ten million pass the default
+    spatial_batch *new_batch = nullptr;
+    check(spatial_batch_create(&batch_desc, &new_batch));
+    batch.reset(new_batch);
+}
+
+spatial_entities Grid::entities() const {
+    spatial_entities all{};
+    all.count = scene.count();
+    all.position = view_of(scene.points);
+    all.id.data = column(scene.ids);
+    all.body_radius.data = column(scene.body_radii);
+    all.layers.data = column(scene.layers);
+    return all;
+}
+
+void Grid::fill() {
+    if (!setup.fill_by_add) {
+        const spatial_entities all = entities();
+        return check(spatial_build(get(), &all, nullptr));
+    }
+    spatial_reset(get());
+    for (uint32_t row = 0; row < scene.count(); row++) {
+        const Point &p = scene.points[row];
+        check(spatial_add(get(), scene.id(row), p[0], p[1], p[2]));
+    }
+}
+
+void Grid::follow() {
+    if (setup.follow == Setup::by_build) return fill();
+    if (setup.follow == Setup::by_update_all) {
+        const spatial_entities all = entities();
+        return check(spatial_update_all(get(), &all, nullptr));
+    }
+    for (uint32_t row = 0; row < scene.count(); row++) {
+        const Point &p = scene.points[row];
+        check(spatial_update(get(), scene.id(row), p[0], p[1], p[2]));
+    }
+}
+
+void Grid::patch(const std::vector<Change> &moves, const std::vector<Change> &respawns) {
+    for (const auto &[id, to] : moves) {
+        check(spatial_update(get(), id, to[0], to[1], to[2]));
+    }
+    for (const auto &[id, to] : respawns) {
+        check(spatial_remove(get(), id));
+        check(spatial_add(get(), id, to[0], to[1], to[2]));
+    }
+}
+
+void Grid::plan(const Question &question, const Points &headings, const float *radii) {
+    spatial_query query = query_for(question);
+    query.flags |= SPATIAL_EXCLUDE_ROW;
+    spatial_askers askers{};
+    askers.count = scene.count();
+    askers.position = view_of(scene.points);
+    askers.heading = view_of(headings);
+    askers.radius.data = radii;
+    if (question.k == 0) return check(spatial_plan_lists(get_batch(), get(), &query, &askers));
+    matches.resize(scene.points.size() * question.k);
+    check(spatial_plan_nearest(get_batch(), get(), &query, &askers, question.k, matches.data()));
+}
+
+void Grid::ask_all(const Question &question, const Points &headings, Answers *answers) {
+    plan(question, headings);
+    check(spatial_batch_run(get_batch()));
+    for (uint32_t row = 0; answers != nullptr && row < scene.count(); row++) {
+        if (question.k > 0) {
+            answers->add_nearest(scene, scene.points[row], &matches[size_t{row} * question.k], question.k);
+        } else {
+            uint32_t count = 0;
+            const spatial_id *list = spatial_batch_list(get_batch(), row, &count);
+            answers->add_list(list, count);
+        }
+    }
+}
+
+void Grid::ask_each(const Question &question, const Points &places, Answers *answers) {
+    const bool plain = !question.by_surface && question.layers == SPATIAL_ALL_LAYERS;
+    spatial_query query = query_for(question);
+    spatial_hits hits = room_for_all();
+    matches.resize(question.k);
+    for (const Point &p : places) {
+        std::copy(p.begin(), p.end(), query.position);
+        if (question.k > 0) {
+            check(spatial_nearest(get(), &query, question.k, matches.data(), nullptr));
+            if (answers != nullptr) answers->add_nearest(scene, p, matches.data(), question.k);
+        } else {
+            check(plain ? spatial_neighbors(get(), p[0], p[1], p[2], question.radius, SPATIAL_NONE, &hits)
+                        : spatial_within(get(), &query, &hits));
+            if (answers != nullptr) answers->add_list(hits.ids, hits.count);
+        }
+    }
+}

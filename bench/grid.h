@@ -1,0 +1,38 @@
+// The library, as an Index.
+#pragma once
+
+#include "index.h"
+
+#include <stdexcept>
+
+inline void check(spatial_status status) {
+    if (status != SPATIAL_OK) throw std::runtime_error(spatial_status_text(status));
+}
+
+class Grid final : public Index {
+  public:
+    Grid(const Setup &setup, const Scene &scene, const spatial_allocator &grid_allocator = {},
+         const spatial_allocator &batch_allocator = {});
+
+    void fill() override;
+    void follow() override;
+    void patch(const std::vector<Change> &moves, const std::vector<Change> &respawns) override;
+    void ask_all(const Question &question, const Points &headings, Answers *answers) override;
+    void ask_each(const Question &question, const Points &places, Answers *answers) override;
+
+    // The serial half of ask_all. `radii`, if not null, gives each asker its own.
+    void plan(const Question &question, const Points &headings, const float *radii = nullptr);
+    spatial_grid *get() const { return grid.get(); }
+    spatial_batch *get_batch() const { return batch.get(); }
+    spatial_hits room_for_all() { return {ids.data(), scene.count(), nullptr, 0, 0}; }
+
+  private:
+    spatial_entities entities() const;
+
+    Setup setup;
+    const Scene &scene;
+    std::unique_ptr<spatial_grid, decltype(&spatial_destroy)> grid{nullptr, spatial_destroy};
+    std::unique_ptr<spatial_batch, decltype(&spatial_batch_destroy)> batch{nullptr, spatial_batch_destroy};
+    std::vector<spatial_id> ids;
+    std::vector<spatial_match> matches;
+};

@@ -1,0 +1,132 @@
+#include "workloads.h"
+
+#include <algorithm>
+
+namespace {
+
+struct World {
+    Scene scene;
+    Points start = scene.points;
+    std::unique_ptr<Index> index;
+
+    World(const Source &source, const Setup &setup) : scene(source()), index(make_index(setup, scene)) {}
+
+    void restart() {
+        scene.points = start;
+        index->fill();
+    }
+
+    // The time per entity and frame of keeping the index current and calling `ask`.
+    template <class Ask> double play(Ask ask) {
+        if (scene.ticks == 0) return nanoseconds([&] { index->fill(), ask(); }) / scene.count();
+        restart();
+        double total = 0;
+        for (int tick = 1; tick <= scene.ticks; tick++) {
+            scene.move(scene.points, tick);
+            total += nanoseconds([&] { index->follow(), ask(); });
+        }
+        return total / scene.ticks / scene.count();
+    }
+};
+
+struct LiveFrame {
+    std::vector<Change> moves, respawns;
+    Points askers;
+};
+
+std::vector<LiveFrame> script_for(const Scene &scene) {
+    std::vector<LiveFrame> script(40);
+    Points now = scene.points;
+    Random random(6);
+    for (LiveFrame &frame : script) {
+        for (uint32_t i = 0; i < scene.count() / 10; i++) {
+            const uint32_t id = random.below(scene.count());
+            now[id] = now[id] + random.in_cube(-0.2F, 0.2F);
+            frame.moves.push_back({id, now[id]});
+        }
+        for (const Point &place : places_near(scene, scene.count() / 100, 2, random)) {
+            const uint32_t id = random.below(scene.count());
+            now[id] = place;
+            frame.respawns.push_back({id, place});
+        }
+        frame.askers = places_near(scene, scene.count() / 100, 2, random);
+    }
+    return script;
+}
+
+std::function<Answers()> answers_at(const std::shared_ptr<World> &world, const Question &question,
+                                    const Points &places) {
+    return [=] {
+        Answers answers(question);
+        world->index->ask_each(question, places, &answers);
+        return answers;
+    };
+}
+
+} // namespace
+
+Points headings_for(const Scene &scene, const Question &question) {
+    Points headings(question.fov_degrees < 360 ? scene.count() : 0);
+    Random random(4);
+    std::generate(headings.begin(), headings.end(), [&] { return random.direction(scene.flat_axis); });
+    return headings;
+}
+
+Workload upkeep(const Source &source) {
+    return [=](const Setup &setup) -> Trial {
+        auto world = std::make_shared<World>(source, setup);
+        return {"ns/entity", [=] { return world->play([] {}); }};
+    };
+}
+
+Workload frames(const Source &source, const Question &question) {
+    return [=](const Setup &setup) -> Trial {
+        auto world = std::make_shared<World>(source, setup);
+        const Points headings = headings_for(world->scene, question);
+        auto round = [=] { return world->play([&] { world->index->ask_all(question, headings, nullptr); }); };
+        auto answers = [=] {
+            Answers all(question);
+            world->index->ask_all(question, headings, &all);
+            return all;
+        };
+        return {"ns/entity", round, answers};
+    };
+}
+
+Workload queries(const Source &source, const Question &question, float spread, size_t askers) {
+    return [=](const Setup &setup) -> Trial {
+        auto world = std::make_shared<World>(source, setup);
+        world->play([] {});
+        Random random(5);
+        const Points places = places_near(world->scene, askers, spread, random);
+        auto round = [=] {
+            return nanoseconds([&] { world->index->ask_each(question, places, nullptr); }) /
+                   static_cast<double>(places.size());
+        };
+        return {"ns/query", round, answers_at(world, question, places)};
+    };
+}
+
+Workload live_world(const Source &source, const Question &question) {
+    return [=](const Setup &setup) -> Trial {
+        auto world = std::make_shared<World>(source, setup);
+        const std::vector<LiveFrame> script = script_for(world->scene);
+        auto round = [=] {
+            world->restart();
+            double total = 0;
+            for (const LiveFrame &frame : script) {
+                for (const auto *changes : {&frame.moves, &frame.respawns}) {
+                    for (const Change &change : *changes) {
+                        world->scene.points[change.id] = change.to;
+                    }
+                }
+                total += nanoseconds([&] {
+                    world->index->patch(frame.moves, frame.respawns);
+                    world->index->ask_each(question, frame.askers, nullptr);
+                });
+            }
+            return total / static_cast<double>(script.size()) / world->scene.count();
+        };
+        return {"ns/entity", round, answers_at(world, question, script.back().askers)};
+    };
+}
