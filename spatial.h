@@ -443,6 +443,7 @@ SPATIAL_API spatial_status spatial_batch_rebind(spatial_batch *batch, const spat
 #include <intrin.h>
 #pragma float_control(precise, on, push)
 #define SPATIALI_INLINE static __forceinline
+#define SPATIALI_ALIGNED __declspec(align(64))
 #define SPATIALI_TARGET(features)
 #define SPATIALI_UNROLL
 #ifdef SPATIALI_X86
@@ -452,6 +453,7 @@ SPATIAL_API spatial_status spatial_batch_rebind(spatial_batch *batch, const spat
 #endif
 #else
 #define SPATIALI_INLINE static inline __attribute__((always_inline, unused))
+#define SPATIALI_ALIGNED __attribute__((aligned(64)))
 #define SPATIALI_TARGET(features) __attribute__((target(features)))
 #ifdef __clang__
 #define SPATIALI_UNROLL _Pragma("unroll")
@@ -516,6 +518,9 @@ SPATIALI_INLINE bool spatiali_is_between(float value, float least, float most) {
 
 SPATIALI_INLINE float spatiali_minf(float a, float b) { return a < b ? a : b; }
 SPATIALI_INLINE float spatiali_maxf(float a, float b) { return a > b ? a : b; }
+SPATIALI_INLINE float spatiali_clamp(float a, float least, float most) {
+    return spatiali_minf(spatiali_maxf(a, least), most);
+}
 SPATIALI_INLINE uint32_t spatiali_minu(uint32_t a, uint32_t b) { return a < b ? a : b; }
 SPATIALI_INLINE uint32_t spatiali_maxu(uint32_t a, uint32_t b) { return a > b ? a : b; }
 SPATIALI_INLINE uint32_t spatiali_divide_up(uint32_t a, uint32_t b) { return (a + b - 1) / b; }
@@ -688,18 +693,16 @@ static bool spatiali_is_setting(float length) {
 
 SPATIALI_INLINE bool spatiali_is_zeroed(const uint32_t *words, size_t bytes) {
     uint32_t any = 0;
-    for (size_t i = 0; i < bytes / sizeof *words; i++)
-        any |= words[i];
+    for (size_t i = 0; i < bytes / sizeof *words; i++) any |= words[i];
     return any == 0;
 }
 
 /* ---- What the kernels see: lanes of entities, lanes of boxes, and the probe that they are tested against ---- */
 
-#define SPATIALI_BLOCK 16        /* lanes in the widest vector, and so the padding after every array of lanes */
-#define SPATIALI_TILE_SLOTS 2048 /* more means fewer tiles for each query, but a slower split and a coarser fit */
-#define SPATIALI_GATHERED 1024   /* candidates that one group of askers may share; bounds a job's stack */
-#define SPATIALI_GROUP_K 32      /* the largest k for which askers go in the lanes */
-#define SPATIALI_POOL_K 64       /* the largest k that is ranked by counting, and not in a heap */
+#define SPATIALI_BLOCK 16      /* lanes in the widest vector */
+#define SPATIALI_GATHERED 1024 /* candidates that one group of askers may share; bounds a job's stack */
+#define SPATIALI_GROUP_K 32    /* the largest k for which askers go in the lanes */
+#define SPATIALI_POOL_K 64     /* the largest k that is ranked by counting, and not in a heap */
 #define SPATIALI_POOL 512
 
 /* A slot without an entity has this x. From any valid position that is beyond the largest radius, yet
@@ -711,28 +714,42 @@ SPATIALI_INLINE bool spatiali_is_zeroed(const uint32_t *words, size_t bytes) {
 #define SPATIALI_RELATIVE_SLACK 4e-6f
 #define SPATIALI_ABSOLUTE_SLACK 4e-19f
 
-#define SPATIALI_LANES(capacity)                    \
-    float position[3][(capacity) + SPATIALI_BLOCK]; \
-    spatial_id id[(capacity) + SPATIALI_BLOCK];     \
-    float body_radius[(capacity) + SPATIALI_BLOCK]; \
-    uint32_t layers[(capacity) + SPATIALI_BLOCK]
-
-typedef struct spatiali_lanes {
-    SPATIALI_LANES(SPATIALI_TILE_SLOTS);
-} spatiali_lanes;
-
-/* Up to SPATIALI_BLOCK slots in a row. Cutting runs into blocks leaves the kernels one flat loop. */
+/* Sixteen slots of a tile, a cache line to each lane. Kernels take whole blocks: testing a few entities
+ * too many costs less than masking them. */
 typedef struct spatiali_block {
-    const spatiali_lanes *lanes;
-    uint32_t begin;
-    uint32_t count;
+    float position[3][SPATIALI_BLOCK];
+    spatial_id id[SPATIALI_BLOCK];
+    float body_radius[SPATIALI_BLOCK];
+    uint32_t layers[SPATIALI_BLOCK];
 } spatiali_block;
 
 /* The candidates of a group of askers, followed by a block of empty slots. */
 typedef struct spatiali_gathered {
-    SPATIALI_LANES(SPATIALI_GATHERED);
+    float position[3][SPATIALI_GATHERED + SPATIALI_BLOCK];
+    spatial_id id[SPATIALI_GATHERED + SPATIALI_BLOCK];
+    float body_radius[SPATIALI_GATHERED + SPATIALI_BLOCK];
+    uint32_t layers[SPATIALI_GATHERED + SPATIALI_BLOCK];
     uint32_t count;
 } spatiali_gathered;
+
+/* A point on its way to being sorted. */
+typedef struct spatiali_record {
+    float position[3];
+    uint32_t row; /* where the rest of it can be found */
+} spatiali_record;
+
+typedef struct spatiali_extent {
+    float lower[3], upper[3];
+} spatiali_extent;
+
+/* A small grid: on each axis, a cell is trunc(clamp((position - origin) * scale, 0, last)). That never falls as
+ * the position rises, which is all that exactness needs. The fourth lanes are 0, and fill a vector. */
+typedef struct spatiali_ruler {
+    float origin[4];
+    float scale[4];
+    float last[4];
+    uint32_t step[4]; /* from one cell's number to the next one's */
+} spatiali_ruler;
 
 /* The bounds of up to SPATIALI_BLOCK sets of entities. */
 typedef struct spatiali_boxes {
@@ -763,9 +780,9 @@ enum {
 
 /* A checked question, from one asker or from anywhere in the box around a group of them. */
 typedef struct spatiali_probe {
-    float lower[3]; /* an asker's position */
+    float lower[4]; /* an asker's position, and a 0 that fills a vector */
+    float upper[4]; /* the same again, but for a box or a group */
     float limit;    /* the largest key that passes */
-    float upper[3]; /* the same again, but for a box or a group */
     float body_radius;
     float heading[3];
     float edge; /* of a cone: cos * |cos| * |heading|^2. Of a segment: its length. */
@@ -774,6 +791,12 @@ typedef struct spatiali_probe {
     spatial_id exclude;
     uint32_t tests;
 } spatiali_probe;
+
+SPATIALI_INLINE void spatiali_stand(spatiali_probe *probe, const float position[3]) {
+    const float padded[4] = {position[0], position[1], position[2], 0};
+    memcpy(probe->lower, padded, sizeof padded);
+    memcpy(probe->upper, padded, sizeof padded);
+}
 
 /* For each asker of a group, its best k + 1 candidates by a truncated key whose low bits are the slot. */
 typedef struct spatiali_ranking {
@@ -877,28 +900,6 @@ static spatial_backend spatiali_best_backend(void) {
 
 /* ---- Partition: dividing points in space, for tiles, tree nodes and jobs alike ---- */
 
-typedef struct spatiali_record {
-    float position[3];
-    uint32_t row; /* where the rest of it can be found */
-} spatiali_record;
-
-typedef struct spatiali_extent {
-    float lower[3], upper[3];
-} spatiali_extent;
-
-/* Of every `step`-th record; there is at least one. */
-SPATIALI_INLINE spatiali_extent spatiali_extent_of(const spatiali_record *records, uint32_t count, uint32_t step) {
-    spatiali_extent extent = {{FLT_MAX, FLT_MAX, FLT_MAX}, {-FLT_MAX, -FLT_MAX, -FLT_MAX}};
-    for (size_t i = 0; i < count; i += step) {
-        SPATIALI_UNROLL
-        for (uint32_t axis = 0; axis < 3; axis++) {
-            extent.lower[axis] = spatiali_minf(extent.lower[axis], records[i].position[axis]);
-            extent.upper[axis] = spatiali_maxf(extent.upper[axis], records[i].position[axis]);
-        }
-    }
-    return extent;
-}
-
 /* The axes from longest to shortest, and their lengths. */
 typedef struct spatiali_shape {
     uint32_t axis[3];
@@ -936,51 +937,93 @@ static float spatiali_cubes_along(const spatiali_shape *shape, float cubes, uint
     return along;
 }
 
+/* By memcpy, so that each moves in one piece: a load that spans several recent stores stalls. */
 SPATIALI_INLINE void spatiali_swap_records(spatiali_record *a, spatiali_record *b) {
-    const spatiali_record first = *a;
-    *a = *b;
-    *b = first;
+    char first[sizeof *a], second[sizeof *b];
+    memcpy(first, a, sizeof first);
+    memcpy(second, b, sizeof second);
+    memcpy(a, second, sizeof second);
+    memcpy(b, first, sizeof first);
 }
 
-/* Moves the records below the pivot, or not above it, to the front, and counts them. */
-SPATIALI_INLINE uint32_t spatiali_sweep_below(spatiali_record *records, uint32_t count, uint32_t axis, float pivot,
-                                              bool or_equal) {
-    size_t below = 0;
-    for (size_t i = 0; i < count; i++) {
-        const float value = records[i].position[axis];
-        spatiali_swap_records(records + i, records + below);
-        below += or_equal ? !(value > pivot) : pivot > value;
+/* A stretch of records, and those of them that are on the wrong side of the pivot. */
+typedef struct spatiali_strays {
+    spatiali_record *records;
+    uint32_t begin, end; /* in `listed` */
+    uint32_t listed[256];
+} spatiali_strays;
+
+/* Moves the records up to the pivot to the front, and counts them. It works inwards from both ends: the
+ * kernel lists the misplaced records of a stretch at each, and they swap in pairs. */
+static uint32_t spatiali_partition(spatial_backend backend, spatiali_record *records, uint32_t count, uint32_t axis,
+                                   float pivot) {
+    spatiali_strays low, high;
+    const uint32_t most = sizeof low.listed / sizeof *low.listed;
+    spatiali_record *first = records, *last = records + count; /* between them, none has been looked at */
+    low.records = high.records = records;
+    low.begin = low.end = high.begin = high.end = 0;
+    while (first < last) {
+        if (low.begin == low.end) {
+            const uint32_t size =
+                spatiali_minu((uint32_t)(last - first + (high.begin == high.end)) >> (high.begin == high.end), most);
+            low.records = first;
+            low.begin = 0;
+            low.end = SPATIALI_RUN(backend, list_side, first, size, axis, pivot, true, low.listed);
+            first += size;
+        }
+        if (high.begin == high.end) {
+            const uint32_t size = spatiali_minu((uint32_t)(last - first), most);
+            high.records = last -= size;
+            high.begin = 0;
+            high.end = SPATIALI_RUN(backend, list_side, last, size, axis, pivot, false, high.listed);
+        }
+        const uint32_t pairs = spatiali_minu(low.end - low.begin, high.end - high.begin);
+        const uint32_t *const from_low = low.listed + low.begin, *const from_high = high.listed + high.end - pairs;
+        for (size_t i = 0; i < pairs; i++)
+            spatiali_swap_records(low.records + from_low[i], high.records + from_high[i]);
+        low.begin += pairs;
+        high.end -= pairs;
     }
-    return (uint32_t)below;
+    while (low.begin < low.end) spatiali_swap_records(low.records + low.listed[--low.end], --first);
+    while (high.begin < high.end) spatiali_swap_records(high.records + high.listed[high.begin++], first++);
+    return (uint32_t)(first - records);
 }
 
-static uint32_t spatiali_cut(spatiali_record *records, uint32_t count, uint32_t axis, uint32_t least, uint32_t most);
-
-/* A value with about `rank` records below it, from a sample that is moved to the front. */
-static float spatiali_pivot(spatiali_record *records, uint32_t count, uint32_t axis, uint32_t rank) {
-    const uint32_t samples = spatiali_minu(count / 32, 1024);
-    if (samples < 3) return records[spatiali_pick(spatiali_scramble(count), count)].position[axis];
+/* Moves a random sample to the front. */
+static void spatiali_draw(spatiali_record *records, uint32_t count, uint32_t samples) {
     for (uint32_t i = 0; i < samples; i++) {
         spatiali_swap_records(records + i, records + i + spatiali_pick(spatiali_scramble(count + i), count - i));
     }
-    const uint32_t below =
-        spatiali_cut(records, samples, axis, rank / (count / samples + 1), rank / (count / samples + 1));
-    float pivot = FLT_MAX;
-    for (uint32_t i = below; i < samples; i++)
-        pivot = spatiali_minf(pivot, records[i].position[axis]);
+}
+
+/* About the next float down. A cut that misjudges equals is only a little less clean. */
+static float spatiali_just_below(float value) { return value - spatiali_maxf(fabsf(value) * FLT_EPSILON, FLT_MIN); }
+
+static uint32_t spatiali_cut(spatial_backend backend, spatiali_record *records, uint32_t count, uint32_t axis,
+                             uint32_t least, uint32_t most);
+
+/* The value of a record that has about `rank` below it. */
+static float spatiali_pivot(spatial_backend backend, spatiali_record *records, uint32_t count, uint32_t axis,
+                            uint32_t rank) {
+    const uint32_t samples = spatiali_minu(count / 32 + 1, 1024), below = rank / (count / samples + 1);
+    spatiali_draw(records, count, samples);
+    spatiali_cut(backend, records, samples, axis, below, below);
+    float pivot = records[below].position[axis];
+    for (uint32_t i = below + 1; i < samples; i++) pivot = spatiali_minf(pivot, records[i].position[axis]);
     return pivot;
 }
 
 /* Returns an index in [least, most], and arranges that no record before it lies above one after it. */
-static uint32_t spatiali_cut(spatiali_record *records, uint32_t count, uint32_t axis, uint32_t least, uint32_t most) {
+static uint32_t spatiali_cut(spatial_backend backend, spatiali_record *records, uint32_t count, uint32_t axis,
+                             uint32_t least, uint32_t most) {
     const uint32_t middle = least + (most - least) / 2;
     uint32_t begin = 0, end = count;
     while (begin < least && end > most) {
-        const float pivot = spatiali_pivot(records + begin, end - begin, axis, middle - begin);
-        uint32_t cut = begin + spatiali_sweep_below(records + begin, end - begin, axis, pivot, false);
-        if (cut == begin) { /* the pivot is the lowest value, and a cut may fall anywhere among its equals */
-            cut += spatiali_sweep_below(records + begin, end - begin, axis, pivot, true);
-            if (cut >= least) return spatiali_minu(cut, most);
+        const float pivot = spatiali_pivot(backend, records + begin, end - begin, axis, middle - begin);
+        uint32_t cut = begin + spatiali_partition(backend, records + begin, end - begin, axis, pivot);
+        if (cut == end) { /* the pivot is the highest value, and a cut may fall anywhere among its equals */
+            cut = begin + spatiali_partition(backend, records + begin, end - begin, axis, spatiali_just_below(pivot));
+            if (cut <= most) return spatiali_maxu(cut, middle);
         }
         if (cut <= middle) {
             begin = cut;
@@ -993,13 +1036,17 @@ static uint32_t spatiali_cut(spatiali_record *records, uint32_t count, uint32_t 
 
 /* The first step in dividing records into `parts` of at most `capacity` each: cuts off parts / 2 of them
  * across the longest axis. Half of the spare capacity buys a rough, quick cut; the rest is for later ones. */
-static uint32_t spatiali_bisect(spatiali_record *records, uint32_t count, uint32_t parts, uint32_t capacity) {
+static uint32_t spatiali_bisect(spatial_backend backend, spatiali_record *records, uint32_t count, uint32_t parts,
+                                uint32_t capacity) {
     const uint32_t first_parts = parts / 2;
     const uint32_t even = (uint32_t)((uint64_t)count * first_parts / parts);
     const uint32_t tolerance = spatiali_minu(first_parts * capacity - even, even / 4) / 2;
-    const spatiali_extent sample = spatiali_extent_of(records, count, count / 64 + 1);
+    const uint32_t samples = spatiali_minu(count, 48);
+    spatiali_extent sample;
+    spatiali_draw(records, count, samples);
+    SPATIALI_RUN(backend, bound, records, samples, &sample);
     const uint32_t axis = spatiali_shape_of(&sample).axis[0];
-    return spatiali_cut(records, count, axis,
+    return spatiali_cut(backend, records, count, axis,
                         even - spatiali_minu(tolerance, (parts - first_parts) * capacity - (count - even)),
                         even + tolerance);
 }
@@ -1041,8 +1088,7 @@ SPATIALI_INLINE uint32_t spatiali_next_bucket(const spatiali_ids *ids, uint32_t 
 SPATIALI_INLINE spatiali_bucket *spatiali_bucket_of(const spatiali_ids *ids, spatial_id id) {
     spatiali_bucket *const buckets = spatiali_buckets(ids);
     uint32_t index = spatiali_home_bucket(ids, id);
-    while (buckets[index].id != id && buckets[index].id != SPATIAL_NONE)
-        index = spatiali_next_bucket(ids, index);
+    while (buckets[index].id != id && buckets[index].id != SPATIAL_NONE) index = spatiali_next_bucket(ids, index);
     return buckets + index;
 }
 
@@ -1112,6 +1158,8 @@ static bool spatiali_resize_ids(spatiali_ids *ids, spatiali_memory *memory, uint
  * cells reach to infinity, so any position has a cell. A removal leaves a hole; an arrival takes the
  * nearest hole, moving one entity for each cell in between. */
 
+#define SPATIALI_TILE_SLOTS 2048 /* more means fewer tiles for each query, but a slower split and a coarser fit */
+#define SPATIALI_TILE_BLOCKS (SPATIALI_TILE_SLOTS / SPATIALI_BLOCK)
 #define SPATIALI_MAX_ROWS 128
 #define SPATIALI_MAX_CELLS 512
 #define SPATIALI_CUBE_ENTITIES 16 /* in a cube as wide as a row: more means fewer runs, but more misses in each */
@@ -1123,29 +1171,29 @@ typedef struct spatiali_bounds {
     uint32_t layers;   /* the union */
 } spatiali_bounds;
 
-/* One axis of a tile's grid. */
-typedef struct spatiali_ruler {
-    float origin;
-    float scale;   /* cells per unit of length */
-    float last;    /* the index of the last cell */
-    uint32_t step; /* from one cell's number to the next one's */
-} spatiali_ruler;
+/* For guessing how far a search must reach. */
+typedef struct spatiali_density {
+    float spacing;       /* the side of the cube, square or piece that a typical entity has to itself */
+    uint32_t dimensions; /* how many axes the entities spread over */
+} spatiali_density;
 
 typedef struct spatiali_tile {
+    spatiali_block blocks[SPATIALI_TILE_BLOCKS]; /* in a grid without details, every slot keeps the default ones */
+    spatiali_ruler ruler;
     spatiali_bounds bounds; /* holds every entity; tight after a sort */
-    spatiali_ruler ruler[3];
-    uint8_t axis[3];    /* along a row, from row to row, from sheet to sheet */
-    uint8_t dimensions; /* how many axes the entities spread over */
-    float spacing;      /* the side of the cube, square or piece that a typical entity has to itself */
+    uint8_t axis[4];        /* along a row, from row to row, from sheet to sheet */
+    spatiali_density density;
     uint32_t index;
     uint32_t parent; /* its lane in the tree */
     uint32_t count;
     uint32_t cell_count;
     int32_t stamina;                          /* spent by changes; the tile is sorted again when none is left */
-    uint16_t start[SPATIALI_MAX_CELLS + 2];   /* each cell's first slot, then the end of the last */
+    uint16_t start[SPATIALI_MAX_CELLS + 2];   /* each cell's first slot, then the end of the last, which ends a block */
     uint32_t holes[SPATIALI_TILE_SLOTS / 32]; /* a bit for each free slot */
-    spatiali_lanes lanes; /* in a grid without details, every slot keeps the default body radius and layers */
 } spatiali_tile;
+
+/* One lane of one slot. */
+#define SPATIALI_AT(tile, lane, slot) ((tile)->blocks[(slot) / SPATIALI_BLOCK].lane[(slot) % SPATIALI_BLOCK])
 
 /* What a record leaves out, by its row. */
 typedef struct spatiali_details {
@@ -1159,46 +1207,57 @@ SPATIALI_INLINE uint32_t spatiali_place(const spatiali_tile *tile, uint32_t slot
     return tile->index * SPATIALI_TILE_SLOTS + slot;
 }
 
-/* Never decreases as the value grows, which is all that exactness needs. */
-SPATIALI_INLINE uint32_t spatiali_measure(const spatiali_ruler *ruler, float value) {
-    const int32_t cell = (int32_t)spatiali_bits_of(spatiali_minf((value - ruler->origin) * ruler->scale, ruler->last));
-    return (uint32_t)(int32_t)spatiali_float_of((uint32_t)(cell > 0 ? cell : 0));
+/* The cell on each axis, written so that compilers make one vector of it. The ruler's own 0 stands in for a
+ * literal one, which they would turn into a branch. */
+SPATIALI_INLINE void spatiali_measure(const spatiali_ruler *ruler, const float position[4], float shift,
+                                      int32_t cell[4]) {
+    const float zero = ruler->origin[3];
+    for (uint32_t axis = 0; axis < 4; axis++) {
+        const float cells = ((position[axis] + shift) - ruler->origin[axis]) * ruler->scale[axis];
+        cell[axis] = (int32_t)spatiali_minf(spatiali_maxf(cells, zero), ruler->last[axis]);
+    }
 }
 
-SPATIALI_INLINE uint32_t spatiali_cell_of(const spatiali_ruler ruler[3], const float position[3]) {
-    return spatiali_measure(ruler + 0, position[0]) * ruler[0].step +
-           spatiali_measure(ruler + 1, position[1]) * ruler[1].step +
-           spatiali_measure(ruler + 2, position[2]) * ruler[2].step;
+SPATIALI_INLINE uint32_t spatiali_cell_number(const spatiali_ruler *ruler, const int32_t cell[4]) {
+    return (uint32_t)cell[0] * ruler->step[0] + (uint32_t)cell[1] * ruler->step[1] + (uint32_t)cell[2] * ruler->step[2];
+}
+
+SPATIALI_INLINE uint32_t spatiali_cell_of(const spatiali_ruler *ruler, const float position[3]) {
+    const float padded[4] = {position[0], position[1], position[2], 0};
+    int32_t cell[4];
+    spatiali_measure(ruler, padded, 0, cell);
+    return spatiali_cell_number(ruler, cell);
 }
 
 SPATIALI_INLINE spatial_entity spatiali_entity_at(const spatiali_tile *tile, uint32_t slot, bool detailed) {
-    const spatiali_lanes *const lanes = &tile->lanes;
-    const spatial_entity entity = {{lanes->position[0][slot], lanes->position[1][slot], lanes->position[2][slot]},
-                                   detailed ? lanes->body_radius[slot] : 0,
-                                   detailed ? lanes->layers[slot] : 1};
+
+    const spatial_entity entity = {{SPATIALI_AT(tile, position[0], slot), SPATIALI_AT(tile, position[1], slot),
+                                    SPATIALI_AT(tile, position[2], slot)},
+                                   detailed ? SPATIALI_AT(tile, body_radius, slot) : 0,
+                                   detailed ? SPATIALI_AT(tile, layers, slot) : 1};
     return entity;
 }
 
 SPATIALI_INLINE void spatiali_set_position(spatiali_tile *tile, uint32_t slot, const float position[3]) {
-    tile->lanes.position[0][slot] = position[0];
-    tile->lanes.position[1][slot] = position[1];
-    tile->lanes.position[2][slot] = position[2];
+    SPATIALI_AT(tile, position[0], slot) = position[0];
+    SPATIALI_AT(tile, position[1], slot) = position[1];
+    SPATIALI_AT(tile, position[2], slot) = position[2];
 }
 
 SPATIALI_INLINE void spatiali_put(spatiali_tile *tile, uint32_t slot, spatial_id id, const spatial_entity *entity,
                                   bool detailed, spatiali_ids *ids) {
     spatiali_set_position(tile, slot, entity->position);
-    tile->lanes.id[slot] = id;
+    SPATIALI_AT(tile, id, slot) = id;
     if (detailed) {
-        tile->lanes.body_radius[slot] = entity->body_radius;
-        tile->lanes.layers[slot] = entity->layers;
+        SPATIALI_AT(tile, body_radius, slot) = entity->body_radius;
+        SPATIALI_AT(tile, layers, slot) = entity->layers;
     }
     spatiali_set_place(ids, id, spatiali_place(tile, slot));
 }
 
 SPATIALI_INLINE void spatiali_make_hole(spatiali_tile *tile, uint32_t slot) {
-    tile->lanes.position[0][slot] = SPATIALI_FAR;
-    tile->lanes.id[slot] = SPATIAL_NONE;
+    SPATIALI_AT(tile, position[0], slot) = SPATIALI_FAR;
+    SPATIALI_AT(tile, id, slot) = SPATIAL_NONE;
     tile->holes[slot / 32] |= 1u << slot % 32;
 }
 
@@ -1239,48 +1298,50 @@ static void spatiali_lay_out(spatiali_tile *tile, const spatiali_extent *core, f
     }
     cells[0] = spatiali_minu((uint32_t)(shape.length[0] * SPATIALI_CUBE_CELLS / width) + 1, SPATIALI_MAX_CELLS / rows);
 
-    tile->dimensions = (uint8_t)dimensions;
+    tile->density.dimensions = dimensions;
     tile->cell_count = 1;
     for (uint32_t i = 0; i < 3; i++) {
-        const float scale = (float)cells[i] / spatiali_maxf(shape.length[i], SPATIALI_THINNEST);
-        const spatiali_ruler ruler = {core->lower[shape.axis[i]], scale, (float)(cells[i] - 1), tile->cell_count};
-        tile->ruler[shape.axis[i]] = ruler;
-        tile->axis[i] = (uint8_t)shape.axis[i];
+        const uint32_t axis = shape.axis[i];
+        tile->axis[i] = (uint8_t)axis;
+        tile->ruler.origin[axis] = core->lower[axis];
+        tile->ruler.scale[axis] = (float)cells[i] / spatiali_maxf(shape.length[i], SPATIALI_THINNEST);
+        tile->ruler.last[axis] = (float)(cells[i] - 1);
+        tile->ruler.step[axis] = tile->cell_count;
         tile->cell_count *= cells[i];
     }
 }
 
 /* Goes by the company that an entity has in its cell, so that empty parts of the tile do not count. */
 static float spatiali_spacing(const spatiali_tile *tile, uint32_t pairs) {
-    const float scale = tile->ruler[tile->axis[0]].scale;
+    const float scale = tile->ruler.scale[tile->axis[0]];
     float volume = (float)tile->count / (float)(pairs + 1); /* in cubes of a cell's length */
-    for (uint32_t i = 1; i < tile->dimensions; i++)
-        volume *= scale / tile->ruler[tile->axis[i]].scale;
-    return spatiali_root(volume, tile->dimensions) / scale;
+    for (uint32_t i = 1; i < tile->density.dimensions; i++) volume *= scale / tile->ruler.scale[tile->axis[i]];
+    return spatiali_root(volume, tile->density.dimensions) / scale;
 }
 
 static void spatiali_clear_details(spatiali_tile *tile) {
     for (uint32_t slot = 0; slot < SPATIALI_TILE_SLOTS; slot++) {
-        tile->lanes.body_radius[slot] = 0;
-        tile->lanes.layers[slot] = 1;
+        SPATIALI_AT(tile, body_radius, slot) = 0;
+        SPATIALI_AT(tile, layers, slot) = 1;
     }
 }
 
 /* Replaces the contents with at least one record, by a counting sort, and spreads `spare` holes among them. */
-static void spatiali_sort_tile(spatiali_tile *tile, const spatiali_record *records, uint32_t count,
-                               const spatiali_details *details, uint32_t spare, float cell_size, spatiali_ids *ids) {
+static void spatiali_sort_tile(spatial_backend backend, spatiali_tile *tile, const spatiali_record *records,
+                               uint32_t count, const spatiali_details *details, uint32_t spare, float cell_size,
+                               spatiali_ids *ids) {
     SPATIAL_ASSERT(count > 0 && count + spare <= SPATIALI_TILE_SLOTS);
-    spatiali_bounds bounds = {spatiali_extent_of(records, count, 1), 0, 0};
+    spatiali_bounds bounds = {{{0, 0, 0}, {0, 0, 0}}, 0, 0};
+    SPATIALI_RUN(backend, bound, records, count, &bounds.extent);
     const spatiali_extent core = spatiali_core_of(records, count, bounds.extent);
     tile->count = count;
     tile->stamina = (int32_t)(16 * count + 64);
     spatiali_lay_out(tile, &core, cell_size);
 
-    uint16_t cell_of[SPATIALI_TILE_SLOTS], next[SPATIALI_MAX_CELLS] = {0};
-    for (uint32_t i = 0; i < count; i++)
-        cell_of[i] = (uint16_t)spatiali_cell_of(tile->ruler, records[i].position);
-    for (uint32_t i = 0; i < count; i++)
-        next[cell_of[i]]++;
+    uint32_t cell_of[SPATIALI_TILE_SLOTS];
+    uint16_t next[SPATIALI_MAX_CELLS] = {0};
+    SPATIALI_RUN(backend, number_cells, records, count, &tile->ruler, cell_of);
+    for (uint32_t i = 0; i < count; i++) next[cell_of[i]]++;
 
     const uint32_t stretch = ((count + spare) << 16) / count;
     uint32_t before = 0, pairs = 0;
@@ -1290,8 +1351,8 @@ static void spatiali_sort_tile(spatiali_tile *tile, const spatiali_record *recor
         before += population;
         pairs += population * population - population;
     }
-    tile->start[tile->cell_count] = (uint16_t)(count * stretch >> 16);
-    tile->spacing = spatiali_spacing(tile, pairs);
+    tile->start[tile->cell_count] = (uint16_t)(spatiali_divide_up(count + spare, SPATIALI_BLOCK) * SPATIALI_BLOCK);
+    tile->density.spacing = spatiali_spacing(tile, pairs);
 
     const spatiali_details columns = *details;
     const bool detailed = columns.body_radius.data || columns.layers.data;
@@ -1314,9 +1375,8 @@ static void spatiali_sort_tile(spatiali_tile *tile, const spatiali_record *recor
     memset(tile->holes, 0xFF, sizeof tile->holes);
     memset(tile->holes, 0, end / 32 * sizeof tile->holes[0]);
     if (end % 32) tile->holes[end / 32] <<= end % 32;
-    for (uint32_t cell = 0; spare > 0 && cell < tile->cell_count; cell++) {
-        for (uint32_t slot = next[cell]; slot < tile->start[cell + 1]; slot++)
-            spatiali_make_hole(tile, slot);
+    for (uint32_t cell = spare > 0 ? 0 : tile->cell_count - 1; cell < tile->cell_count; cell++) {
+        for (uint32_t slot = next[cell]; slot < tile->start[cell + 1]; slot++) spatiali_make_hole(tile, slot);
     }
 }
 
@@ -1347,7 +1407,7 @@ SPATIALI_INLINE uint32_t spatiali_shift(spatiali_tile *tile, uint32_t slot, uint
     tile->stamina -= 2;
     if (slot == hole) return slot;
     const spatial_entity entity = spatiali_entity_at(tile, slot, detailed);
-    spatiali_put(tile, hole, tile->lanes.id[slot], &entity, detailed, ids);
+    spatiali_put(tile, hole, SPATIALI_AT(tile, id, slot), &entity, detailed, ids);
     return slot;
 }
 
@@ -1362,18 +1422,17 @@ static uint32_t spatiali_open_slot(spatiali_tile *tile, uint32_t cell, bool deta
         if (before != SPATIAL_NONE && before >= least) hole = before;
     }
     SPATIAL_ASSERT(hole <= spatiali_end_slot(tile));
+    if (hole == spatiali_end_slot(tile)) {
+        for (uint32_t slot = hole; slot < hole + SPATIALI_BLOCK; slot++) spatiali_make_hole(tile, slot);
+        start[tile->cell_count] = (uint16_t)(hole + SPATIALI_BLOCK);
+    }
     tile->holes[hole / 32] &= ~(1u << hole % 32);
-    if (hole == spatiali_end_slot(tile)) start[tile->cell_count]++;
 
     uint32_t owner = cell;
-    while (start[owner + 1] <= hole)
-        owner++;
-    while (start[owner] > hole)
-        owner--;
-    for (; owner > cell; owner--)
-        hole = spatiali_shift(tile, start[owner]++, hole, detailed, ids);
-    for (; owner < cell; owner++)
-        hole = spatiali_shift(tile, --start[owner + 1], hole, detailed, ids);
+    while (start[owner + 1] <= hole) owner++;
+    while (start[owner] > hole) owner--;
+    for (; owner > cell; owner--) hole = spatiali_shift(tile, start[owner]++, hole, detailed, ids);
+    for (; owner < cell; owner++) hole = spatiali_shift(tile, --start[owner + 1], hole, detailed, ids);
     return hole;
 }
 
@@ -1401,6 +1460,7 @@ typedef struct spatiali_tree {
     uint32_t node_count;
     uint32_t tile_count;
     uint32_t patch_count;
+    spatiali_density density; /* that of every tile, roughly; the spacing is 0 when they differ */
 } spatiali_tree;
 
 static void spatiali_set_bounds(spatiali_boxes *boxes, uint32_t lane, const spatiali_bounds *bounds) {
@@ -1439,8 +1499,17 @@ static spatiali_bounds spatiali_node_bounds(const spatiali_node *node) {
     return bounds;
 }
 
+static void spatiali_compare_density(spatiali_tree *tree, const spatiali_tile *tile) {
+    const float ratio = 1.25f, spacing = tile->density.spacing;
+    if (tile->density.dimensions != tree->density.dimensions || spacing > tree->density.spacing * ratio ||
+        spacing * ratio < tree->density.spacing) {
+        tree->density.spacing = 0;
+    }
+}
+
 /* Tells the tree of a tile's new bounds. */
 static void spatiali_refit(spatiali_tree *tree, const spatiali_tile *tile) {
+    spatiali_compare_density(tree, tile);
     spatiali_bounds bounds = tile->bounds;
     for (uint32_t parent = tile->parent; parent != SPATIAL_NONE;) {
         spatiali_node *const node = tree->nodes + parent / SPATIALI_BLOCK;
@@ -1492,7 +1561,7 @@ static uint32_t spatiali_new_node(spatiali_tree *tree, uint32_t parent) {
 static void spatiali_branch(spatiali_tree *tree, uint32_t node_index, spatiali_record *centres, uint32_t count,
                             uint32_t parts, uint32_t capacity) {
     if (parts > 1) {
-        const uint32_t cut = spatiali_bisect(centres, count, parts, capacity);
+        const uint32_t cut = spatiali_bisect(SPATIAL_BACKEND_SCALAR, centres, count, parts, capacity);
         spatiali_branch(tree, node_index, centres, cut, parts / 2, capacity);
         spatiali_branch(tree, node_index, centres + cut, count - cut, parts - parts / 2, capacity);
     } else if (count == 1) {
@@ -1512,15 +1581,19 @@ static void spatiali_plant(spatiali_tree *tree, spatiali_record *centres) {
     const uint32_t count = tree->tile_count;
     tree->node_count = tree->patch_count = 0;
     if (count == 0) return;
+    float spacing_sum = 0;
+    for (uint32_t i = 0; i < count; i++) spacing_sum += tree->tiles[i]->density.spacing;
+    tree->density.spacing = spacing_sum / (float)count;
+    tree->density.dimensions = tree->tiles[0]->density.dimensions;
     for (uint32_t i = 0; i < count; i++) {
+        spatiali_compare_density(tree, tree->tiles[i]);
         const spatiali_extent *const extent = &tree->tiles[i]->bounds.extent;
         for (uint32_t axis = 0; axis < 3; axis++)
             centres[i].position[axis] = (extent->lower[axis] + extent->upper[axis]) * 0.5f;
         centres[i].row = i;
     }
     uint32_t capacity = 1;
-    while (capacity * SPATIALI_BLOCK < count)
-        capacity *= SPATIALI_BLOCK;
+    while (capacity * SPATIALI_BLOCK < count) capacity *= SPATIALI_BLOCK;
     spatiali_branch(tree, spatiali_new_node(tree, SPATIAL_NONE), centres, count, spatiali_divide_up(count, capacity),
                     capacity);
 }
@@ -1725,7 +1798,7 @@ static bool spatiali_reserve_tiles(spatial_grid *grid, uint32_t count) {
     while (grid->owned_tiles < count) {
         spatiali_tile *const tile = (spatiali_tile *)spatiali_allocate(&memory->allocator, sizeof *tile);
         if (!tile) return false;
-        memset(tile, 0, sizeof *tile); /* kernels read whole vectors, past the last entity too */
+        memset(tile, 0, sizeof *tile); /* kernels read every lane of a hole too */
         spatiali_clear_details(tile);
         memory->held_bytes += sizeof *tile;
         grid->tree.tiles[grid->owned_tiles++] = tile;
@@ -1745,13 +1818,12 @@ static void spatiali_replace_census(spatial_grid *grid, const spatiali_census *c
     const bool was_detailed = spatiali_is_detailed(grid);
     grid->census = *census;
     if (!was_detailed || spatiali_is_detailed(grid)) return;
-    for (uint32_t i = 0; i < grid->owned_tiles; i++)
-        spatiali_clear_details(grid->tree.tiles[i]);
+    for (uint32_t i = 0; i < grid->owned_tiles; i++) spatiali_clear_details(grid->tree.tiles[i]);
 }
 
 static void spatiali_index_tile(spatial_grid *grid, const spatiali_tile *tile) {
     for (uint32_t slot = 0; slot < spatiali_end_slot(tile); slot++) {
-        const spatial_id id = tile->lanes.id[slot];
+        const spatial_id id = SPATIALI_AT(tile, id, slot);
         if (id != SPATIAL_NONE) spatiali_set_place(&grid->ids, id, spatiali_place(tile, slot));
     }
 }
@@ -1771,8 +1843,7 @@ static bool spatiali_reserve_ids(spatial_grid *grid, uint32_t direct_count, uint
     }
     const uint32_t bucket_count = hashed_count + more > 0 ? 3 * hashed_count + 2 * more + count / 16 + 64 : 0;
     if (!spatiali_resize_ids(ids, &grid->memory, direct_count, bucket_count)) return false;
-    for (uint32_t i = 0; i < grid->tree.tile_count; i++)
-        spatiali_index_tile(grid, grid->tree.tiles[i]);
+    for (uint32_t i = 0; i < grid->tree.tile_count; i++) spatiali_index_tile(grid, grid->tree.tiles[i]);
     return true;
 }
 
@@ -1783,8 +1854,8 @@ SPATIALI_INLINE spatial_id spatiali_next_entity(const spatial_grid *grid, uint32
         const uint32_t slot = *place % SPATIALI_TILE_SLOTS;
         if (slot >= spatiali_end_slot(tile)) {
             *place |= SPATIALI_TILE_SLOTS - 1;
-        } else if (tile->lanes.id[slot] != SPATIAL_NONE) {
-            return tile->lanes.id[slot];
+        } else if (SPATIALI_AT(tile, id, slot) != SPATIAL_NONE) {
+            return SPATIALI_AT(tile, id, slot);
         }
     }
     return SPATIAL_NONE;
@@ -1874,7 +1945,7 @@ SPATIAL_API spatial_status spatial_get_statistics(const spatial_grid *grid, spat
         for (uint32_t cell = 0; cell < tile->cell_count; cell++) {
             uint32_t population = 0;
             for (uint32_t slot = tile->start[cell]; slot < tile->start[cell + 1]; slot++)
-                population += tile->lanes.id[slot] != SPATIAL_NONE;
+                population += SPATIALI_AT(tile, id, slot) != SPATIAL_NONE;
             statistics->cells_in_use += population > 0;
             statistics->fullest_cell = spatiali_maxu(statistics->fullest_cell, population);
         }
@@ -1903,21 +1974,21 @@ SPATIALI_INLINE bool spatiali_holds(const spatiali_extent *extent, const float p
 /* Copies a tile's entities to the scratch. */
 static spatiali_record *spatiali_unload(spatial_grid *grid, const spatiali_tile *tile, spatiali_details *details) {
     spatiali_unloaded *const unloaded = (spatiali_unloaded *)grid->scratch.data;
-    const spatiali_lanes *const lanes = &tile->lanes;
+
     const uint32_t end = spatiali_end_slot(tile);
+    const bool detailed = spatiali_is_detailed(grid);
     for (uint32_t slot = 0, count = 0; slot < end; slot++) {
-        const spatiali_record record = {{lanes->position[0][slot], lanes->position[1][slot], lanes->position[2][slot]},
-                                        slot};
+        const spatial_entity entity = spatiali_entity_at(tile, slot, detailed);
+        const spatiali_record record = {{entity.position[0], entity.position[1], entity.position[2]}, slot};
         unloaded->records[count] = record;
-        count += lanes->id[slot] != SPATIAL_NONE;
+        unloaded->id[slot] = SPATIALI_AT(tile, id, slot);
+        unloaded->body_radius[slot] = entity.body_radius;
+        unloaded->layers[slot] = entity.layers;
+        count += unloaded->id[slot] != SPATIAL_NONE;
     }
-    memset(details, 0, sizeof *details);
-    details->id.data = (const uint32_t *)memcpy(unloaded->id, lanes->id, end * sizeof(uint32_t));
-    if (spatiali_is_detailed(grid)) {
-        details->body_radius.data =
-            (const float *)memcpy(unloaded->body_radius, lanes->body_radius, end * sizeof(float));
-        details->layers.data = (const uint32_t *)memcpy(unloaded->layers, lanes->layers, end * sizeof(uint32_t));
-    }
+    const spatiali_details columns = {
+        {unloaded->id, 0}, {detailed ? unloaded->body_radius : NULL, 0}, {detailed ? unloaded->layers : NULL, 0}};
+    *details = columns;
     return unloaded->records;
 }
 
@@ -1925,7 +1996,7 @@ static spatiali_record *spatiali_unload(spatial_grid *grid, const spatiali_tile 
 static void spatiali_reload(spatial_grid *grid, spatiali_tile *tile, const spatiali_record *records, uint32_t count,
                             const spatiali_details *details) {
     const uint32_t spare = spatiali_minu(count / 4, SPATIALI_TILE_SLOTS - count);
-    spatiali_sort_tile(tile, records, count, details, spare, grid->settings.cell_size, &grid->ids);
+    spatiali_sort_tile(grid->backend, tile, records, count, details, spare, grid->settings.cell_size, &grid->ids);
 }
 
 static void spatiali_refresh(spatial_grid *grid, spatiali_tile *tile) {
@@ -1946,7 +2017,7 @@ static bool spatiali_split(spatial_grid *grid, spatiali_tile *tile) {
     spatiali_tile *const half = spatiali_take_tile(grid);
     spatiali_details details;
     spatiali_record *const records = spatiali_unload(grid, tile, &details);
-    const uint32_t count = tile->count, cut = spatiali_bisect(records, count, 2, count / 8 * 5);
+    const uint32_t count = tile->count, cut = spatiali_bisect(grid->backend, records, count, 2, count / 8 * 5);
     spatiali_reload(grid, tile, records, cut, &details);
     spatiali_reload(grid, half, records + cut, count - cut, &details);
     if (!spatiali_graft(&grid->tree, half, tile)) spatiali_plant(&grid->tree, records);
@@ -1957,8 +2028,7 @@ static bool spatiali_split(spatial_grid *grid, spatiali_tile *tile) {
 static spatiali_tile *spatiali_home(const spatial_grid *grid, const float position[3], const spatiali_tile *shunned) {
     spatiali_probe probe;
     memset(&probe, 0, sizeof probe);
-    memcpy(probe.lower, position, sizeof probe.lower);
-    memcpy(probe.upper, position, sizeof probe.upper);
+    spatiali_stand(&probe, position);
     probe.limit = FLT_MAX;
     spatiali_descent descent;
     spatiali_begin_descent(&descent, &grid->tree, grid->backend, &probe);
@@ -1986,7 +2056,7 @@ static spatiali_tile *spatiali_home_with_room(spatial_grid *grid, const float po
 static void spatiali_arrive(spatial_grid *grid, spatiali_tile *tile, spatial_id id, const spatial_entity *entity) {
     const bool detailed = spatiali_is_detailed(grid);
     const uint32_t slot =
-        spatiali_open_slot(tile, spatiali_cell_of(tile->ruler, entity->position), detailed, &grid->ids);
+        spatiali_open_slot(tile, spatiali_cell_of(&tile->ruler, entity->position), detailed, &grid->ids);
     spatiali_put(tile, slot, id, entity, detailed, &grid->ids);
     tile->count++;
     const spatiali_bounds *const bounds = &tile->bounds;
@@ -2001,7 +2071,8 @@ static void spatiali_lose_body(spatial_grid *grid, spatiali_tile *tile, float bo
     if (body_radius <= 0 || body_radius < tile->bounds.body_radius) return;
     float largest = 0;
     for (uint32_t slot = 0; slot < spatiali_end_slot(tile); slot++) {
-        if (tile->lanes.id[slot] != SPATIAL_NONE) largest = spatiali_maxf(largest, tile->lanes.body_radius[slot]);
+        if (SPATIALI_AT(tile, id, slot) != SPATIAL_NONE)
+            largest = spatiali_maxf(largest, SPATIALI_AT(tile, body_radius, slot));
         if (largest >= body_radius) return;
     }
     tile->bounds.body_radius = largest;
@@ -2028,12 +2099,11 @@ static void spatiali_drain(spatial_grid *grid, spatiali_tile *tile) {
     const uint32_t end = spatiali_end_slot(tile);
     uint32_t slot = spatiali_pick(spatiali_scramble(tile->count), end);
     for (uint32_t given = 0; given < 4 && tile->count > 0; given++) {
-        while (tile->lanes.id[slot] == SPATIAL_NONE)
-            slot = slot + 1 == end ? 0 : slot + 1;
+        while (SPATIALI_AT(tile, id, slot) == SPATIAL_NONE) slot = slot + 1 == end ? 0 : slot + 1;
         const spatial_entity entity = spatiali_entity_at(tile, slot, spatiali_is_detailed(grid));
         spatiali_tile *const home = spatiali_home(grid, entity.position, tile);
         if (home->count == SPATIALI_TILE_SLOTS) return;
-        spatiali_arrive(grid, home, tile->lanes.id[slot], &entity);
+        spatiali_arrive(grid, home, SPATIALI_AT(tile, id, slot), &entity);
         spatiali_wear(grid, home, SPATIALI_WEAR_OF_NEWCOMER);
         spatiali_make_hole(tile, slot);
         tile->count--;
@@ -2043,7 +2113,7 @@ static void spatiali_drain(spatial_grid *grid, spatiali_tile *tile) {
 static void spatiali_depart(spatial_grid *grid, spatiali_tile *tile, uint32_t slot) {
     spatiali_make_hole(tile, slot);
     tile->count--;
-    if (grid->census.has_bodies) spatiali_lose_body(grid, tile, tile->lanes.body_radius[slot]);
+    if (grid->census.has_bodies) spatiali_lose_body(grid, tile, SPATIALI_AT(tile, body_radius, slot));
     if (tile->count < SPATIALI_SPARSE && grid->tree.tile_count > 1) spatiali_drain(grid, tile);
     if (tile->count == 0) {
         spatiali_retire(grid, tile);
@@ -2077,7 +2147,7 @@ static spatial_status spatiali_relocate(spatial_grid *grid, spatial_id id, uint3
 SPATIALI_INLINE spatial_status spatiali_move(spatial_grid *grid, spatial_id id, uint32_t place,
                                              const float position[3]) {
     spatiali_tile *const tile = spatiali_tile_at(grid, place);
-    const uint32_t slot = place % SPATIALI_TILE_SLOTS, cell = spatiali_cell_of(tile->ruler, position);
+    const uint32_t slot = place % SPATIALI_TILE_SLOTS, cell = spatiali_cell_of(&tile->ruler, position);
     if (!(spatiali_holds(&tile->bounds.extent, position) & (slot >= tile->start[cell]) &
           (slot < tile->start[cell + 1]))) {
         return spatiali_relocate(grid, id, place, position);
@@ -2123,9 +2193,9 @@ static void spatiali_set_details(spatial_grid *grid, uint32_t place, const spati
     grid->census.has_layers |= entity->layers != 1;
     spatiali_tile *const tile = spatiali_tile_at(grid, place);
     const uint32_t slot = place % SPATIALI_TILE_SLOTS;
-    const float old_body_radius = tile->lanes.body_radius[slot];
-    tile->lanes.body_radius[slot] = entity->body_radius;
-    tile->lanes.layers[slot] = entity->layers;
+    const float old_body_radius = SPATIALI_AT(tile, body_radius, slot);
+    SPATIALI_AT(tile, body_radius, slot) = entity->body_radius;
+    SPATIALI_AT(tile, layers, slot) = entity->layers;
     if (entity->body_radius > tile->bounds.body_radius || (entity->layers & ~tile->bounds.layers))
         spatiali_admit(&grid->tree, tile, entity);
     if (entity->body_radius < old_body_radius) spatiali_lose_body(grid, tile, old_body_radius);
@@ -2244,16 +2314,14 @@ static void spatiali_survey_details(const spatiali_details *details, uint32_t co
 static void spatiali_survey_repeats(const spatial_uints *ids, uint32_t *words, spatiali_survey *survey) {
     const uint32_t count = survey->row, word_count = spatiali_minu(count, SPATIAL_MAX_COUNT - 1) * 4;
     uint32_t row = 1;
-    while (row < count && spatiali_uint_at(ids, row - 1, 0) < spatiali_uint_at(ids, row, 0))
-        row++;
+    while (row < count && spatiali_uint_at(ids, row - 1, 0) < spatiali_uint_at(ids, row, 0)) row++;
     if (row >= count) return;
     memset(words, 0xFF, word_count * sizeof *words);
     for (row = 0; row < survey->row; row++) {
         const spatial_id id = spatiali_uint_at(ids, row, 0);
         uint32_t index =
             id < word_count && !survey->hashed_count ? id : spatiali_pick(spatiali_scramble(id), word_count);
-        while (words[index] != SPATIAL_NONE && words[index] != id)
-            index = index + 1 == word_count ? 0 : index + 1;
+        while (words[index] != SPATIAL_NONE && words[index] != id) index = index + 1 == word_count ? 0 : index + 1;
         if (words[index] == id) spatiali_refuse_row(survey, row, SPATIAL_ERROR_DUPLICATE_ID);
         words[index] = id;
     }
@@ -2277,10 +2345,11 @@ static uint32_t spatiali_read_positions(const spatiali_settings *settings, const
 static void spatiali_fill_tiles(spatial_grid *grid, spatiali_record *records, uint32_t count, uint32_t tile_count,
                                 const spatiali_details *details) {
     if (tile_count == 1) {
-        spatiali_sort_tile(spatiali_take_tile(grid), records, count, details, 0, grid->settings.cell_size, &grid->ids);
+        spatiali_sort_tile(grid->backend, spatiali_take_tile(grid), records, count, details, 0,
+                           grid->settings.cell_size, &grid->ids);
         return;
     }
-    const uint32_t cut = spatiali_bisect(records, count, tile_count, SPATIALI_BUILT_MOST);
+    const uint32_t cut = spatiali_bisect(grid->backend, records, count, tile_count, SPATIALI_BUILT_MOST);
     spatiali_fill_tiles(grid, records, cut, tile_count / 2, details);
     spatiali_fill_tiles(grid, records + cut, count - cut, tile_count - tile_count / 2, details);
 }
@@ -2532,12 +2601,6 @@ SPATIALI_INLINE void spatiali_aim(spatiali_probe *probe, const float heading[3],
     probe->edge = cone_edge * (spatiali_product(x, x) + spatiali_product(y, y) + spatiali_product(z, z));
 }
 
-SPATIALI_INLINE void spatiali_stand(spatiali_probe *probe, const float position[3]) {
-    SPATIALI_UNROLL
-    for (uint32_t axis = 0; axis < 3; axis++)
-        probe->lower[axis] = probe->upper[axis] = position[axis];
-}
-
 /* A probe with nothing but what every question has. */
 SPATIALI_INLINE void spatiali_begin_probe(spatiali_probe *probe, const spatial_grid *grid, uint32_t layers,
                                           spatial_id exclude) {
@@ -2665,60 +2728,96 @@ SPATIAL_API spatial_status spatial_offset(const spatial_grid *grid, const float 
 
 /* ---- Cells: the blocks of a tile that a probe can reach ---- */
 
-/* Each row may end in a partial block, and spatiali_add_run writes up to three past the last. */
-#define SPATIALI_TILE_BLOCKS (SPATIALI_TILE_SLOTS / SPATIALI_BLOCK + SPATIALI_MAX_ROWS + 3)
+#define SPATIALI_AT_ONCE 4 /* blocks that are written whether or not a run needs them, to spare a mispredicted loop */
 
-/* Writes three blocks whether or not the run needs them: that is cheaper than predicting its length. */
-SPATIALI_INLINE spatiali_block *spatiali_add_run(spatiali_block *blocks, const spatiali_tile *tile, uint32_t begin,
-                                                 uint32_t end) {
-    const uint32_t length = end - begin, count = (length + SPATIALI_BLOCK - 1) / SPATIALI_BLOCK;
-    SPATIALI_UNROLL
-    for (uint32_t i = 0; i < 3; i++) {
-        const spatiali_block block = {&tile->lanes, begin + i * SPATIALI_BLOCK,
-                                      spatiali_minu(length - i * SPATIALI_BLOCK, SPATIALI_BLOCK)};
-        blocks[i] = block;
-    }
-    for (uint32_t i = 3; i < count; i++) {
-        const spatiali_block block = {&tile->lanes, begin + i * SPATIALI_BLOCK,
-                                      spatiali_minu(length - i * SPATIALI_BLOCK, SPATIALI_BLOCK)};
-        blocks[i] = block;
-    }
-    return blocks + count;
+typedef struct spatiali_blocks {
+    const spatiali_block **end;
+    uint32_t next; /* the tile's first block that is not listed yet */
+} spatiali_blocks;
+
+/* Lists the blocks that hold the slots [begin, end). The runs of a tile must come in order. */
+SPATIALI_INLINE void spatiali_add_run(spatiali_blocks *list, const spatiali_tile *tile, uint32_t begin, uint32_t end) {
+    const uint32_t first = spatiali_maxu(begin / SPATIALI_BLOCK, list->next);
+    list->next = spatiali_divide_up(end, SPATIALI_BLOCK);
+    const size_t count = list->next - first;
+    size_t done = 0;
+    do {
+        /* The extra ones may point into the rest of the tile, which is larger than they are. */
+        const char *const block = (const char *)tile + (first + done) * sizeof(spatiali_block);
+        SPATIALI_UNROLL
+        for (size_t i = 0; i < SPATIALI_AT_ONCE; i++)
+            list->end[done + i] = (const spatiali_block *)(const void *)(block + i * sizeof(spatiali_block));
+        done += SPATIALI_AT_ONCE;
+    } while (done < count);
+    list->end += count;
 }
 
-/* The blocks of all cells that meet the span. */
-SPATIALI_INLINE spatiali_block *spatiali_add_span(spatiali_block *blocks, const spatiali_tile *tile,
-                                                  const spatiali_extent *span) {
-    uint32_t first[3], count[3], cell = 0;
-    SPATIALI_UNROLL
-    for (uint32_t i = 0; i < 3; i++) {
-        const uint32_t axis = tile->axis[i];
-        first[i] = spatiali_measure(tile->ruler + axis, span->lower[axis]);
-        count[i] = spatiali_measure(tile->ruler + axis, span->upper[axis]) + 1 - first[i];
-        cell += first[i] * tile->ruler[axis].step;
-    }
+/* Lists the blocks of all cells within `reach` of a box, and returns the new end of the list. */
+SPATIALI_INLINE const spatiali_block **spatiali_add_span(const spatiali_block **end, const spatiali_tile *tile,
+                                                         const float lower[4], const float upper[4], float reach) {
+    int32_t first[4], last[4];
+    spatiali_measure(&tile->ruler, lower, -reach, first);
+    spatiali_measure(&tile->ruler, upper, reach, last);
+    uint32_t count[4];
+    for (uint32_t axis = 0; axis < 4; axis++) count[axis] = (uint32_t)(last[axis] + 1 - first[axis]);
+
     /* One flat loop over the rows, so that there is one exit to mispredict. */
-    const uint32_t row_step = tile->ruler[tile->axis[1]].step;
-    const uint32_t sheet_skip = tile->ruler[tile->axis[2]].step - count[1] * row_step;
-    for (uint32_t rows = count[1] * count[2], left = count[1]; rows > 0; rows--) {
-        blocks = spatiali_add_run(blocks, tile, tile->start[cell], tile->start[cell + count[0]]);
+    const uint32_t run_cells = count[tile->axis[0]], sheet_rows = count[tile->axis[1]],
+                   row_step = tile->ruler.step[tile->axis[1]];
+    const uint32_t sheet_skip = tile->ruler.step[tile->axis[2]] - sheet_rows * row_step;
+    uint32_t cell = spatiali_cell_number(&tile->ruler, first);
+    spatiali_blocks list = {end, 0};
+    for (uint32_t rows = sheet_rows * count[tile->axis[2]], left = sheet_rows; rows > 0; rows--) {
+        spatiali_add_run(&list, tile, tile->start[cell], tile->start[cell + run_cells]);
         const uint32_t turns = 0 - (uint32_t)(--left == 0);
         cell += row_step + (sheet_skip & turns);
-        left += count[1] & turns;
+        left += sheet_rows & turns;
     }
-    return blocks;
+    return list.end;
 }
 
-/* Replaces each side of a span by the hull of those of its images that meet the tile. */
-static void spatiali_wrap_span(spatiali_extent *span, const spatiali_extent *tile, const float period[3]) {
+/* Where a probe reaches across a seam: on each axis, the hull of those of its images that meet the tile. */
+static const spatiali_block **spatiali_add_images(const spatiali_block **end, const spatiali_tile *tile,
+                                                  const spatiali_probe *probe, float reach) {
+    const spatiali_extent *const extent = &tile->bounds.extent;
+    float hull_lower[4] = {0, 0, 0, 0}, hull_upper[4] = {0, 0, 0, 0};
     for (uint32_t axis = 0; axis < 3; axis++) {
-        const float slack = spatiali_product(period[axis], SPATIALI_RELATIVE_SLACK);
-        const float lower = span->lower[axis] - slack, upper = span->upper[axis] + slack;
-        const bool below = upper - period[axis] >= tile->lower[axis], above = lower + period[axis] <= tile->upper[axis];
-        const bool here = lower <= tile->upper[axis] && upper >= tile->lower[axis];
-        span->lower[axis] = below ? lower - period[axis] : here || !above ? lower : lower + period[axis];
-        span->upper[axis] = above ? upper + period[axis] : here || !below ? upper : upper - period[axis];
+        const float period = probe->period[axis], margin = reach + spatiali_product(period, SPATIALI_RELATIVE_SLACK);
+        const float lower = probe->lower[axis] - margin, upper = probe->upper[axis] + margin;
+        const bool below = upper - period >= extent->lower[axis], above = lower + period <= extent->upper[axis];
+        const bool here = lower <= extent->upper[axis] && upper >= extent->lower[axis];
+        hull_lower[axis] = below ? lower - period : here || !above ? lower : lower + period;
+        hull_upper[axis] = above ? upper + period : here || !below ? upper : upper - period;
     }
+    return spatiali_add_span(end, tile, hull_lower, hull_upper, 0);
+}
+
+SPATIALI_INLINE const spatiali_block **spatiali_add_near(const spatiali_block **end, const spatiali_tile *tile,
+                                                         const spatiali_probe *probe) {
+    const float reach = spatiali_reach(probe, tile->bounds.body_radius);
+    if (probe->tests & SPATIALI_WRAP) return spatiali_add_images(end, tile, probe, reach);
+    return spatiali_add_span(end, tile, probe->lower, probe->upper, reach);
+}
+
+/* From outside, a ball reaches only a cap of the tile: the gaps on two axes use up reach on the third. */
+static const spatiali_block **spatiali_add_cap(const spatiali_block **end, const spatiali_tile *tile,
+                                               const spatiali_probe *probe) {
+    const spatiali_extent *const extent = &tile->bounds.extent;
+    const float reach = spatiali_reach(probe, tile->bounds.body_radius);
+    float gap2[3], lower[4] = {0, 0, 0, 0}, upper[4] = {0, 0, 0, 0};
+    SPATIALI_UNROLL
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        const float gap =
+            spatiali_clamp(probe->lower[axis], extent->lower[axis], extent->upper[axis]) - probe->lower[axis];
+        gap2[axis] = gap * gap;
+    }
+    SPATIALI_UNROLL
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        const float rest = sqrtf(fabsf(reach * reach - gap2[(axis + 1) % 3] - gap2[(axis + 2) % 3]));
+        lower[axis] = probe->lower[axis] - rest;
+        upper[axis] = probe->lower[axis] + rest;
+    }
+    return spatiali_add_span(end, tile, lower, upper, 0);
 }
 
 /* A range of distances along a segment. */
@@ -2758,8 +2857,8 @@ static spatiali_stretch spatiali_stretch_in_cell(const spatiali_track *track, sp
 }
 
 /* The blocks of the cells along a segment, from where it enters the tile's bounds. */
-static spatiali_block *spatiali_add_segment(spatiali_block *blocks, const spatiali_tile *tile,
-                                            const spatiali_probe *segment) {
+static const spatiali_block **spatiali_add_segment(const spatiali_block **end, const spatiali_tile *tile,
+                                                   const spatiali_probe *segment) {
     const spatiali_extent *const extent = &tile->bounds.extent;
     const float radius = segment->body_radius + tile->bounds.body_radius;
     float farthest = 0;
@@ -2773,53 +2872,27 @@ static spatiali_block *spatiali_add_segment(spatiali_block *blocks, const spatia
     spatiali_stretch whole = {0, (double)segment->limit};
     for (uint32_t i = 0; i < 3; i++) {
         const uint32_t axis = tile->axis[i];
-        const spatiali_ruler *const ruler = tile->ruler + axis;
-        const double scale = (double)ruler->scale, from = (double)segment->lower[axis],
+        const spatiali_ruler *const ruler = &tile->ruler;
+        const double scale = (double)ruler->scale[axis], from = (double)segment->lower[axis],
                      heading = (double)segment->heading[axis];
-        const spatiali_track track = {(from - (double)ruler->origin) * scale, heading * scale,
-                                      (double)margin * scale + 1e-3, (double)ruler->last};
+        const spatiali_track track = {(from - (double)ruler->origin[axis]) * scale, heading * scale,
+                                      (double)margin * scale + 1e-3, (double)ruler->last[axis]};
         tracks[i] = track;
         spatiali_narrow(&whole, 0, heading, ((double)extent->lower[axis] - from) - (double)margin,
                         ((double)extent->upper[axis] - from) + (double)margin);
     }
 
+    spatiali_blocks list = {end, 0};
     uint32_t sheet, last_sheet, row, last_row, first, last;
     for (spatiali_cells_on_track(tracks + 2, whole, &sheet, &last_sheet); sheet <= last_sheet; sheet++) {
         const spatiali_stretch in_sheet = spatiali_stretch_in_cell(tracks + 2, whole, sheet);
         for (spatiali_cells_on_track(tracks + 1, in_sheet, &row, &last_row); row <= last_row; row++) {
             spatiali_cells_on_track(tracks, spatiali_stretch_in_cell(tracks + 1, in_sheet, row), &first, &last);
-            const uint32_t cell = sheet * tile->ruler[tile->axis[2]].step + row * tile->ruler[tile->axis[1]].step;
-            blocks = spatiali_add_run(blocks, tile, tile->start[cell + first], tile->start[cell + last + 1]);
+            const uint32_t cell = sheet * tile->ruler.step[tile->axis[2]] + row * tile->ruler.step[tile->axis[1]];
+            spatiali_add_run(&list, tile, tile->start[cell + first], tile->start[cell + last + 1]);
         }
     }
-    return blocks;
-}
-
-SPATIALI_INLINE spatiali_extent spatiali_span_of(const spatiali_probe *probe, const spatiali_tile *tile) {
-    const float reach = spatiali_reach(probe, tile->bounds.body_radius);
-    spatiali_extent span = {{probe->lower[0] - reach, probe->lower[1] - reach, probe->lower[2] - reach},
-                            {probe->upper[0] + reach, probe->upper[1] + reach, probe->upper[2] + reach}};
-    if (probe->tests & SPATIALI_WRAP) spatiali_wrap_span(&span, &tile->bounds.extent, probe->period);
-    return span;
-}
-
-/* From outside, a ball reaches only a cap of the tile: the gaps on two axes use up reach on the third. */
-static spatiali_extent spatiali_cap_span_of(const spatiali_probe *probe, const spatiali_tile *tile) {
-    const spatiali_extent *const extent = &tile->bounds.extent;
-    const float reach = spatiali_reach(probe, tile->bounds.body_radius);
-    float gap2[3];
-    for (uint32_t axis = 0; axis < 3; axis++) {
-        const float gap =
-            spatiali_maxf(extent->lower[axis] - probe->lower[axis], probe->lower[axis] - extent->upper[axis]);
-        gap2[axis] = spatiali_maxf(gap, 0) * spatiali_maxf(gap, 0);
-    }
-    spatiali_extent span;
-    for (uint32_t axis = 0; axis < 3; axis++) {
-        const float rest = sqrtf(spatiali_maxf(reach * reach - gap2[(axis + 1) % 3] - gap2[(axis + 2) % 3], 0));
-        span.lower[axis] = probe->lower[axis] - rest;
-        span.upper[axis] = probe->lower[axis] + rest;
-    }
-    return span;
+    return list.end;
 }
 
 /* ---- The walk: every block that a probe can reach, in an order that no backend affects ---- */
@@ -2832,7 +2905,7 @@ typedef struct spatiali_walk {
     const spatiali_node *node; /* the one whose tiles are being read */
     uint32_t tile_lanes;       /* those yet to be read */
     uint32_t nodes[SPATIALI_MAX_DEPTH * SPATIALI_BLOCK];
-    spatiali_block blocks[SPATIALI_WALK_BLOCKS + SPATIALI_TILE_BLOCKS];
+    const spatiali_block *blocks[SPATIALI_WALK_BLOCKS + SPATIALI_TILE_BLOCKS + SPATIALI_AT_ONCE];
 } spatiali_walk;
 
 SPATIALI_INLINE void spatiali_begin_walk(spatiali_walk *walk, const spatial_grid *grid) {
@@ -2845,15 +2918,14 @@ SPATIALI_INLINE void spatiali_begin_walk(spatiali_walk *walk, const spatial_grid
 /* Collects the next blocks, whole tiles at a time, until there are more than `enough`. False at the end. */
 static bool spatiali_advance(spatiali_walk *walk, const spatial_grid *grid, const spatiali_probe *probe,
                              uint32_t enough) {
-    spatiali_block *end = walk->blocks;
+    const spatiali_block **end = walk->blocks;
     const spatiali_node *node = walk->node;
     uint32_t tile_lanes = walk->tile_lanes, node_count = walk->node_count;
     while (end <= walk->blocks + enough) {
         if (tile_lanes) {
             const spatiali_tile *const tile = grid->tree.tiles[node->child[spatiali_lowest_bit(tile_lanes)]];
             tile_lanes &= tile_lanes - 1;
-            const spatiali_extent span = spatiali_span_of(probe, tile);
-            end = spatiali_add_span(end, tile, &span);
+            end = spatiali_add_near(end, tile, probe);
         } else if (node_count > 0) {
             float keys[SPATIALI_BLOCK];
             node = grid->tree.nodes + walk->nodes[--node_count];
@@ -2914,8 +2986,7 @@ static void spatiali_sink(const spatiali_heap *heap, uint32_t index, spatial_mat
 }
 
 static void spatiali_heapify(const spatiali_heap *heap) {
-    for (uint32_t index = heap->count / 2; index-- > 0;)
-        spatiali_sink(heap, index, spatiali_heap_at(heap, index));
+    for (uint32_t index = heap->count / 2; index-- > 0;) spatiali_sink(heap, index, spatiali_heap_at(heap, index));
 }
 
 /* The hits are put in heap order only once they fill it. Its capacity is not 0. */
@@ -3001,8 +3072,8 @@ static void spatiali_score(const spatial_grid *grid, const spatiali_probe *probe
 
 /* Adds the hits of up to `count` blocks, as many as the pool has room for, and returns how many that was. */
 SPATIALI_INLINE uint32_t spatiali_fill_pool(const spatial_grid *grid, const spatiali_probe *probe,
-                                            const spatiali_wishes *wishes, const spatiali_block *blocks, uint32_t count,
-                                            spatiali_pool *pool) {
+                                            const spatiali_wishes *wishes, const spatiali_block *const *blocks,
+                                            uint32_t count, spatiali_pool *pool) {
     const uint32_t begin = pool->count;
     count = spatiali_minu(count, (SPATIALI_POOL - begin) / SPATIALI_BLOCK);
     pool->count += SPATIALI_RUN(grid->backend, scan, blocks, count, probe, pool->id + begin, pool->key + begin);
@@ -3020,8 +3091,7 @@ static void spatiali_deliver(const spatiali_pool *pool, bool sort_by_id, float *
     if (sort_by_id && fitting < pool->count && hits->capacity > 0) {
         spatiali_heap lowest = {hits->ids, NULL, hits->count, hits->capacity};
         if (hits->total <= hits->capacity) spatiali_heapify(&lowest);
-        for (uint32_t i = fitting; i < pool->count; i++)
-            spatiali_offer(&lowest, pool->id[i], 0);
+        for (uint32_t i = fitting; i < pool->count; i++) spatiali_offer(&lowest, pool->id[i], 0);
     }
     hits->total += pool->count;
 }
@@ -3128,8 +3198,8 @@ SPATIAL_API spatial_status spatial_any(const spatial_grid *grid, const spatial_q
 
 /* ---- The best k that pass a probe ----
  *
- * Tiles are visited nearest first, and once there are k hits the worst becomes the probe's limit. The search
- * first bets on a radius that the local spacing suggests: if k hits lie within it, they are the best. */
+ * A search first bets on the radius that the local spacing suggests: if k hits lie within it, they are the
+ * best. Otherwise it visits tiles nearest first, and the worst of the best k so far is the probe's limit. */
 
 typedef struct spatiali_search {
     const spatial_grid *grid;
@@ -3142,8 +3212,7 @@ typedef struct spatiali_search {
 SPATIALI_INLINE void spatiali_clear_matches(spatial_match *matches, size_t count) {
     const float infinity = spatiali_float_of(SPATIALI_INFINITY_BITS);
     const spatial_match empty = {SPATIAL_NONE, infinity, infinity};
-    for (size_t i = 0; i < count; i++)
-        matches[i] = empty;
+    for (size_t i = 0; i < count; i++) matches[i] = empty;
 }
 
 /* Keeps the best k, and returns how many there are. */
@@ -3156,8 +3225,7 @@ static uint32_t spatiali_settle(spatiali_search *search) {
         if (pool->count == k && !search->wishes->score) search->probe.limit = pool->key[k - 1];
         return pool->count;
     }
-    for (uint32_t i = 0; i < pool->count; i++)
-        spatiali_offer(heap, pool->id[i], pool->key[i]);
+    for (uint32_t i = 0; i < pool->count; i++) spatiali_offer(heap, pool->id[i], pool->key[i]);
     pool->count = 0;
     if (heap->count == k && !search->wishes->score) search->probe.limit = heap->matches[0].distance;
     return heap->count;
@@ -3181,59 +3249,110 @@ static float spatiali_share_seen(const spatiali_probe *probe) {
     return spatiali_maxf(probe->edge > 0 ? 1 - cosine : 1 + cosine, 0.05f) / 2;
 }
 
-/* A radius that should hold `hits`, for a probe whose nearest tile has this least key. */
-SPATIALI_INLINE float spatiali_guess_radius(const spatiali_probe *probe, const spatiali_tile *tile, float key,
-                                            float hits) {
-    if (probe->tests & SPATIALI_CONE) hits /= spatiali_share_seen(probe);
-    const float radius = tile->spacing * spatiali_radius_holding(hits, tile->dimensions);
-    const float body_radius = probe->tests & SPATIALI_SURFACE ? probe->body_radius : 0;
-    const float gap = probe->tests & SPATIALI_SURFACE ? spatiali_maxf(key + body_radius, 0) : sqrtf(key);
-    return spatiali_minf(gap + radius + spatiali_minf(gap, radius), SPATIALI_MAX_RADIUS) - body_radius;
+/* A radius that should hold k hits. */
+SPATIALI_INLINE float spatiali_guess_radius(const spatiali_probe *probe, const spatiali_density *density, uint32_t k) {
+    const float hits =
+        probe->tests & SPATIALI_CONE ? spatiali_hits_for(k) / spatiali_share_seen(probe) : spatiali_hits_for(k);
+    return spatiali_minf(density->spacing * spatiali_radius_holding(hits, density->dimensions), SPATIALI_MAX_RADIUS);
+}
+
+SPATIALI_INLINE void spatiali_restart(spatiali_search *search) { search->pool.count = search->heap.count = 0; }
+
+/* Adds the hits of some blocks, and settles whenever more than `spare` are waiting beyond the best k. */
+SPATIALI_INLINE void spatiali_take(spatiali_search *search, const spatiali_block *const *blocks, uint32_t count,
+                                   uint32_t spare) {
+    const uint32_t most = spatiali_minu(search->heap.capacity, SPATIALI_POOL_K) + spare;
+    for (uint32_t done = 0; done < count;) {
+        done += spatiali_fill_pool(search->grid, &search->probe, search->wishes, blocks + done, count - done,
+                                   &search->pool);
+        if (search->pool.count > most) spatiali_settle(search);
+    }
+}
+
+/* Searches all within the probe's limit in one walk, and returns the count. */
+SPATIALI_INLINE uint32_t spatiali_search_at_once(spatiali_search *search) {
+    spatiali_restart(search);
+    spatiali_walk walk;
+    for (spatiali_begin_walk(&walk, search->grid);
+         spatiali_advance(&walk, search->grid, &search->probe, SPATIALI_WALK_BLOCKS);) {
+        spatiali_take(search, walk.blocks, walk.block_count, SPATIALI_POOL_K);
+    }
+    return spatiali_settle(search);
+}
+
+/* Lowers the limit to that of k hits from the side of a tile that faces the asker, if there are so many. */
+static void spatiali_find_limit(spatiali_search *search, const spatiali_tile *tile) {
+    const spatiali_extent *const extent = &tile->bounds.extent;
+    const uint32_t k = search->heap.capacity;
+    const spatiali_block *blocks[SPATIALI_TILE_BLOCKS + SPATIALI_AT_ONCE];
+    float nearest[4] = {0, 0, 0, 0};
+    for (uint32_t axis = 0; axis < 3; axis++)
+        nearest[axis] = spatiali_clamp(search->probe.lower[axis], extent->lower[axis], extent->upper[axis]);
+    for (uint32_t tries = 0, found = 0; tries < 3 && found < k; tries++) {
+        const uint32_t count = (uint32_t)(spatiali_add_span(blocks, tile, nearest, nearest,
+                                                            tile->density.spacing * (float)(tries * tries)) -
+                                          blocks);
+        spatiali_restart(search);
+        spatiali_take(search, blocks, count, SPATIALI_POOL_K);
+        found = spatiali_settle(search);
+    }
+}
+
+static uint32_t spatiali_search_nearest_first(spatiali_search *search, spatiali_descent *descent,
+                                              const spatiali_tile *tile, float key) {
+    const spatial_grid *const grid = search->grid;
+    const spatiali_probe *const probe = &search->probe;
+    spatiali_restart(search);
+    for (; tile; tile = spatiali_next_nearest(descent, &grid->tree, grid->backend, probe, &key)) {
+        const spatiali_block *blocks[SPATIALI_TILE_BLOCKS + SPATIALI_AT_ONCE], **end;
+        if (probe->tests & SPATIALI_SEGMENT) {
+            end = spatiali_add_segment(blocks, tile, probe);
+        } else {
+            end = key > 0 && !(probe->tests & SPATIALI_WRAP) ? spatiali_add_cap(blocks, tile, probe)
+                                                             : spatiali_add_near(blocks, tile, probe);
+        }
+        spatiali_take(search, blocks, (uint32_t)(end - blocks), 0);
+    }
+    return spatiali_settle(search);
 }
 
 SPATIALI_INLINE float spatiali_trial_limit(float radius, uint32_t tests) {
     return tests & SPATIALI_SURFACE ? radius : radius * radius;
 }
 
-SPATIALI_INLINE uint32_t spatiali_blocks_near(spatiali_block *blocks, const spatiali_tile *tile,
-                                              const spatiali_probe *probe, float key) {
-    if (probe->tests & SPATIALI_SEGMENT) return (uint32_t)(spatiali_add_segment(blocks, tile, probe) - blocks);
-    const bool is_far = key > probe->limit / 2 && !(probe->tests & SPATIALI_WRAP);
-    const spatiali_extent span = is_far ? spatiali_cap_span_of(probe, tile) : spatiali_span_of(probe, tile);
-    return (uint32_t)(spatiali_add_span(blocks, tile, &span) - blocks);
+/* Returns the count, or SPATIAL_NONE when fewer than k lie within the radius and there may be more beyond. */
+SPATIALI_INLINE uint32_t spatiali_bet_alone(spatiali_search *search, float radius) {
+    const float limit = search->probe.limit;
+    const float trial = spatiali_trial_limit(
+        search->probe.tests & SPATIALI_SURFACE ? radius - search->probe.body_radius : radius, search->probe.tests);
+    search->probe.limit = spatiali_minf(trial, limit);
+    const uint32_t count = spatiali_search_at_once(search);
+    if (count == search->heap.capacity || trial >= limit) return count;
+    search->probe.limit = limit;
+    return SPATIAL_NONE;
 }
 
-/* One search, betting on a radius for `hits` unless that is 0. Returns the count, or SPATIAL_NONE for a lost bet. */
-SPATIALI_INLINE uint32_t spatiali_try(spatiali_search *search, float hits) {
+static uint32_t spatiali_search_best(spatiali_search *search) {
     const spatial_grid *const grid = search->grid;
-    spatiali_probe *const probe = &search->probe;
+    const spatiali_probe *const probe = &search->probe;
+    const spatiali_density *const even = &grid->tree.density;
     const uint32_t k = search->heap.capacity;
-    search->pool.count = search->heap.count = 0;
+    if (search->wishes->score) return spatiali_search_at_once(search); /* any distance may score best */
+    const bool is_round = !(probe->tests & SPATIALI_SEGMENT);
+    uint32_t count = SPATIAL_NONE;
+    if (is_round && even->spacing > 0) count = spatiali_bet_alone(search, spatiali_guess_radius(probe, even, k));
+    if (count != SPATIAL_NONE) return count;
 
     spatiali_descent descent;
-    spatiali_begin_descent(&descent, &grid->tree, grid->backend, probe);
     float key = 0;
-    const spatiali_tile *tile = spatiali_next_nearest(&descent, &grid->tree, grid->backend, probe, &key);
-    bool betting = false;
-    if (tile && hits > 0) {
-        const float trial = spatiali_trial_limit(spatiali_guess_radius(probe, tile, key, hits), probe->tests);
-        betting = trial < probe->limit;
-        probe->limit = spatiali_minf(trial, probe->limit);
-    }
-    /* With a good limit, ranking once at the end is quickest; without one, finding it comes first. */
-    const uint32_t too_many = spatiali_minu(k, SPATIALI_POOL_K) + (hits > 0 ? SPATIALI_POOL_K : 0);
-    for (uint32_t ranked = 0; tile; tile = spatiali_next_nearest(&descent, &grid->tree, grid->backend, probe, &key)) {
-        spatiali_block blocks[SPATIALI_TILE_BLOCKS];
-        const uint32_t block_count = spatiali_blocks_near(blocks, tile, probe, key);
-        for (uint32_t done = 0; done < block_count;) {
-            done += spatiali_fill_pool(grid, probe, search->wishes, blocks + done, block_count - done, &search->pool);
-            if (search->pool.count < too_many || search->pool.count == ranked) continue;
-            spatiali_settle(search);
-            ranked = search->pool.count;
-        }
-    }
-    const uint32_t count = spatiali_settle(search);
-    return betting && count < k ? SPATIAL_NONE : count;
+    spatiali_begin_descent(&descent, &grid->tree, grid->backend, probe);
+    const spatiali_tile *const tile = spatiali_next_nearest(&descent, &grid->tree, grid->backend, probe, &key);
+    if (!tile) return 0;
+    if (is_round && even->spacing <= 0 && key <= 0)
+        count = spatiali_bet_alone(search, spatiali_guess_radius(probe, &tile->density, k));
+    if (count != SPATIAL_NONE) return count;
+    if (is_round) spatiali_find_limit(search, tile);
+    return spatiali_search_nearest_first(search, &descent, tile, key);
 }
 
 /* Fills all k > 0 slots, and returns how many are not empty. */
@@ -3245,15 +3364,7 @@ static uint32_t spatiali_nearest(const spatial_grid *grid, const spatiali_probe 
     search.wishes = wishes;
     search.probe = *probe;
     search.heap = heap;
-
-    const bool may_bet = !wishes->score && !(probe->tests & SPATIALI_SEGMENT) && k < grid->census.count;
-    float hits = may_bet ? spatiali_hits_for(k) : 0;
-    uint32_t count;
-    for (uint32_t lost = 0; (count = spatiali_try(&search, hits)) == SPATIAL_NONE; lost++) {
-        search.probe.limit = probe->limit;
-        hits = lost < 2 ? hits * 8 : 0;
-    }
-
+    const uint32_t count = spatiali_search_best(&search);
     if (k > SPATIALI_POOL_K) spatiali_sort_heap(search.heap);
     for (uint32_t i = 0; i < count; i++) {
         const spatial_id id = k > SPATIALI_POOL_K ? matches[i].id : search.pool.id[i];
@@ -3359,13 +3470,11 @@ static spatial_status spatiali_make_segment_probe(const spatial_grid *grid, cons
     if (!spatiali_is_body_radius(segment->body_radius)) return SPATIAL_ERROR_RADIUS;
 
     double way[3]; /* the square of a float is exact in a double, so fusing changes nothing here */
-    for (uint32_t axis = 0; axis < 3; axis++)
-        way[axis] = (double)(segment->to[axis] - segment->from[axis]);
+    for (uint32_t axis = 0; axis < 3; axis++) way[axis] = (double)(segment->to[axis] - segment->from[axis]);
     const double length = sqrt((way[0] * way[0] + way[1] * way[1]) + way[2] * way[2]);
     spatiali_begin_probe(probe, grid, segment->layers, segment->exclude);
     spatiali_stand(probe, segment->from);
-    for (uint32_t axis = 0; length > 0 && axis < 3; axis++)
-        probe->heading[axis] = (float)(way[axis] / length);
+    for (uint32_t axis = 0; length > 0 && axis < 3; axis++) probe->heading[axis] = (float)(way[axis] / length);
     probe->tests |= SPATIALI_SEGMENT;
     probe->limit = probe->edge = (float)length;
     probe->body_radius = segment->body_radius;
@@ -3514,57 +3623,61 @@ struct spatial_batch {
 
 /* Askers that lie close together, and the candidates that they share. */
 typedef struct spatiali_group {
+    spatiali_gathered gathered;
     spatiali_probe probes[SPATIALI_BLOCK];
     uint32_t rows[SPATIALI_BLOCK];
     uint32_t count;
     uint32_t tests; /* those that the gathered candidates need */
-    spatiali_gathered gathered;
+
 } spatiali_group;
 
 /* ---- Groups: ordering a job's askers, and gathering the candidates of sixteen at a time ---- */
 
 /* Sorts by one axis, to within a bin. False, with nothing moved, when one bin would hold too many. */
-static bool spatiali_sort_along(spatiali_record *records, uint32_t count, uint32_t axis, float lower, float length,
-                                spatiali_record *spare) {
-    enum { most_bins = 128 };
-    const uint32_t bin_count = spatiali_minu(count / 2, most_bins);
-    const spatiali_ruler ruler = {lower, (float)bin_count / length, (float)(bin_count - 1), 1};
-    uint8_t bin_of[SPATIALI_JOB_ASKERS];
-    uint16_t next[most_bins] = {0};
-    for (uint32_t i = 0; i < count; i++) {
-        spare[i] = records[i];
-        bin_of[i] = (uint8_t)spatiali_measure(&ruler, records[i].position[axis]);
-        next[bin_of[i]]++;
-    }
+static bool spatiali_sort_along(spatial_backend backend, spatiali_record *records, uint32_t count, uint32_t axis,
+                                float lower, float length, spatiali_record *spare) {
+    enum { most_bins = 64 };
+    const uint32_t bin_count = spatiali_minu(count / 4, most_bins);
+    spatiali_ruler ruler;
+    memset(&ruler, 0, sizeof ruler);
+    ruler.origin[axis] = lower;
+    ruler.scale[axis] = (float)bin_count / length;
+    ruler.last[axis] = (float)(bin_count - 1);
+    ruler.step[axis] = 1;
+    uint32_t bin_of[SPATIALI_JOB_ASKERS], next[most_bins] = {0};
+    SPATIALI_RUN(backend, number_cells, records, count, &ruler, bin_of);
+    for (uint32_t i = 0; i < count; i++) next[bin_of[i]]++;
     uint32_t fullest = 0;
     for (uint32_t bin = 0, before = 0; bin < bin_count; bin++) {
         const uint32_t population = next[bin];
-        next[bin] = (uint16_t)before;
+        next[bin] = before;
         before += population;
         fullest = spatiali_maxu(fullest, population);
     }
     if (fullest > count / 4 + SPATIALI_BLOCK) return false;
-    for (uint32_t i = 0; i < count; i++)
-        records[next[bin_of[i]]++] = spare[i];
+    memcpy(spare, records, count * sizeof *records);
+    for (uint32_t i = 0; i < count; i++) memcpy(records + next[bin_of[i]]++, spare + i, sizeof *records);
     return true;
 }
 
 /* Makes each SPATIALI_BLOCK records in a row about a cube: slabs first, then bars, then cubes. */
-static void spatiali_form_groups(spatiali_record *records, uint32_t count, spatiali_record *spare) {
+static void spatiali_form_groups(spatial_backend backend, spatiali_record *records, uint32_t count,
+                                 spatiali_record *spare) {
     if (count <= SPATIALI_BLOCK) return;
-    const spatiali_extent extent = spatiali_extent_of(records, count, 1);
+    spatiali_extent extent;
+    SPATIALI_RUN(backend, bound, records, count, &extent);
     const spatiali_shape shape = spatiali_shape_of(&extent);
     if (shape.length[0] < SPATIALI_THINNEST) return;
     const uint32_t groups = spatiali_divide_up(count, SPATIALI_BLOCK), axis = shape.axis[0];
     uint32_t dimensions;
     uint32_t parts = spatiali_maxu((uint32_t)(spatiali_cubes_along(&shape, (float)groups, &dimensions) + 0.5f), 2);
-    if (!spatiali_sort_along(records, count, axis, extent.lower[axis], shape.length[0], spare)) {
+    if (!spatiali_sort_along(backend, records, count, axis, extent.lower[axis], shape.length[0], spare)) {
         parts = 2;
-        spatiali_cut(records, count, axis, groups / 2 * SPATIALI_BLOCK, groups / 2 * SPATIALI_BLOCK);
+        spatiali_cut(backend, records, count, axis, groups / 2 * SPATIALI_BLOCK, groups / 2 * SPATIALI_BLOCK);
     }
     for (uint32_t part = 0, begin = 0; part < parts; part++) {
         const uint32_t end = spatiali_minu(groups * (part + 1) / parts * SPATIALI_BLOCK, count);
-        spatiali_form_groups(records + begin, end - begin, spare);
+        spatiali_form_groups(backend, records + begin, end - begin, spare);
         begin = end;
     }
 }
@@ -3572,9 +3685,8 @@ static void spatiali_form_groups(spatiali_record *records, uint32_t count, spati
 static void spatiali_begin_groups(const spatiali_plan *plan, spatiali_record *records, uint32_t count,
                                   spatiali_group *group) {
     /* The candidates' room is free as yet, and is read and written only as floats and words. */
-    spatiali_form_groups(records, count, (spatiali_record *)&group->gathered);
-    for (uint32_t i = 0; i < SPATIALI_BLOCK; i++)
-        group->probes[i] = plan->probe;
+    spatiali_form_groups(plan->grid->backend, records, count, (spatiali_record *)&group->gathered);
+    for (uint32_t i = 0; i < SPATIALI_BLOCK; i++) group->probes[i] = plan->probe;
 }
 
 SPATIALI_INLINE void spatiali_prefetch_row(const void *data, size_t stride, uint32_t row) {
@@ -3673,8 +3785,7 @@ static bool spatiali_next_chunk(spatiali_writer *writer, uint32_t count) {
     spatial_batch *const batch = writer->batch;
     const uint32_t wanted = count < 4 * SPATIALI_SMALLEST_CHUNK ? 3 * count : count;
     uint32_t size = 0;
-    while ((uint32_t)SPATIALI_SMALLEST_CHUNK << size < wanted)
-        size++;
+    while ((uint32_t)SPATIALI_SMALLEST_CHUNK << size < wanted) size++;
     spatiali_chunk *chunk = spatiali_atomic_pop(batch->chunks.unused + size);
     if (!chunk) {
         /* Some to spare, so that a later frame whose lists pack a little worse does not allocate. */
@@ -3750,7 +3861,7 @@ static void spatiali_run_lists(spatial_batch *batch, spatiali_job *job) {
     job->has_run = true;
     spatiali_record *const records = (spatiali_record *)batch->records.data + job->begin;
     spatiali_writer writer = {batch, job, NULL, 0, 0};
-    spatiali_group group;
+    SPATIALI_ALIGNED spatiali_group group;
     spatiali_begin_groups(&batch->plan, records, job->count, &group);
     for (uint32_t done = 0; done < job->count; done += SPATIALI_BLOCK) {
         spatiali_load_group(&batch->plan, records + done, job->count - done, &group);
@@ -3810,8 +3921,7 @@ static uint32_t spatiali_rank_exactly(const spatiali_plan *plan, const spatiali_
 static float spatiali_lift_of(const spatiali_group *group) {
     float asker = 0, candidate = 0;
     if (group->tests & SPATIALI_SURFACE) {
-        for (uint32_t i = 0; i < group->count; i++)
-            asker = spatiali_maxf(asker, group->probes[i].body_radius);
+        for (uint32_t i = 0; i < group->count; i++) asker = spatiali_maxf(asker, group->probes[i].body_radius);
         for (uint32_t i = 0; i < group->gathered.count; i++)
             candidate = spatiali_maxf(candidate, group->gathered.body_radius[i]);
     }
@@ -3830,7 +3940,7 @@ static bool spatiali_bet(const spatiali_plan *plan, spatiali_group *group, float
     const bool gathered = spatiali_gather_group(plan, group);
     const bool in_lanes = gathered && k <= SPATIALI_GROUP_K && backend != SPATIAL_BACKEND_SCALAR;
     const float lift = in_lanes ? spatiali_lift_of(group) : 0;
-    spatiali_ranking ranking;
+    SPATIALI_ALIGNED spatiali_ranking ranking;
     if (in_lanes)
         SPATIALI_RUN(backend, rank_group, &group->gathered, group->probes, group->count, group->tests, lift, k,
                      &ranking);
@@ -3871,8 +3981,8 @@ static spatiali_hunch spatiali_first_hunch(const spatiali_plan *plan, const spat
     const float hits = spatiali_hits_for(plan->k);
     spatiali_hunch hunch = {0, 0};
     if (!tile) return hunch;
-    hunch.radius = spatiali_guess_radius(probe, tile, 0, hits);
-    hunch.margin = spatiali_root(hits / ((float)plan->k - 0.3f), tile->dimensions) - 1;
+    hunch.radius = spatiali_guess_radius(probe, &tile->density, plan->k);
+    hunch.margin = spatiali_root(hits / ((float)plan->k - 0.3f), tile->density.dimensions) - 1;
     return hunch;
 }
 
@@ -3893,7 +4003,7 @@ static void spatiali_run_nearest(const spatiali_plan *plan, spatiali_record *rec
     const bool shares = !plan->query.score && plan->k <= SPATIALI_POOL_K;
     spatiali_wishes wishes = spatiali_wishes_of(&plan->query);
     spatiali_hunch hunch = {0, 0};
-    spatiali_group group;
+    SPATIALI_ALIGNED spatiali_group group;
     spatiali_begin_groups(plan, records, count, &group);
     for (uint32_t done = 0; done < count; done += SPATIALI_BLOCK) {
         spatiali_load_group(plan, records + done, count - done, &group);
@@ -3902,8 +4012,7 @@ static void spatiali_run_nearest(const spatiali_plan *plan, spatiali_record *rec
         for (uint32_t i = 0; shares && i < size; i++) {
             const char *const row = (const char *)spatiali_row_of(plan, group.rows[i]);
             const size_t row_bytes = plan->k * sizeof(spatial_match);
-            for (size_t at = 0; at < row_bytes; at += SPATIALI_CACHE_LINE)
-                SPATIALI_PREFETCH(row + at);
+            for (size_t at = 0; at < row_bytes; at += SPATIALI_CACHE_LINE) SPATIALI_PREFETCH(row + at);
             SPATIALI_PREFETCH(row + row_bytes - 1);
         }
         float radius = hunch.radius;
@@ -3995,7 +4104,8 @@ static void spatiali_make_jobs(spatial_batch *batch, uint32_t begin, uint32_t co
         ((spatiali_job *)batch->jobs.data)[batch->plan.job_count++] = job;
         return;
     }
-    const uint32_t cut = spatiali_bisect((spatiali_record *)batch->records.data + begin, count, job_count, capacity);
+    const uint32_t cut = spatiali_bisect(batch->plan.grid->backend, (spatiali_record *)batch->records.data + begin,
+                                         count, job_count, capacity);
     spatiali_make_jobs(batch, begin, cut, job_count / 2, capacity);
     spatiali_make_jobs(batch, begin + cut, count - cut, job_count - job_count / 2, capacity);
 }
@@ -4147,15 +4257,9 @@ SPATIAL_API spatial_status spatial_batch_rebind(spatial_batch *batch, const spat
 
 /* ---- Rollback: an exact copy, and a checksum of the contents ---- */
 
-static void spatiali_copy_tile(spatiali_tile *to, const spatiali_tile *from, bool detailed) {
-    const size_t lane_bytes = spatiali_end_slot(from) * sizeof(float);
-    memcpy(to, from, offsetof(spatiali_tile, lanes));
-    for (uint32_t axis = 0; axis < 3; axis++)
-        memcpy(to->lanes.position[axis], from->lanes.position[axis], lane_bytes);
-    memcpy(to->lanes.id, from->lanes.id, lane_bytes);
-    if (!detailed) return;
-    memcpy(to->lanes.body_radius, from->lanes.body_radius, lane_bytes);
-    memcpy(to->lanes.layers, from->lanes.layers, lane_bytes);
+static void spatiali_copy_tile(spatiali_tile *to, const spatiali_tile *from) {
+    memcpy(to->blocks, from->blocks, spatiali_end_slot(from) / SPATIALI_BLOCK * sizeof(spatiali_block));
+    memcpy((char *)to + sizeof to->blocks, (const char *)from + sizeof to->blocks, sizeof *to - sizeof to->blocks);
 }
 
 /* No decision depends on spare capacity, so the copy behaves alike without having the same. */
@@ -4179,9 +4283,9 @@ SPATIAL_API spatial_status spatial_copy(spatial_grid *grid, const spatial_grid *
     tree->node_count = source->tree.node_count;
     tree->tile_count = source->tree.tile_count;
     tree->patch_count = source->tree.patch_count;
+    tree->density = source->tree.density;
     if (tree->node_count > 0) memcpy(tree->nodes, source->tree.nodes, tree->node_count * sizeof(spatiali_node));
-    for (uint32_t i = 0; i < tree->tile_count; i++)
-        spatiali_copy_tile(tree->tiles[i], source->tree.tiles[i], spatiali_is_detailed(source));
+    for (uint32_t i = 0; i < tree->tile_count; i++) spatiali_copy_tile(tree->tiles[i], source->tree.tiles[i]);
     return SPATIAL_OK;
 }
 
@@ -4238,8 +4342,7 @@ static uint32_t spatiali_crc(const uint8_t *words, size_t bytes) {
     uint32_t table[4][256];
     for (uint32_t byte = 0; byte < 256; byte++) {
         uint32_t crc = byte;
-        for (uint32_t bit = 0; bit < 8; bit++)
-            crc = crc >> 1 ^ (0xEDB88320u & (0 - (crc & 1)));
+        for (uint32_t bit = 0; bit < 8; bit++) crc = crc >> 1 ^ (0xEDB88320u & (0 - (crc & 1)));
         table[0][byte] = crc;
     }
     for (uint32_t i = 1; i < 4; i++) {
@@ -4286,8 +4389,7 @@ SPATIAL_API spatial_status spatial_save(const spatial_grid *grid, void *buffer, 
     for (spatial_id id; (id = spatiali_next_entity(grid, &place)) != SPATIAL_NONE;) {
         const spatial_entity entity = spatiali_entity_in(grid, place);
         at = spatiali_write_word(at, id);
-        for (uint32_t axis = 0; axis < 3; axis++)
-            at = spatiali_write_word(at, spatiali_bits_of(entity.position[axis]));
+        for (uint32_t axis = 0; axis < 3; axis++) at = spatiali_write_word(at, spatiali_bits_of(entity.position[axis]));
         at = spatiali_write_word(at, spatiali_bits_of(entity.body_radius));
         at = spatiali_write_word(at, entity.layers);
     }
@@ -4301,8 +4403,7 @@ static spatial_status spatiali_check_snapshot(const uint8_t *header, size_t byte
     if (bytes < SPATIALI_HEADER_BYTES) return SPATIAL_ERROR_SNAPSHOT_SHORT;
     const uint32_t count = spatiali_read_word(header, 2);
     float period[3];
-    for (uint32_t axis = 0; axis < 3; axis++)
-        period[axis] = spatiali_float_of(spatiali_read_word(header, 4 + axis));
+    for (uint32_t axis = 0; axis < 3; axis++) period[axis] = spatiali_float_of(spatiali_read_word(header, 4 + axis));
     if (!spatiali_is_sealed(header, SPATIALI_HEADER_BYTES - SPATIALI_CRC_BYTES) || spatiali_read_word(header, 1) == 0 ||
         count > SPATIAL_MAX_COUNT ||
         !spatiali_accept_settings(spatiali_float_of(spatiali_read_word(header, 3)), period, settings)) {
@@ -4318,8 +4419,7 @@ static spatial_status spatiali_check_snapshot(const uint8_t *header, size_t byte
 static void spatiali_decode(const uint8_t *body, uint32_t *words, spatial_entities *entities) {
     bool has_bodies = false, has_layers = false;
     for (size_t first = 0; first < (size_t)entities->count * SPATIALI_ENTITY_WORDS; first += SPATIALI_ENTITY_WORDS) {
-        for (size_t i = first; i < first + SPATIALI_ENTITY_WORDS; i++)
-            words[i] = spatiali_read_word(body, i);
+        for (size_t i = first; i < first + SPATIALI_ENTITY_WORDS; i++) words[i] = spatiali_read_word(body, i);
         has_bodies |= words[first + 4] != 0;
         has_layers |= words[first + 5] != 1;
     }
@@ -4444,6 +4544,7 @@ SPATIAL_API const char *spatial_status_text(spatial_status status) {
 #undef SPATIALI_X86
 #undef SPATIALI_MSVC
 #undef SPATIALI_INLINE
+#undef SPATIALI_ALIGNED
 #undef SPATIALI_TARGET
 #undef SPATIALI_UNROLL
 #undef SPATIALI_PREFETCH
@@ -4452,7 +4553,6 @@ SPATIAL_API const char *spatial_status_text(spatial_status status) {
 #undef SPATIALI_INFINITY_BITS
 #undef SPATIALI_CACHE_LINE
 #undef SPATIALI_BLOCK
-#undef SPATIALI_TILE_SLOTS
 #undef SPATIALI_GATHERED
 #undef SPATIALI_GROUP_K
 #undef SPATIALI_POOL_K
@@ -4461,16 +4561,18 @@ SPATIAL_API const char *spatial_status_text(spatial_status status) {
 #undef SPATIALI_MAX_RADIUS
 #undef SPATIALI_RELATIVE_SLACK
 #undef SPATIALI_ABSOLUTE_SLACK
-#undef SPATIALI_LANES
 #undef SPATIALI_NO_CANDIDATE
 #undef SPATIALI_WIDEST
 #undef SPATIALI_WIDTH
 #undef SPATIALI_RUN
 #undef SPATIALI_THINNEST
+#undef SPATIALI_TILE_SLOTS
+#undef SPATIALI_TILE_BLOCKS
 #undef SPATIALI_MAX_ROWS
 #undef SPATIALI_MAX_CELLS
 #undef SPATIALI_CUBE_ENTITIES
 #undef SPATIALI_CUBE_CELLS
+#undef SPATIALI_AT
 #undef SPATIALI_MAX_DEPTH
 #undef SPATIALI_MAX_TILES
 #undef SPATIALI_LAYOUT_REVISION
@@ -4480,7 +4582,7 @@ SPATIAL_API const char *spatial_status_text(spatial_status status) {
 #undef SPATIALI_STAGED
 #undef SPATIALI_WIDEST_CONE
 #undef SPATIALI_SINGLE_FLAGS
-#undef SPATIALI_TILE_BLOCKS
+#undef SPATIALI_AT_ONCE
 #undef SPATIALI_WALK_BLOCKS
 #undef SPATIALI_BEYOND
 #undef SPATIALI_SMALLEST_CHUNK
@@ -4491,6 +4593,7 @@ SPATIAL_API const char *spatial_status_text(spatial_status status) {
 #undef spatiali_vf
 #undef spatiali_vu
 #undef spatiali_mask
+#undef spatiali_v3
 #undef spatiali_load
 #undef spatiali_store
 #undef spatiali_splat
@@ -4519,10 +4622,14 @@ SPATIAL_API const char *spatial_status_text(spatial_status status) {
 #undef spatiali_unless
 #undef spatiali_flags
 #undef spatiali_count
+#undef spatiali_to_whole
+#undef spatiali_to_float
+#undef spatiali_load_records
 #undef spatiali_pack
 #undef spatiali_as_float
 #undef spatiali_xor
-#undef spatiali_v3
+#undef spatiali_load_apart
+#undef spatiali_load_axis
 #undef spatiali_askers
 #undef spatiali_entities
 #undef spatiali_mul
@@ -4551,7 +4658,6 @@ SPATIAL_API const char *spatial_status_text(spatial_status status) {
 #undef spatiali_test_boxes
 #undef spatiali_keys_up_to
 #undef spatiali_least_of
-#undef spatiali_block_flags
 #undef spatiali_scan_with
 #undef spatiali_scan
 #undef spatiali_gather_with
@@ -4568,13 +4674,19 @@ SPATIAL_API const char *spatial_status_text(spatial_status status) {
 #undef spatiali_truncated_key
 #undef spatiali_rank_lanes
 #undef spatiali_rank_group
+#undef spatiali_least_lane
+#undef spatiali_greatest_lane
+#undef spatiali_bound
+#undef spatiali_cell_term
+#undef spatiali_number_cells
+#undef spatiali_list_side_on
+#undef spatiali_list_side
 #undef SPATIALI_NAME
 #undef SPATIALI_OP
 #undef SPATIALI_KERNEL
 #undef SPATIALI_SIMDE
 #undef SPATIALI_MM
 #undef SPATIALI_LOAD_ENTITIES
-#undef SPATIALI_SPAN
 
 #endif /* SPATIAL_IMPLEMENTATION */
 

@@ -12,6 +12,7 @@
 #define spatiali_vf SPATIALI_NAME(vf)
 #define spatiali_vu SPATIALI_NAME(vu)
 #define spatiali_mask SPATIALI_NAME(mask)
+#define spatiali_v3 SPATIALI_NAME(v3)
 #define spatiali_load SPATIALI_NAME(load)
 #define spatiali_store SPATIALI_NAME(store)
 #define spatiali_splat SPATIALI_NAME(splat)
@@ -40,12 +41,16 @@
 #define spatiali_unless SPATIALI_NAME(unless)
 #define spatiali_flags SPATIALI_NAME(flags)
 #define spatiali_count SPATIALI_NAME(count)
+#define spatiali_to_whole SPATIALI_NAME(to_whole)
+#define spatiali_to_float SPATIALI_NAME(to_float)
+#define spatiali_load_records SPATIALI_NAME(load_records)
 #define spatiali_pack SPATIALI_NAME(pack)
 #define spatiali_as_float SPATIALI_NAME(as_float)
 #define spatiali_xor SPATIALI_NAME(xor)
+#define spatiali_load_apart SPATIALI_NAME(load_apart)
+#define spatiali_load_axis SPATIALI_NAME(load_axis)
 
 /* Kernels and their parts */
-#define spatiali_v3 SPATIALI_NAME(v3)
 #define spatiali_askers SPATIALI_NAME(askers)
 #define spatiali_entities SPATIALI_NAME(entities)
 #define spatiali_mul SPATIALI_NAME(mul)
@@ -74,7 +79,6 @@
 #define spatiali_test_boxes SPATIALI_NAME(test_boxes)
 #define spatiali_keys_up_to SPATIALI_NAME(keys_up_to)
 #define spatiali_least_of SPATIALI_NAME(least_of)
-#define spatiali_block_flags SPATIALI_NAME(block_flags)
 #define spatiali_scan_with SPATIALI_NAME(scan_with)
 #define spatiali_scan SPATIALI_NAME(scan)
 #define spatiali_gather_with SPATIALI_NAME(gather_with)
@@ -91,6 +95,13 @@
 #define spatiali_truncated_key SPATIALI_NAME(truncated_key)
 #define spatiali_rank_lanes SPATIALI_NAME(rank_lanes)
 #define spatiali_rank_group SPATIALI_NAME(rank_group)
+#define spatiali_least_lane SPATIALI_NAME(least_lane)
+#define spatiali_greatest_lane SPATIALI_NAME(greatest_lane)
+#define spatiali_bound SPATIALI_NAME(bound)
+#define spatiali_cell_term SPATIALI_NAME(cell_term)
+#define spatiali_number_cells SPATIALI_NAME(number_cells)
+#define spatiali_list_side_on SPATIALI_NAME(list_side_on)
+#define spatiali_list_side SPATIALI_NAME(list_side)
 
 #if SPATIALI_WIDTH == 1
 /* ---- One lane: plain C, and the meaning of each operation ---- */
@@ -102,6 +113,9 @@
 typedef float spatiali_vf;
 typedef uint32_t spatiali_vu;
 typedef bool spatiali_mask;
+typedef struct {
+    spatiali_vf x, y, z;
+} spatiali_v3;
 
 SPATIALI_OP spatiali_vf spatiali_load(const float *from) { return *from; }
 SPATIALI_OP void spatiali_store(float *to, spatiali_vf a) { *to = a; }
@@ -136,6 +150,16 @@ SPATIALI_OP spatiali_mask spatiali_unless(spatiali_mask a, spatiali_mask b) { re
 /* A bit for each lane. */
 SPATIALI_OP uint32_t spatiali_flags(spatiali_mask m) { return m; }
 SPATIALI_OP uint32_t spatiali_count(uint32_t flags) { return flags; }
+
+/* Towards zero, for values that an int32_t holds. */
+SPATIALI_OP spatiali_vu spatiali_to_whole(spatiali_vf a) { return (uint32_t)(int32_t)a; }
+SPATIALI_OP spatiali_vf spatiali_to_float(spatiali_vu a) { return (float)(int32_t)a; }
+
+/* The positions of a record for each lane. */
+SPATIALI_OP spatiali_v3 spatiali_load_records(const spatiali_record *records) {
+    const spatiali_v3 v = {records->position[0], records->position[1], records->position[2]};
+    return v;
+}
 
 /* Writes a whole vector, with the flagged lanes first and in order. */
 SPATIALI_OP void spatiali_pack(void *to, spatiali_vu a, uint32_t flags) {
@@ -177,6 +201,9 @@ typedef __m128 spatiali_vf;
 typedef __m128i spatiali_vu;
 #endif
 typedef spatiali_vu spatiali_mask;
+typedef struct {
+    spatiali_vf x, y, z;
+} spatiali_v3;
 
 SPATIALI_OP spatiali_vu spatiali_as_bits(spatiali_vf a) { return SPATIALI_MM(castps_si128)(a); }
 SPATIALI_OP spatiali_vf spatiali_as_float(spatiali_vu a) { return SPATIALI_MM(castsi128_ps)(a); }
@@ -229,6 +256,21 @@ SPATIALI_OP uint32_t spatiali_flags(spatiali_mask m) {
 SPATIALI_OP uint32_t spatiali_count(uint32_t flags) {
     static const uint8_t counts[16] = {0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4};
     return counts[flags];
+}
+
+SPATIALI_OP spatiali_vu spatiali_to_whole(spatiali_vf a) { return SPATIALI_MM(cvttps_epi32)(a); }
+SPATIALI_OP spatiali_vf spatiali_to_float(spatiali_vu a) { return SPATIALI_MM(cvtepi32_ps)(a); }
+
+SPATIALI_OP spatiali_v3 spatiali_load_records(const spatiali_record *records) {
+    const spatiali_vf a = spatiali_as_float(spatiali_loadu(records)),
+                      b = spatiali_as_float(spatiali_loadu(records + 1));
+    const spatiali_vf c = spatiali_as_float(spatiali_loadu(records + 2)),
+                      d = spatiali_as_float(spatiali_loadu(records + 3));
+    const spatiali_vf xy_ab = SPATIALI_MM(unpacklo_ps)(a, b), xy_cd = SPATIALI_MM(unpacklo_ps)(c, d);
+    const spatiali_vf z_ab = SPATIALI_MM(unpackhi_ps)(a, b), z_cd = SPATIALI_MM(unpackhi_ps)(c, d);
+    const spatiali_v3 v = {SPATIALI_MM(movelh_ps)(xy_ab, xy_cd), SPATIALI_MM(movehl_ps)(xy_cd, xy_ab),
+                           SPATIALI_MM(movelh_ps)(z_ab, z_cd)};
+    return v;
 }
 
 #ifdef SPATIALI_X86 /* SSE2 has neither an integer minimum nor a variable shuffle */
@@ -295,6 +337,9 @@ SPATIALI_OP void spatiali_pack(void *to, spatiali_vu a, uint32_t flags) {
 typedef __m256 spatiali_vf;
 typedef __m256i spatiali_vu;
 typedef __m256i spatiali_mask;
+typedef struct {
+    spatiali_vf x, y, z;
+} spatiali_v3;
 
 SPATIALI_OP spatiali_vu spatiali_as_bits(spatiali_vf a) { return _mm256_castps_si256(a); }
 SPATIALI_OP spatiali_vf spatiali_load(const float *from) { return _mm256_loadu_ps(from); }
@@ -335,6 +380,24 @@ SPATIALI_OP spatiali_mask spatiali_either(spatiali_mask a, spatiali_mask b) { re
 SPATIALI_OP spatiali_mask spatiali_unless(spatiali_mask a, spatiali_mask b) { return _mm256_andnot_si256(b, a); }
 SPATIALI_OP uint32_t spatiali_flags(spatiali_mask m) { return (uint32_t)_mm256_movemask_ps(_mm256_castsi256_ps(m)); }
 SPATIALI_OP uint32_t spatiali_count(uint32_t flags) { return (uint32_t)_mm_popcnt_u32(flags); }
+
+SPATIALI_OP spatiali_vu spatiali_to_whole(spatiali_vf a) { return _mm256_cvttps_epi32(a); }
+SPATIALI_OP spatiali_vf spatiali_to_float(spatiali_vu a) { return _mm256_cvtepi32_ps(a); }
+
+SPATIALI_OP spatiali_vf spatiali_load_apart(const spatiali_record *first) {
+    return _mm256_insertf128_ps(_mm256_castps128_ps256(_mm_loadu_ps(first[0].position)),
+                                _mm_loadu_ps(first[4].position), 1);
+}
+
+SPATIALI_OP spatiali_v3 spatiali_load_records(const spatiali_record *records) {
+    const spatiali_vf a = spatiali_load_apart(records), b = spatiali_load_apart(records + 1);
+    const spatiali_vf c = spatiali_load_apart(records + 2), d = spatiali_load_apart(records + 3);
+    const spatiali_vf xy_ab = _mm256_unpacklo_ps(a, b), xy_cd = _mm256_unpacklo_ps(c, d);
+    const spatiali_vf z_ab = _mm256_unpackhi_ps(a, b), z_cd = _mm256_unpackhi_ps(c, d);
+    const spatiali_v3 v = {_mm256_shuffle_ps(xy_ab, xy_cd, 0x44), _mm256_shuffle_ps(xy_ab, xy_cd, 0xEE),
+                           _mm256_shuffle_ps(z_ab, z_cd, 0x44)};
+    return v;
+}
 
 /* For each set of flags, the flagged lanes, a hexadecimal digit each, from the right. */
 static const uint32_t spatiali_flagged_lanes[256] = {
@@ -384,6 +447,9 @@ SPATIALI_OP void spatiali_pack(void *to, spatiali_vu a, uint32_t flags) {
 typedef __m512 spatiali_vf;
 typedef __m512i spatiali_vu;
 typedef __mmask16 spatiali_mask;
+typedef struct {
+    spatiali_vf x, y, z;
+} spatiali_v3;
 
 /* Some operations are spelled with a full mask, which costs nothing: GCC 12 warns about its plain forms. */
 SPATIALI_OP spatiali_vf spatiali_load(const float *from) { return _mm512_loadu_ps(from); }
@@ -423,6 +489,23 @@ SPATIALI_OP spatiali_mask spatiali_unless(spatiali_mask a, spatiali_mask b) { re
 SPATIALI_OP uint32_t spatiali_flags(spatiali_mask m) { return m; }
 SPATIALI_OP uint32_t spatiali_count(uint32_t flags) { return (uint32_t)_mm_popcnt_u32(flags); }
 
+SPATIALI_OP spatiali_vu spatiali_to_whole(spatiali_vf a) { return _mm512_maskz_cvttps_epi32(0xFFFF, a); }
+SPATIALI_OP spatiali_vf spatiali_to_float(spatiali_vu a) { return _mm512_maskz_cvtepi32_ps(0xFFFF, a); }
+
+SPATIALI_OP spatiali_vf spatiali_load_axis(const spatiali_record *records, int32_t axis) {
+    const spatiali_vu firsts = _mm512_set_epi32(28, 24, 20, 16, 12, 8, 4, 0, 28, 24, 20, 16, 12, 8, 4, 0);
+    const spatiali_vu words = _mm512_or_si512(firsts, _mm512_set1_epi32(axis));
+    const spatiali_vf low = _mm512_permutex2var_ps(_mm512_loadu_ps(records), words, _mm512_loadu_ps(records + 4));
+    const spatiali_vf high = _mm512_permutex2var_ps(_mm512_loadu_ps(records + 8), words, _mm512_loadu_ps(records + 12));
+    return spatiali_select(0xFF, low, high);
+}
+
+SPATIALI_OP spatiali_v3 spatiali_load_records(const spatiali_record *records) {
+    const spatiali_v3 v = {spatiali_load_axis(records, 0), spatiali_load_axis(records, 1),
+                           spatiali_load_axis(records, 2)};
+    return v;
+}
+
 /* Compresses in a register: straight to memory is very slow on Zen 4. Merging into `a` itself avoids a
  * false dependence on the destination. */
 SPATIALI_OP void spatiali_pack(void *to, spatiali_vu a, uint32_t flags) {
@@ -434,10 +517,6 @@ SPATIALI_OP void spatiali_pack(void *to, spatiali_vu a, uint32_t flags) {
 /* ---- The tests of one asker against one entity, in every lane. Either side may be the one that varies. ----
  *
  * `tests` is passed apart from the probe so that a kernel can make it a constant in its common cases. */
-
-typedef struct {
-    spatiali_vf x, y, z;
-} spatiali_v3;
 
 typedef struct {
     spatiali_v3 position, upper, heading, period;
@@ -679,38 +758,28 @@ SPATIALI_OP uint32_t spatiali_keys_up_to(const float *keys, uint32_t open, float
 
 /* The open box with the least key up to `limit`, or SPATIAL_NONE. Any that holds the asker will do. */
 SPATIALI_KERNEL uint32_t spatiali_least_of(const float *keys, uint32_t open, float limit) {
-    const uint32_t in_range = spatiali_keys_up_to(keys, open, limit);
-    if (!in_range) return SPATIAL_NONE;
-    const uint32_t holding = spatiali_keys_up_to(keys, in_range, 0);
+    const uint32_t holding = spatiali_keys_up_to(keys, open, spatiali_minf(limit, 0));
     if (holding) return spatiali_lowest_bit(holding);
-    uint32_t least = spatiali_lowest_bit(in_range);
-    for (uint32_t rest = in_range & (in_range - 1); rest; rest &= rest - 1) {
-        const uint32_t lane = spatiali_lowest_bit(rest);
-        least = keys[lane] < keys[least] ? lane : least;
+    uint32_t least = SPATIAL_NONE;
+    for (open = spatiali_keys_up_to(keys, open, limit); open;
+         open = spatiali_keys_up_to(keys, open & (open - 1), keys[least])) {
+        least = spatiali_lowest_bit(open);
     }
     return least;
 }
 
 /* ---- Scans: candidates in the lanes, and the hits appended without a branch ---- */
 
-/* Wide backends test a whole block and mask it, which is cheaper than a mispredicted loop. */
-#define SPATIALI_SPAN(count) (SPATIALI_WIDTH < 8 ? (count) : SPATIALI_BLOCK)
-
-SPATIALI_OP uint32_t spatiali_block_flags(spatiali_mask pass, uint32_t count, uint32_t i) {
-    return SPATIALI_WIDTH == 1 ? spatiali_flags(pass) : spatiali_flags(pass) & (spatiali_first_bits(count) >> i);
-}
-
-SPATIALI_OP uint32_t spatiali_scan_with(const spatiali_block *blocks, uint32_t block_count, const spatiali_probe *probe,
-                                        uint32_t tests, spatial_id *ids, float *keys) {
+SPATIALI_OP uint32_t spatiali_scan_with(const spatiali_block *const *blocks, uint32_t block_count,
+                                        const spatiali_probe *probe, uint32_t tests, spatial_id *ids, float *keys) {
     const spatiali_askers asker = spatiali_splat_probe(probe);
     size_t found = 0;
     for (uint32_t b = 0; b < block_count; b++) {
-        const spatiali_block block = blocks[b];
-        for (uint32_t i = 0; i < SPATIALI_SPAN(block.count); i += SPATIALI_WIDTH) {
-            const spatiali_entities entities = SPATIALI_LOAD_ENTITIES(block.lanes, (size_t)block.begin + i, tests);
+        const spatiali_block *const block = blocks[b];
+        for (size_t i = 0; i < SPATIALI_BLOCK; i += SPATIALI_WIDTH) {
+            const spatiali_entities entities = SPATIALI_LOAD_ENTITIES(block, i, tests);
             spatiali_vf key;
-            const uint32_t flags =
-                spatiali_block_flags(spatiali_passes(&asker, &entities, tests, &key), block.count, i);
+            const uint32_t flags = spatiali_flags(spatiali_passes(&asker, &entities, tests, &key));
             spatiali_pack(ids + found, entities.id, flags);
             if (keys) spatiali_pack(keys + found, spatiali_as_bits(key), flags);
             found += spatiali_count(flags);
@@ -720,25 +789,25 @@ SPATIALI_OP uint32_t spatiali_scan_with(const spatiali_block *blocks, uint32_t b
 }
 
 /* Writes the id of each hit, and its key unless `keys` is null. Needs room for every block to be full. */
-SPATIALI_KERNEL uint32_t spatiali_scan(const spatiali_block *blocks, uint32_t block_count, const spatiali_probe *probe,
-                                       spatial_id *ids, float *keys) {
+SPATIALI_KERNEL uint32_t spatiali_scan(const spatiali_block *const *blocks, uint32_t block_count,
+                                       const spatiali_probe *probe, spatial_id *ids, float *keys) {
     if (probe->tests) return spatiali_scan_with(blocks, block_count, probe, probe->tests, ids, keys);
     if (keys) return spatiali_scan_with(blocks, block_count, probe, 0, ids, keys);
     return spatiali_scan_with(blocks, block_count, probe, 0, ids, NULL);
 }
 
-SPATIALI_OP bool spatiali_gather_with(const spatiali_block *blocks, uint32_t block_count, const spatiali_probe *probe,
-                                      uint32_t tests, spatiali_gathered *out) {
+SPATIALI_OP bool spatiali_gather_with(const spatiali_block *const *blocks, uint32_t block_count,
+                                      const spatiali_probe *probe, uint32_t tests, spatiali_gathered *out) {
     const spatiali_askers group = spatiali_splat_probe(probe);
     size_t found = out->count;
     for (uint32_t b = 0; b < block_count; b++) {
-        const spatiali_block block = blocks[b];
-        for (uint32_t i = 0; i < SPATIALI_SPAN(block.count); i += SPATIALI_WIDTH) {
-            const spatiali_entities e = SPATIALI_LOAD_ENTITIES(block.lanes, (size_t)block.begin + i, tests);
+        const spatiali_block *const block = blocks[b];
+        for (size_t i = 0; i < SPATIALI_BLOCK; i += SPATIALI_WIDTH) {
+            const spatiali_entities e = SPATIALI_LOAD_ENTITIES(block, i, tests);
             spatiali_mask pass =
                 spatiali_at_most(spatiali_least_key(&group, e.position, e.position, e.body_radius, tests), group.limit);
             if (tests & SPATIALI_LAYERS) pass = spatiali_unless(pass, spatiali_apart(group.layers, e.layers));
-            const uint32_t flags = spatiali_block_flags(pass, block.count, i);
+            const uint32_t flags = spatiali_flags(pass);
             spatiali_pack(out->position[0] + found, spatiali_as_bits(e.position.x), flags);
             spatiali_pack(out->position[1] + found, spatiali_as_bits(e.position.y), flags);
             spatiali_pack(out->position[2] + found, spatiali_as_bits(e.position.z), flags);
@@ -754,8 +823,8 @@ SPATIALI_OP bool spatiali_gather_with(const spatiali_block *blocks, uint32_t blo
 }
 
 /* Appends the entities that some asker in the probe's box could find. False when they do not fit. */
-SPATIALI_KERNEL bool spatiali_gather(const spatiali_block *blocks, uint32_t block_count, const spatiali_probe *probe,
-                                     spatiali_gathered *out) {
+SPATIALI_KERNEL bool spatiali_gather(const spatiali_block *const *blocks, uint32_t block_count,
+                                     const spatiali_probe *probe, spatiali_gathered *out) {
     const uint32_t tests = probe->tests & (SPATIALI_SURFACE | SPATIALI_LAYERS | SPATIALI_WRAP | SPATIALI_BODIES);
     return tests ? spatiali_gather_with(blocks, block_count, probe, tests, out)
                  : spatiali_gather_with(blocks, block_count, probe, 0, out);
@@ -869,8 +938,7 @@ SPATIALI_KERNEL void spatiali_take_roots(float *values, uint32_t count) {
     uint32_t i = 0;
     for (; count - i >= SPATIALI_WIDTH; i += SPATIALI_WIDTH)
         spatiali_store(values + i, spatiali_sqrt(spatiali_load(values + i)));
-    for (; i < count; i++)
-        values[i] = sqrtf(values[i]);
+    for (; i < count; i++) values[i] = sqrtf(values[i]);
 }
 
 /* ---- The k nearest of a group: askers in the lanes, and each candidate sunk through a chain of minima ---- */
@@ -925,8 +993,7 @@ SPATIALI_OP void spatiali_rank_lanes(const spatiali_gathered *gathered, const sp
     const spatiali_askers askers = spatiali_load_askers(probes + lane, tests);
     const spatiali_vu key_mask = spatiali_splatu(~ranking->slot_mask), none = spatiali_splatu(SPATIALI_NO_CANDIDATE);
     const uint32_t count = gathered->count;
-    for (uint32_t rank = 0; rank <= k; rank++)
-        spatiali_storeu(ranking->key[rank] + lane, none);
+    for (uint32_t rank = 0; rank <= k; rank++) spatiali_storeu(ranking->key[rank] + lane, none);
     for (uint32_t slot = 0; slot < count; slot += at_once) {
         spatiali_vu sinking[at_once];
         SPATIALI_UNROLL
@@ -967,6 +1034,102 @@ SPATIALI_KERNEL void spatiali_rank_group(const spatiali_gathered *gathered, cons
                                 ranking);
         }
     }
+}
+
+/* ---- Records: the passes of a build or a plan. None reads past its last record, which may be another job's. ---- */
+
+SPATIALI_OP float spatiali_least_lane(spatiali_vf a) {
+    float lanes[SPATIALI_WIDTH];
+    spatiali_store(lanes, a);
+    SPATIALI_UNROLL
+    for (uint32_t half = SPATIALI_WIDTH / 2; half > 0; half /= 2) {
+        for (uint32_t i = 0; i < half; i++) lanes[i] = spatiali_minf(lanes[i], lanes[i + half]);
+    }
+    return lanes[0];
+}
+
+SPATIALI_OP float spatiali_greatest_lane(spatiali_vf a) {
+    return -spatiali_least_lane(spatiali_sub(spatiali_splat(0), a));
+}
+
+/* There is at least one record. */
+SPATIALI_KERNEL void spatiali_bound(const spatiali_record *records, uint32_t count, spatiali_extent *extent) {
+#if SPATIALI_WIDTH > 1
+    if (count < SPATIALI_WIDTH) {
+        spatiali_bound_scalar(records, count, extent);
+        return;
+    }
+#endif
+    spatiali_v3 lower = spatiali_load_records(records + count - SPATIALI_WIDTH), upper = lower;
+    for (size_t i = 0; i + SPATIALI_WIDTH < count; i += SPATIALI_WIDTH) {
+        const spatiali_v3 v = spatiali_load_records(records + i);
+        const spatiali_v3 least = {spatiali_min(lower.x, v.x), spatiali_min(lower.y, v.y), spatiali_min(lower.z, v.z)};
+        const spatiali_v3 most = {spatiali_max(upper.x, v.x), spatiali_max(upper.y, v.y), spatiali_max(upper.z, v.z)};
+        lower = least;
+        upper = most;
+    }
+    const spatiali_extent all = {
+        {spatiali_least_lane(lower.x), spatiali_least_lane(lower.y), spatiali_least_lane(lower.z)},
+        {spatiali_greatest_lane(upper.x), spatiali_greatest_lane(upper.y), spatiali_greatest_lane(upper.z)}};
+    *extent = all;
+}
+
+/* One axis's share of a cell's number: a whole number that a float holds exactly. */
+SPATIALI_OP spatiali_vf spatiali_cell_term(const spatiali_ruler *ruler, uint32_t axis, spatiali_vf value) {
+    const spatiali_vf cells =
+        spatiali_mul(spatiali_sub(value, spatiali_splat(ruler->origin[axis])), spatiali_splat(ruler->scale[axis]));
+    const spatiali_vf cell =
+        spatiali_min(spatiali_max(cells, spatiali_splat(ruler->origin[3])), spatiali_splat(ruler->last[axis]));
+    return spatiali_fusable_mul(spatiali_to_float(spatiali_to_whole(cell)),
+                                spatiali_splat((float)(int32_t)ruler->step[axis]));
+}
+
+SPATIALI_KERNEL void spatiali_number_cells(const spatiali_record *records, uint32_t count, const spatiali_ruler *ruler,
+                                           uint32_t *cells) {
+#if SPATIALI_WIDTH > 1
+    if (count < SPATIALI_WIDTH) {
+        spatiali_number_cells_scalar(records, count, ruler, cells);
+        return;
+    }
+#endif
+    const spatiali_ruler own = *ruler;
+    for (uint32_t i = 0; i < count; i += SPATIALI_WIDTH) {
+        const uint32_t first = spatiali_minu(i, count - SPATIALI_WIDTH);
+        const spatiali_v3 v = spatiali_load_records(records + first);
+        const spatiali_vf xy = spatiali_add(spatiali_cell_term(&own, 0, v.x), spatiali_cell_term(&own, 1, v.y));
+        spatiali_storeu(cells + first, spatiali_to_whole(spatiali_add(xy, spatiali_cell_term(&own, 2, v.z))));
+    }
+}
+
+SPATIALI_OP uint32_t spatiali_list_side_on(const spatiali_record *records, uint32_t count, uint32_t axis, float pivot,
+                                           bool above, uint32_t *listed) {
+    static const uint32_t lanes[SPATIALI_BLOCK] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    const uint32_t flip = above ? spatiali_first_bits(SPATIALI_WIDTH) : 0;
+    size_t found = 0;
+    uint32_t i = 0;
+    for (; i + SPATIALI_WIDTH <= count; i += SPATIALI_WIDTH) {
+        const spatiali_v3 v = spatiali_load_records(records + i);
+        const uint32_t flags = spatiali_flags(spatiali_at_most(axis == 0   ? v.x
+                                                               : axis == 1 ? v.y
+                                                                           : v.z,
+                                                               spatiali_splat(pivot))) ^
+                               flip;
+        spatiali_pack(listed + found, spatiali_or(spatiali_loadu(lanes), spatiali_splatu(i)), flags);
+        found += spatiali_count(flags);
+    }
+    for (; i < count; i++) {
+        listed[found] = i;
+        found += (records[i].position[axis] <= pivot) != above;
+    }
+    return (uint32_t)found;
+}
+
+/* Lists the records that lie above the pivot, or those that do not. Needs room for all. */
+SPATIALI_KERNEL uint32_t spatiali_list_side(const spatiali_record *records, uint32_t count, uint32_t axis, float pivot,
+                                            bool above, uint32_t *listed) {
+    if (axis == 0) return spatiali_list_side_on(records, count, 0, pivot, above, listed);
+    if (axis == 1) return spatiali_list_side_on(records, count, 1, pivot, above, listed);
+    return spatiali_list_side_on(records, count, 2, pivot, above, listed);
 }
 
 #undef SPATIALI_KERNEL

@@ -20,6 +20,7 @@
 #include <intrin.h>
 #pragma float_control(precise, on, push)
 #define SPATIALI_INLINE static __forceinline
+#define SPATIALI_ALIGNED __declspec(align(64))
 #define SPATIALI_TARGET(features)
 #define SPATIALI_UNROLL
 #ifdef SPATIALI_X86
@@ -29,6 +30,7 @@
 #endif
 #else
 #define SPATIALI_INLINE static inline __attribute__((always_inline, unused))
+#define SPATIALI_ALIGNED __attribute__((aligned(64)))
 #define SPATIALI_TARGET(features) __attribute__((target(features)))
 #ifdef __clang__
 #define SPATIALI_UNROLL _Pragma("unroll")
@@ -93,6 +95,9 @@ SPATIALI_INLINE bool spatiali_is_between(float value, float least, float most) {
 
 SPATIALI_INLINE float spatiali_minf(float a, float b) { return a < b ? a : b; }
 SPATIALI_INLINE float spatiali_maxf(float a, float b) { return a > b ? a : b; }
+SPATIALI_INLINE float spatiali_clamp(float a, float least, float most) {
+    return spatiali_minf(spatiali_maxf(a, least), most);
+}
 SPATIALI_INLINE uint32_t spatiali_minu(uint32_t a, uint32_t b) { return a < b ? a : b; }
 SPATIALI_INLINE uint32_t spatiali_maxu(uint32_t a, uint32_t b) { return a > b ? a : b; }
 SPATIALI_INLINE uint32_t spatiali_divide_up(uint32_t a, uint32_t b) { return (a + b - 1) / b; }

@@ -74,7 +74,8 @@ static void spatiali_make_jobs(spatial_batch *batch, uint32_t begin, uint32_t co
         ((spatiali_job *)batch->jobs.data)[batch->plan.job_count++] = job;
         return;
     }
-    const uint32_t cut = spatiali_bisect((spatiali_record *)batch->records.data + begin, count, job_count, capacity);
+    const uint32_t cut = spatiali_bisect(batch->plan.grid->backend, (spatiali_record *)batch->records.data + begin,
+                                         count, job_count, capacity);
     spatiali_make_jobs(batch, begin, cut, job_count / 2, capacity);
     spatiali_make_jobs(batch, begin + cut, count - cut, job_count - job_count / 2, capacity);
 }

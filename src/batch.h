@@ -43,9 +43,10 @@ struct spatial_batch {
 
 /* Askers that lie close together, and the candidates that they share. */
 typedef struct spatiali_group {
+    spatiali_gathered gathered;
     spatiali_probe probes[SPATIALI_BLOCK];
     uint32_t rows[SPATIALI_BLOCK];
     uint32_t count;
     uint32_t tests; /* those that the gathered candidates need */
-    spatiali_gathered gathered;
+
 } spatiali_group;

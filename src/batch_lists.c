@@ -20,8 +20,7 @@ static bool spatiali_next_chunk(spatiali_writer *writer, uint32_t count) {
     spatial_batch *const batch = writer->batch;
     const uint32_t wanted = count < 4 * SPATIALI_SMALLEST_CHUNK ? 3 * count : count;
     uint32_t size = 0;
-    while ((uint32_t)SPATIALI_SMALLEST_CHUNK << size < wanted)
-        size++;
+    while ((uint32_t)SPATIALI_SMALLEST_CHUNK << size < wanted) size++;
     spatiali_chunk *chunk = spatiali_atomic_pop(batch->chunks.unused + size);
     if (!chunk) {
         /* Some to spare, so that a later frame whose lists pack a little worse does not allocate. */
@@ -97,7 +96,7 @@ static void spatiali_run_lists(spatial_batch *batch, spatiali_job *job) {
     job->has_run = true;
     spatiali_record *const records = (spatiali_record *)batch->records.data + job->begin;
     spatiali_writer writer = {batch, job, NULL, 0, 0};
-    spatiali_group group;
+    SPATIALI_ALIGNED spatiali_group group;
     spatiali_begin_groups(&batch->plan, records, job->count, &group);
     for (uint32_t done = 0; done < job->count; done += SPATIALI_BLOCK) {
         spatiali_load_group(&batch->plan, records + done, job->count - done, &group);

@@ -50,8 +50,7 @@ static uint32_t spatiali_rank_exactly(const spatiali_plan *plan, const spatiali_
 static float spatiali_lift_of(const spatiali_group *group) {
     float asker = 0, candidate = 0;
     if (group->tests & SPATIALI_SURFACE) {
-        for (uint32_t i = 0; i < group->count; i++)
-            asker = spatiali_maxf(asker, group->probes[i].body_radius);
+        for (uint32_t i = 0; i < group->count; i++) asker = spatiali_maxf(asker, group->probes[i].body_radius);
         for (uint32_t i = 0; i < group->gathered.count; i++)
             candidate = spatiali_maxf(candidate, group->gathered.body_radius[i]);
     }
@@ -70,7 +69,7 @@ static bool spatiali_bet(const spatiali_plan *plan, spatiali_group *group, float
     const bool gathered = spatiali_gather_group(plan, group);
     const bool in_lanes = gathered && k <= SPATIALI_GROUP_K && backend != SPATIAL_BACKEND_SCALAR;
     const float lift = in_lanes ? spatiali_lift_of(group) : 0;
-    spatiali_ranking ranking;
+    SPATIALI_ALIGNED spatiali_ranking ranking;
     if (in_lanes)
         SPATIALI_RUN(backend, rank_group, &group->gathered, group->probes, group->count, group->tests, lift, k,
                      &ranking);
@@ -111,8 +110,8 @@ static spatiali_hunch spatiali_first_hunch(const spatiali_plan *plan, const spat
     const float hits = spatiali_hits_for(plan->k);
     spatiali_hunch hunch = {0, 0};
     if (!tile) return hunch;
-    hunch.radius = spatiali_guess_radius(probe, tile, 0, hits);
-    hunch.margin = spatiali_root(hits / ((float)plan->k - 0.3f), tile->dimensions) - 1;
+    hunch.radius = spatiali_guess_radius(probe, &tile->density, plan->k);
+    hunch.margin = spatiali_root(hits / ((float)plan->k - 0.3f), tile->density.dimensions) - 1;
     return hunch;
 }
 
@@ -133,7 +132,7 @@ static void spatiali_run_nearest(const spatiali_plan *plan, spatiali_record *rec
     const bool shares = !plan->query.score && plan->k <= SPATIALI_POOL_K;
     spatiali_wishes wishes = spatiali_wishes_of(&plan->query);
     spatiali_hunch hunch = {0, 0};
-    spatiali_group group;
+    SPATIALI_ALIGNED spatiali_group group;
     spatiali_begin_groups(plan, records, count, &group);
     for (uint32_t done = 0; done < count; done += SPATIALI_BLOCK) {
         spatiali_load_group(plan, records + done, count - done, &group);
@@ -142,8 +141,7 @@ static void spatiali_run_nearest(const spatiali_plan *plan, spatiali_record *rec
         for (uint32_t i = 0; shares && i < size; i++) {
             const char *const row = (const char *)spatiali_row_of(plan, group.rows[i]);
             const size_t row_bytes = plan->k * sizeof(spatial_match);
-            for (size_t at = 0; at < row_bytes; at += SPATIALI_CACHE_LINE)
-                SPATIALI_PREFETCH(row + at);
+            for (size_t at = 0; at < row_bytes; at += SPATIALI_CACHE_LINE) SPATIALI_PREFETCH(row + at);
             SPATIALI_PREFETCH(row + row_bytes - 1);
         }
         float radius = hunch.radius;

@@ -56,16 +56,14 @@ static void spatiali_survey_details(const spatiali_details *details, uint32_t co
 static void spatiali_survey_repeats(const spatial_uints *ids, uint32_t *words, spatiali_survey *survey) {
     const uint32_t count = survey->row, word_count = spatiali_minu(count, SPATIAL_MAX_COUNT - 1) * 4;
     uint32_t row = 1;
-    while (row < count && spatiali_uint_at(ids, row - 1, 0) < spatiali_uint_at(ids, row, 0))
-        row++;
+    while (row < count && spatiali_uint_at(ids, row - 1, 0) < spatiali_uint_at(ids, row, 0)) row++;
     if (row >= count) return;
     memset(words, 0xFF, word_count * sizeof *words);
     for (row = 0; row < survey->row; row++) {
         const spatial_id id = spatiali_uint_at(ids, row, 0);
         uint32_t index =
             id < word_count && !survey->hashed_count ? id : spatiali_pick(spatiali_scramble(id), word_count);
-        while (words[index] != SPATIAL_NONE && words[index] != id)
-            index = index + 1 == word_count ? 0 : index + 1;
+        while (words[index] != SPATIAL_NONE && words[index] != id) index = index + 1 == word_count ? 0 : index + 1;
         if (words[index] == id) spatiali_refuse_row(survey, row, SPATIAL_ERROR_DUPLICATE_ID);
         words[index] = id;
     }
@@ -89,10 +87,11 @@ static uint32_t spatiali_read_positions(const spatiali_settings *settings, const
 static void spatiali_fill_tiles(spatial_grid *grid, spatiali_record *records, uint32_t count, uint32_t tile_count,
                                 const spatiali_details *details) {
     if (tile_count == 1) {
-        spatiali_sort_tile(spatiali_take_tile(grid), records, count, details, 0, grid->settings.cell_size, &grid->ids);
+        spatiali_sort_tile(grid->backend, spatiali_take_tile(grid), records, count, details, 0,
+                           grid->settings.cell_size, &grid->ids);
         return;
     }
-    const uint32_t cut = spatiali_bisect(records, count, tile_count, SPATIALI_BUILT_MOST);
+    const uint32_t cut = spatiali_bisect(grid->backend, records, count, tile_count, SPATIALI_BUILT_MOST);
     spatiali_fill_tiles(grid, records, cut, tile_count / 2, details);
     spatiali_fill_tiles(grid, records + cut, count - cut, tile_count - tile_count / 2, details);
 }

@@ -1,59 +1,95 @@
 /* ---- Cells: the blocks of a tile that a probe can reach ---- */
 
-/* Each row may end in a partial block, and spatiali_add_run writes up to three past the last. */
-#define SPATIALI_TILE_BLOCKS (SPATIALI_TILE_SLOTS / SPATIALI_BLOCK + SPATIALI_MAX_ROWS + 3)
+#define SPATIALI_AT_ONCE 4 /* blocks that are written whether or not a run needs them, to spare a mispredicted loop */
 
-/* Writes three blocks whether or not the run needs them: that is cheaper than predicting its length. */
-SPATIALI_INLINE spatiali_block *spatiali_add_run(spatiali_block *blocks, const spatiali_tile *tile, uint32_t begin,
-                                                 uint32_t end) {
-    const uint32_t length = end - begin, count = (length + SPATIALI_BLOCK - 1) / SPATIALI_BLOCK;
-    SPATIALI_UNROLL
-    for (uint32_t i = 0; i < 3; i++) {
-        const spatiali_block block = {&tile->lanes, begin + i * SPATIALI_BLOCK,
-                                      spatiali_minu(length - i * SPATIALI_BLOCK, SPATIALI_BLOCK)};
-        blocks[i] = block;
-    }
-    for (uint32_t i = 3; i < count; i++) {
-        const spatiali_block block = {&tile->lanes, begin + i * SPATIALI_BLOCK,
-                                      spatiali_minu(length - i * SPATIALI_BLOCK, SPATIALI_BLOCK)};
-        blocks[i] = block;
-    }
-    return blocks + count;
+typedef struct spatiali_blocks {
+    const spatiali_block **end;
+    uint32_t next; /* the tile's first block that is not listed yet */
+} spatiali_blocks;
+
+/* Lists the blocks that hold the slots [begin, end). The runs of a tile must come in order. */
+SPATIALI_INLINE void spatiali_add_run(spatiali_blocks *list, const spatiali_tile *tile, uint32_t begin, uint32_t end) {
+    const uint32_t first = spatiali_maxu(begin / SPATIALI_BLOCK, list->next);
+    list->next = spatiali_divide_up(end, SPATIALI_BLOCK);
+    const size_t count = list->next - first;
+    size_t done = 0;
+    do {
+        /* The extra ones may point into the rest of the tile, which is larger than they are. */
+        const char *const block = (const char *)tile + (first + done) * sizeof(spatiali_block);
+        SPATIALI_UNROLL
+        for (size_t i = 0; i < SPATIALI_AT_ONCE; i++)
+            list->end[done + i] = (const spatiali_block *)(const void *)(block + i * sizeof(spatiali_block));
+        done += SPATIALI_AT_ONCE;
+    } while (done < count);
+    list->end += count;
 }
 
-/* The blocks of all cells that meet the span. */
-SPATIALI_INLINE spatiali_block *spatiali_add_span(spatiali_block *blocks, const spatiali_tile *tile,
-                                                  const spatiali_extent *span) {
-    uint32_t first[3], count[3], cell = 0;
-    SPATIALI_UNROLL
-    for (uint32_t i = 0; i < 3; i++) {
-        const uint32_t axis = tile->axis[i];
-        first[i] = spatiali_measure(tile->ruler + axis, span->lower[axis]);
-        count[i] = spatiali_measure(tile->ruler + axis, span->upper[axis]) + 1 - first[i];
-        cell += first[i] * tile->ruler[axis].step;
-    }
+/* Lists the blocks of all cells within `reach` of a box, and returns the new end of the list. */
+SPATIALI_INLINE const spatiali_block **spatiali_add_span(const spatiali_block **end, const spatiali_tile *tile,
+                                                         const float lower[4], const float upper[4], float reach) {
+    int32_t first[4], last[4];
+    spatiali_measure(&tile->ruler, lower, -reach, first);
+    spatiali_measure(&tile->ruler, upper, reach, last);
+    uint32_t count[4];
+    for (uint32_t axis = 0; axis < 4; axis++) count[axis] = (uint32_t)(last[axis] + 1 - first[axis]);
+
     /* One flat loop over the rows, so that there is one exit to mispredict. */
-    const uint32_t row_step = tile->ruler[tile->axis[1]].step;
-    const uint32_t sheet_skip = tile->ruler[tile->axis[2]].step - count[1] * row_step;
-    for (uint32_t rows = count[1] * count[2], left = count[1]; rows > 0; rows--) {
-        blocks = spatiali_add_run(blocks, tile, tile->start[cell], tile->start[cell + count[0]]);
+    const uint32_t run_cells = count[tile->axis[0]], sheet_rows = count[tile->axis[1]],
+                   row_step = tile->ruler.step[tile->axis[1]];
+    const uint32_t sheet_skip = tile->ruler.step[tile->axis[2]] - sheet_rows * row_step;
+    uint32_t cell = spatiali_cell_number(&tile->ruler, first);
+    spatiali_blocks list = {end, 0};
+    for (uint32_t rows = sheet_rows * count[tile->axis[2]], left = sheet_rows; rows > 0; rows--) {
+        spatiali_add_run(&list, tile, tile->start[cell], tile->start[cell + run_cells]);
         const uint32_t turns = 0 - (uint32_t)(--left == 0);
         cell += row_step + (sheet_skip & turns);
-        left += count[1] & turns;
+        left += sheet_rows & turns;
     }
-    return blocks;
+    return list.end;
 }
 
-/* Replaces each side of a span by the hull of those of its images that meet the tile. */
-static void spatiali_wrap_span(spatiali_extent *span, const spatiali_extent *tile, const float period[3]) {
+/* Where a probe reaches across a seam: on each axis, the hull of those of its images that meet the tile. */
+static const spatiali_block **spatiali_add_images(const spatiali_block **end, const spatiali_tile *tile,
+                                                  const spatiali_probe *probe, float reach) {
+    const spatiali_extent *const extent = &tile->bounds.extent;
+    float hull_lower[4] = {0, 0, 0, 0}, hull_upper[4] = {0, 0, 0, 0};
     for (uint32_t axis = 0; axis < 3; axis++) {
-        const float slack = spatiali_product(period[axis], SPATIALI_RELATIVE_SLACK);
-        const float lower = span->lower[axis] - slack, upper = span->upper[axis] + slack;
-        const bool below = upper - period[axis] >= tile->lower[axis], above = lower + period[axis] <= tile->upper[axis];
-        const bool here = lower <= tile->upper[axis] && upper >= tile->lower[axis];
-        span->lower[axis] = below ? lower - period[axis] : here || !above ? lower : lower + period[axis];
-        span->upper[axis] = above ? upper + period[axis] : here || !below ? upper : upper - period[axis];
+        const float period = probe->period[axis], margin = reach + spatiali_product(period, SPATIALI_RELATIVE_SLACK);
+        const float lower = probe->lower[axis] - margin, upper = probe->upper[axis] + margin;
+        const bool below = upper - period >= extent->lower[axis], above = lower + period <= extent->upper[axis];
+        const bool here = lower <= extent->upper[axis] && upper >= extent->lower[axis];
+        hull_lower[axis] = below ? lower - period : here || !above ? lower : lower + period;
+        hull_upper[axis] = above ? upper + period : here || !below ? upper : upper - period;
     }
+    return spatiali_add_span(end, tile, hull_lower, hull_upper, 0);
+}
+
+SPATIALI_INLINE const spatiali_block **spatiali_add_near(const spatiali_block **end, const spatiali_tile *tile,
+                                                         const spatiali_probe *probe) {
+    const float reach = spatiali_reach(probe, tile->bounds.body_radius);
+    if (probe->tests & SPATIALI_WRAP) return spatiali_add_images(end, tile, probe, reach);
+    return spatiali_add_span(end, tile, probe->lower, probe->upper, reach);
+}
+
+/* From outside, a ball reaches only a cap of the tile: the gaps on two axes use up reach on the third. */
+static const spatiali_block **spatiali_add_cap(const spatiali_block **end, const spatiali_tile *tile,
+                                               const spatiali_probe *probe) {
+    const spatiali_extent *const extent = &tile->bounds.extent;
+    const float reach = spatiali_reach(probe, tile->bounds.body_radius);
+    float gap2[3], lower[4] = {0, 0, 0, 0}, upper[4] = {0, 0, 0, 0};
+    SPATIALI_UNROLL
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        const float gap =
+            spatiali_clamp(probe->lower[axis], extent->lower[axis], extent->upper[axis]) - probe->lower[axis];
+        gap2[axis] = gap * gap;
+    }
+    SPATIALI_UNROLL
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        const float rest = sqrtf(fabsf(reach * reach - gap2[(axis + 1) % 3] - gap2[(axis + 2) % 3]));
+        lower[axis] = probe->lower[axis] - rest;
+        upper[axis] = probe->lower[axis] + rest;
+    }
+    return spatiali_add_span(end, tile, lower, upper, 0);
 }
 
 /* A range of distances along a segment. */
@@ -93,8 +129,8 @@ static spatiali_stretch spatiali_stretch_in_cell(const spatiali_track *track, sp
 }
 
 /* The blocks of the cells along a segment, from where it enters the tile's bounds. */
-static spatiali_block *spatiali_add_segment(spatiali_block *blocks, const spatiali_tile *tile,
-                                            const spatiali_probe *segment) {
+static const spatiali_block **spatiali_add_segment(const spatiali_block **end, const spatiali_tile *tile,
+                                                   const spatiali_probe *segment) {
     const spatiali_extent *const extent = &tile->bounds.extent;
     const float radius = segment->body_radius + tile->bounds.body_radius;
     float farthest = 0;
@@ -108,51 +144,25 @@ static spatiali_block *spatiali_add_segment(spatiali_block *blocks, const spatia
     spatiali_stretch whole = {0, (double)segment->limit};
     for (uint32_t i = 0; i < 3; i++) {
         const uint32_t axis = tile->axis[i];
-        const spatiali_ruler *const ruler = tile->ruler + axis;
-        const double scale = (double)ruler->scale, from = (double)segment->lower[axis],
+        const spatiali_ruler *const ruler = &tile->ruler;
+        const double scale = (double)ruler->scale[axis], from = (double)segment->lower[axis],
                      heading = (double)segment->heading[axis];
-        const spatiali_track track = {(from - (double)ruler->origin) * scale, heading * scale,
-                                      (double)margin * scale + 1e-3, (double)ruler->last};
+        const spatiali_track track = {(from - (double)ruler->origin[axis]) * scale, heading * scale,
+                                      (double)margin * scale + 1e-3, (double)ruler->last[axis]};
         tracks[i] = track;
         spatiali_narrow(&whole, 0, heading, ((double)extent->lower[axis] - from) - (double)margin,
                         ((double)extent->upper[axis] - from) + (double)margin);
     }
 
+    spatiali_blocks list = {end, 0};
     uint32_t sheet, last_sheet, row, last_row, first, last;
     for (spatiali_cells_on_track(tracks + 2, whole, &sheet, &last_sheet); sheet <= last_sheet; sheet++) {
         const spatiali_stretch in_sheet = spatiali_stretch_in_cell(tracks + 2, whole, sheet);
         for (spatiali_cells_on_track(tracks + 1, in_sheet, &row, &last_row); row <= last_row; row++) {
             spatiali_cells_on_track(tracks, spatiali_stretch_in_cell(tracks + 1, in_sheet, row), &first, &last);
-            const uint32_t cell = sheet * tile->ruler[tile->axis[2]].step + row * tile->ruler[tile->axis[1]].step;
-            blocks = spatiali_add_run(blocks, tile, tile->start[cell + first], tile->start[cell + last + 1]);
+            const uint32_t cell = sheet * tile->ruler.step[tile->axis[2]] + row * tile->ruler.step[tile->axis[1]];
+            spatiali_add_run(&list, tile, tile->start[cell + first], tile->start[cell + last + 1]);
         }
     }
-    return blocks;
-}
-
-SPATIALI_INLINE spatiali_extent spatiali_span_of(const spatiali_probe *probe, const spatiali_tile *tile) {
-    const float reach = spatiali_reach(probe, tile->bounds.body_radius);
-    spatiali_extent span = {{probe->lower[0] - reach, probe->lower[1] - reach, probe->lower[2] - reach},
-                            {probe->upper[0] + reach, probe->upper[1] + reach, probe->upper[2] + reach}};
-    if (probe->tests & SPATIALI_WRAP) spatiali_wrap_span(&span, &tile->bounds.extent, probe->period);
-    return span;
-}
-
-/* From outside, a ball reaches only a cap of the tile: the gaps on two axes use up reach on the third. */
-static spatiali_extent spatiali_cap_span_of(const spatiali_probe *probe, const spatiali_tile *tile) {
-    const spatiali_extent *const extent = &tile->bounds.extent;
-    const float reach = spatiali_reach(probe, tile->bounds.body_radius);
-    float gap2[3];
-    for (uint32_t axis = 0; axis < 3; axis++) {
-        const float gap =
-            spatiali_maxf(extent->lower[axis] - probe->lower[axis], probe->lower[axis] - extent->upper[axis]);
-        gap2[axis] = spatiali_maxf(gap, 0) * spatiali_maxf(gap, 0);
-    }
-    spatiali_extent span;
-    for (uint32_t axis = 0; axis < 3; axis++) {
-        const float rest = sqrtf(spatiali_maxf(reach * reach - gap2[(axis + 1) % 3] - gap2[(axis + 2) % 3], 0));
-        span.lower[axis] = probe->lower[axis] - rest;
-        span.upper[axis] = probe->lower[axis] + rest;
-    }
-    return span;
+    return list.end;
 }

@@ -51,7 +51,6 @@ static bool spatiali_is_setting(float length) {
 
 SPATIALI_INLINE bool spatiali_is_zeroed(const uint32_t *words, size_t bytes) {
     uint32_t any = 0;
-    for (size_t i = 0; i < bytes / sizeof *words; i++)
-        any |= words[i];
+    for (size_t i = 0; i < bytes / sizeof *words; i++) any |= words[i];
     return any == 0;
 }

@@ -123,7 +123,7 @@ static bool spatiali_reserve_tiles(spatial_grid *grid, uint32_t count) {
     while (grid->owned_tiles < count) {
         spatiali_tile *const tile = (spatiali_tile *)spatiali_allocate(&memory->allocator, sizeof *tile);
         if (!tile) return false;
-        memset(tile, 0, sizeof *tile); /* kernels read whole vectors, past the last entity too */
+        memset(tile, 0, sizeof *tile); /* kernels read every lane of a hole too */
         spatiali_clear_details(tile);
         memory->held_bytes += sizeof *tile;
         grid->tree.tiles[grid->owned_tiles++] = tile;
@@ -143,13 +143,12 @@ static void spatiali_replace_census(spatial_grid *grid, const spatiali_census *c
     const bool was_detailed = spatiali_is_detailed(grid);
     grid->census = *census;
     if (!was_detailed || spatiali_is_detailed(grid)) return;
-    for (uint32_t i = 0; i < grid->owned_tiles; i++)
-        spatiali_clear_details(grid->tree.tiles[i]);
+    for (uint32_t i = 0; i < grid->owned_tiles; i++) spatiali_clear_details(grid->tree.tiles[i]);
 }
 
 static void spatiali_index_tile(spatial_grid *grid, const spatiali_tile *tile) {
     for (uint32_t slot = 0; slot < spatiali_end_slot(tile); slot++) {
-        const spatial_id id = tile->lanes.id[slot];
+        const spatial_id id = SPATIALI_AT(tile, id, slot);
         if (id != SPATIAL_NONE) spatiali_set_place(&grid->ids, id, spatiali_place(tile, slot));
     }
 }
@@ -169,8 +168,7 @@ static bool spatiali_reserve_ids(spatial_grid *grid, uint32_t direct_count, uint
     }
     const uint32_t bucket_count = hashed_count + more > 0 ? 3 * hashed_count + 2 * more + count / 16 + 64 : 0;
     if (!spatiali_resize_ids(ids, &grid->memory, direct_count, bucket_count)) return false;
-    for (uint32_t i = 0; i < grid->tree.tile_count; i++)
-        spatiali_index_tile(grid, grid->tree.tiles[i]);
+    for (uint32_t i = 0; i < grid->tree.tile_count; i++) spatiali_index_tile(grid, grid->tree.tiles[i]);
     return true;
 }
 
@@ -181,8 +179,8 @@ SPATIALI_INLINE spatial_id spatiali_next_entity(const spatial_grid *grid, uint32
         const uint32_t slot = *place % SPATIALI_TILE_SLOTS;
         if (slot >= spatiali_end_slot(tile)) {
             *place |= SPATIALI_TILE_SLOTS - 1;
-        } else if (tile->lanes.id[slot] != SPATIAL_NONE) {
-            return tile->lanes.id[slot];
+        } else if (SPATIALI_AT(tile, id, slot) != SPATIAL_NONE) {
+            return SPATIALI_AT(tile, id, slot);
         }
     }
     return SPATIAL_NONE;
@@ -272,7 +270,7 @@ SPATIAL_API spatial_status spatial_get_statistics(const spatial_grid *grid, spat
         for (uint32_t cell = 0; cell < tile->cell_count; cell++) {
             uint32_t population = 0;
             for (uint32_t slot = tile->start[cell]; slot < tile->start[cell + 1]; slot++)
-                population += tile->lanes.id[slot] != SPATIAL_NONE;
+                population += SPATIALI_AT(tile, id, slot) != SPATIAL_NONE;
             statistics->cells_in_use += population > 0;
             statistics->fullest_cell = spatiali_maxu(statistics->fullest_cell, population);
         }

@@ -1,47 +1,50 @@
 /* ---- Groups: ordering a job's askers, and gathering the candidates of sixteen at a time ---- */
 
 /* Sorts by one axis, to within a bin. False, with nothing moved, when one bin would hold too many. */
-static bool spatiali_sort_along(spatiali_record *records, uint32_t count, uint32_t axis, float lower, float length,
-                                spatiali_record *spare) {
-    enum { most_bins = 128 };
-    const uint32_t bin_count = spatiali_minu(count / 2, most_bins);
-    const spatiali_ruler ruler = {lower, (float)bin_count / length, (float)(bin_count - 1), 1};
-    uint8_t bin_of[SPATIALI_JOB_ASKERS];
-    uint16_t next[most_bins] = {0};
-    for (uint32_t i = 0; i < count; i++) {
-        spare[i] = records[i];
-        bin_of[i] = (uint8_t)spatiali_measure(&ruler, records[i].position[axis]);
-        next[bin_of[i]]++;
-    }
+static bool spatiali_sort_along(spatial_backend backend, spatiali_record *records, uint32_t count, uint32_t axis,
+                                float lower, float length, spatiali_record *spare) {
+    enum { most_bins = 64 };
+    const uint32_t bin_count = spatiali_minu(count / 4, most_bins);
+    spatiali_ruler ruler;
+    memset(&ruler, 0, sizeof ruler);
+    ruler.origin[axis] = lower;
+    ruler.scale[axis] = (float)bin_count / length;
+    ruler.last[axis] = (float)(bin_count - 1);
+    ruler.step[axis] = 1;
+    uint32_t bin_of[SPATIALI_JOB_ASKERS], next[most_bins] = {0};
+    SPATIALI_RUN(backend, number_cells, records, count, &ruler, bin_of);
+    for (uint32_t i = 0; i < count; i++) next[bin_of[i]]++;
     uint32_t fullest = 0;
     for (uint32_t bin = 0, before = 0; bin < bin_count; bin++) {
         const uint32_t population = next[bin];
-        next[bin] = (uint16_t)before;
+        next[bin] = before;
         before += population;
         fullest = spatiali_maxu(fullest, population);
     }
     if (fullest > count / 4 + SPATIALI_BLOCK) return false;
-    for (uint32_t i = 0; i < count; i++)
-        records[next[bin_of[i]]++] = spare[i];
+    memcpy(spare, records, count * sizeof *records);
+    for (uint32_t i = 0; i < count; i++) memcpy(records + next[bin_of[i]]++, spare + i, sizeof *records);
     return true;
 }
 
 /* Makes each SPATIALI_BLOCK records in a row about a cube: slabs first, then bars, then cubes. */
-static void spatiali_form_groups(spatiali_record *records, uint32_t count, spatiali_record *spare) {
+static void spatiali_form_groups(spatial_backend backend, spatiali_record *records, uint32_t count,
+                                 spatiali_record *spare) {
     if (count <= SPATIALI_BLOCK) return;
-    const spatiali_extent extent = spatiali_extent_of(records, count, 1);
+    spatiali_extent extent;
+    SPATIALI_RUN(backend, bound, records, count, &extent);
     const spatiali_shape shape = spatiali_shape_of(&extent);
     if (shape.length[0] < SPATIALI_THINNEST) return;
     const uint32_t groups = spatiali_divide_up(count, SPATIALI_BLOCK), axis = shape.axis[0];
     uint32_t dimensions;
     uint32_t parts = spatiali_maxu((uint32_t)(spatiali_cubes_along(&shape, (float)groups, &dimensions) + 0.5f), 2);
-    if (!spatiali_sort_along(records, count, axis, extent.lower[axis], shape.length[0], spare)) {
+    if (!spatiali_sort_along(backend, records, count, axis, extent.lower[axis], shape.length[0], spare)) {
         parts = 2;
-        spatiali_cut(records, count, axis, groups / 2 * SPATIALI_BLOCK, groups / 2 * SPATIALI_BLOCK);
+        spatiali_cut(backend, records, count, axis, groups / 2 * SPATIALI_BLOCK, groups / 2 * SPATIALI_BLOCK);
     }
     for (uint32_t part = 0, begin = 0; part < parts; part++) {
         const uint32_t end = spatiali_minu(groups * (part + 1) / parts * SPATIALI_BLOCK, count);
-        spatiali_form_groups(records + begin, end - begin, spare);
+        spatiali_form_groups(backend, records + begin, end - begin, spare);
         begin = end;
     }
 }
@@ -49,9 +52,8 @@ static void spatiali_form_groups(spatiali_record *records, uint32_t count, spati
 static void spatiali_begin_groups(const spatiali_plan *plan, spatiali_record *records, uint32_t count,
                                   spatiali_group *group) {
     /* The candidates' room is free as yet, and is read and written only as floats and words. */
-    spatiali_form_groups(records, count, (spatiali_record *)&group->gathered);
-    for (uint32_t i = 0; i < SPATIALI_BLOCK; i++)
-        group->probes[i] = plan->probe;
+    spatiali_form_groups(plan->grid->backend, records, count, (spatiali_record *)&group->gathered);
+    for (uint32_t i = 0; i < SPATIALI_BLOCK; i++) group->probes[i] = plan->probe;
 }
 
 SPATIALI_INLINE void spatiali_prefetch_row(const void *data, size_t stride, uint32_t row) {

@@ -35,8 +35,7 @@ SPATIALI_INLINE uint32_t spatiali_next_bucket(const spatiali_ids *ids, uint32_t 
 SPATIALI_INLINE spatiali_bucket *spatiali_bucket_of(const spatiali_ids *ids, spatial_id id) {
     spatiali_bucket *const buckets = spatiali_buckets(ids);
     uint32_t index = spatiali_home_bucket(ids, id);
-    while (buckets[index].id != id && buckets[index].id != SPATIAL_NONE)
-        index = spatiali_next_bucket(ids, index);
+    while (buckets[index].id != id && buckets[index].id != SPATIAL_NONE) index = spatiali_next_bucket(ids, index);
     return buckets + index;
 }
 

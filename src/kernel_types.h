@@ -1,10 +1,9 @@
 /* ---- What the kernels see: lanes of entities, lanes of boxes, and the probe that they are tested against ---- */
 
-#define SPATIALI_BLOCK 16        /* lanes in the widest vector, and so the padding after every array of lanes */
-#define SPATIALI_TILE_SLOTS 2048 /* more means fewer tiles for each query, but a slower split and a coarser fit */
-#define SPATIALI_GATHERED 1024   /* candidates that one group of askers may share; bounds a job's stack */
-#define SPATIALI_GROUP_K 32      /* the largest k for which askers go in the lanes */
-#define SPATIALI_POOL_K 64       /* the largest k that is ranked by counting, and not in a heap */
+#define SPATIALI_BLOCK 16      /* lanes in the widest vector */
+#define SPATIALI_GATHERED 1024 /* candidates that one group of askers may share; bounds a job's stack */
+#define SPATIALI_GROUP_K 32    /* the largest k for which askers go in the lanes */
+#define SPATIALI_POOL_K 64     /* the largest k that is ranked by counting, and not in a heap */
 #define SPATIALI_POOL 512
 
 /* A slot without an entity has this x. From any valid position that is beyond the largest radius, yet
@@ -16,28 +15,42 @@
 #define SPATIALI_RELATIVE_SLACK 4e-6f
 #define SPATIALI_ABSOLUTE_SLACK 4e-19f
 
-#define SPATIALI_LANES(capacity)                    \
-    float position[3][(capacity) + SPATIALI_BLOCK]; \
-    spatial_id id[(capacity) + SPATIALI_BLOCK];     \
-    float body_radius[(capacity) + SPATIALI_BLOCK]; \
-    uint32_t layers[(capacity) + SPATIALI_BLOCK]
-
-typedef struct spatiali_lanes {
-    SPATIALI_LANES(SPATIALI_TILE_SLOTS);
-} spatiali_lanes;
-
-/* Up to SPATIALI_BLOCK slots in a row. Cutting runs into blocks leaves the kernels one flat loop. */
+/* Sixteen slots of a tile, a cache line to each lane. Kernels take whole blocks: testing a few entities
+ * too many costs less than masking them. */
 typedef struct spatiali_block {
-    const spatiali_lanes *lanes;
-    uint32_t begin;
-    uint32_t count;
+    float position[3][SPATIALI_BLOCK];
+    spatial_id id[SPATIALI_BLOCK];
+    float body_radius[SPATIALI_BLOCK];
+    uint32_t layers[SPATIALI_BLOCK];
 } spatiali_block;
 
 /* The candidates of a group of askers, followed by a block of empty slots. */
 typedef struct spatiali_gathered {
-    SPATIALI_LANES(SPATIALI_GATHERED);
+    float position[3][SPATIALI_GATHERED + SPATIALI_BLOCK];
+    spatial_id id[SPATIALI_GATHERED + SPATIALI_BLOCK];
+    float body_radius[SPATIALI_GATHERED + SPATIALI_BLOCK];
+    uint32_t layers[SPATIALI_GATHERED + SPATIALI_BLOCK];
     uint32_t count;
 } spatiali_gathered;
+
+/* A point on its way to being sorted. */
+typedef struct spatiali_record {
+    float position[3];
+    uint32_t row; /* where the rest of it can be found */
+} spatiali_record;
+
+typedef struct spatiali_extent {
+    float lower[3], upper[3];
+} spatiali_extent;
+
+/* A small grid: on each axis, a cell is trunc(clamp((position - origin) * scale, 0, last)). That never falls as
+ * the position rises, which is all that exactness needs. The fourth lanes are 0, and fill a vector. */
+typedef struct spatiali_ruler {
+    float origin[4];
+    float scale[4];
+    float last[4];
+    uint32_t step[4]; /* from one cell's number to the next one's */
+} spatiali_ruler;
 
 /* The bounds of up to SPATIALI_BLOCK sets of entities. */
 typedef struct spatiali_boxes {
@@ -68,9 +81,9 @@ enum {
 
 /* A checked question, from one asker or from anywhere in the box around a group of them. */
 typedef struct spatiali_probe {
-    float lower[3]; /* an asker's position */
+    float lower[4]; /* an asker's position, and a 0 that fills a vector */
+    float upper[4]; /* the same again, but for a box or a group */
     float limit;    /* the largest key that passes */
-    float upper[3]; /* the same again, but for a box or a group */
     float body_radius;
     float heading[3];
     float edge; /* of a cone: cos * |cos| * |heading|^2. Of a segment: its length. */
@@ -79,6 +92,12 @@ typedef struct spatiali_probe {
     spatial_id exclude;
     uint32_t tests;
 } spatiali_probe;
+
+SPATIALI_INLINE void spatiali_stand(spatiali_probe *probe, const float position[3]) {
+    const float padded[4] = {position[0], position[1], position[2], 0};
+    memcpy(probe->lower, padded, sizeof padded);
+    memcpy(probe->upper, padded, sizeof padded);
+}
 
 /* For each asker of a group, its best k + 1 candidates by a truncated key whose low bits are the slot. */
 typedef struct spatiali_ranking {

@@ -19,21 +19,21 @@ SPATIALI_INLINE bool spatiali_holds(const spatiali_extent *extent, const float p
 /* Copies a tile's entities to the scratch. */
 static spatiali_record *spatiali_unload(spatial_grid *grid, const spatiali_tile *tile, spatiali_details *details) {
     spatiali_unloaded *const unloaded = (spatiali_unloaded *)grid->scratch.data;
-    const spatiali_lanes *const lanes = &tile->lanes;
+
     const uint32_t end = spatiali_end_slot(tile);
+    const bool detailed = spatiali_is_detailed(grid);
     for (uint32_t slot = 0, count = 0; slot < end; slot++) {
-        const spatiali_record record = {{lanes->position[0][slot], lanes->position[1][slot], lanes->position[2][slot]},
-                                        slot};
+        const spatial_entity entity = spatiali_entity_at(tile, slot, detailed);
+        const spatiali_record record = {{entity.position[0], entity.position[1], entity.position[2]}, slot};
         unloaded->records[count] = record;
-        count += lanes->id[slot] != SPATIAL_NONE;
+        unloaded->id[slot] = SPATIALI_AT(tile, id, slot);
+        unloaded->body_radius[slot] = entity.body_radius;
+        unloaded->layers[slot] = entity.layers;
+        count += unloaded->id[slot] != SPATIAL_NONE;
     }
-    memset(details, 0, sizeof *details);
-    details->id.data = (const uint32_t *)memcpy(unloaded->id, lanes->id, end * sizeof(uint32_t));
-    if (spatiali_is_detailed(grid)) {
-        details->body_radius.data =
-            (const float *)memcpy(unloaded->body_radius, lanes->body_radius, end * sizeof(float));
-        details->layers.data = (const uint32_t *)memcpy(unloaded->layers, lanes->layers, end * sizeof(uint32_t));
-    }
+    const spatiali_details columns = {
+        {unloaded->id, 0}, {detailed ? unloaded->body_radius : NULL, 0}, {detailed ? unloaded->layers : NULL, 0}};
+    *details = columns;
     return unloaded->records;
 }
 
@@ -41,7 +41,7 @@ static spatiali_record *spatiali_unload(spatial_grid *grid, const spatiali_tile 
 static void spatiali_reload(spatial_grid *grid, spatiali_tile *tile, const spatiali_record *records, uint32_t count,
                             const spatiali_details *details) {
     const uint32_t spare = spatiali_minu(count / 4, SPATIALI_TILE_SLOTS - count);
-    spatiali_sort_tile(tile, records, count, details, spare, grid->settings.cell_size, &grid->ids);
+    spatiali_sort_tile(grid->backend, tile, records, count, details, spare, grid->settings.cell_size, &grid->ids);
 }
 
 static void spatiali_refresh(spatial_grid *grid, spatiali_tile *tile) {
@@ -62,7 +62,7 @@ static bool spatiali_split(spatial_grid *grid, spatiali_tile *tile) {
     spatiali_tile *const half = spatiali_take_tile(grid);
     spatiali_details details;
     spatiali_record *const records = spatiali_unload(grid, tile, &details);
-    const uint32_t count = tile->count, cut = spatiali_bisect(records, count, 2, count / 8 * 5);
+    const uint32_t count = tile->count, cut = spatiali_bisect(grid->backend, records, count, 2, count / 8 * 5);
     spatiali_reload(grid, tile, records, cut, &details);
     spatiali_reload(grid, half, records + cut, count - cut, &details);
     if (!spatiali_graft(&grid->tree, half, tile)) spatiali_plant(&grid->tree, records);
@@ -73,8 +73,7 @@ static bool spatiali_split(spatial_grid *grid, spatiali_tile *tile) {
 static spatiali_tile *spatiali_home(const spatial_grid *grid, const float position[3], const spatiali_tile *shunned) {
     spatiali_probe probe;
     memset(&probe, 0, sizeof probe);
-    memcpy(probe.lower, position, sizeof probe.lower);
-    memcpy(probe.upper, position, sizeof probe.upper);
+    spatiali_stand(&probe, position);
     probe.limit = FLT_MAX;
     spatiali_descent descent;
     spatiali_begin_descent(&descent, &grid->tree, grid->backend, &probe);
@@ -102,7 +101,7 @@ static spatiali_tile *spatiali_home_with_room(spatial_grid *grid, const float po
 static void spatiali_arrive(spatial_grid *grid, spatiali_tile *tile, spatial_id id, const spatial_entity *entity) {
     const bool detailed = spatiali_is_detailed(grid);
     const uint32_t slot =
-        spatiali_open_slot(tile, spatiali_cell_of(tile->ruler, entity->position), detailed, &grid->ids);
+        spatiali_open_slot(tile, spatiali_cell_of(&tile->ruler, entity->position), detailed, &grid->ids);
     spatiali_put(tile, slot, id, entity, detailed, &grid->ids);
     tile->count++;
     const spatiali_bounds *const bounds = &tile->bounds;
@@ -117,7 +116,8 @@ static void spatiali_lose_body(spatial_grid *grid, spatiali_tile *tile, float bo
     if (body_radius <= 0 || body_radius < tile->bounds.body_radius) return;
     float largest = 0;
     for (uint32_t slot = 0; slot < spatiali_end_slot(tile); slot++) {
-        if (tile->lanes.id[slot] != SPATIAL_NONE) largest = spatiali_maxf(largest, tile->lanes.body_radius[slot]);
+        if (SPATIALI_AT(tile, id, slot) != SPATIAL_NONE)
+            largest = spatiali_maxf(largest, SPATIALI_AT(tile, body_radius, slot));
         if (largest >= body_radius) return;
     }
     tile->bounds.body_radius = largest;
@@ -144,12 +144,11 @@ static void spatiali_drain(spatial_grid *grid, spatiali_tile *tile) {
     const uint32_t end = spatiali_end_slot(tile);
     uint32_t slot = spatiali_pick(spatiali_scramble(tile->count), end);
     for (uint32_t given = 0; given < 4 && tile->count > 0; given++) {
-        while (tile->lanes.id[slot] == SPATIAL_NONE)
-            slot = slot + 1 == end ? 0 : slot + 1;
+        while (SPATIALI_AT(tile, id, slot) == SPATIAL_NONE) slot = slot + 1 == end ? 0 : slot + 1;
         const spatial_entity entity = spatiali_entity_at(tile, slot, spatiali_is_detailed(grid));
         spatiali_tile *const home = spatiali_home(grid, entity.position, tile);
         if (home->count == SPATIALI_TILE_SLOTS) return;
-        spatiali_arrive(grid, home, tile->lanes.id[slot], &entity);
+        spatiali_arrive(grid, home, SPATIALI_AT(tile, id, slot), &entity);
         spatiali_wear(grid, home, SPATIALI_WEAR_OF_NEWCOMER);
         spatiali_make_hole(tile, slot);
         tile->count--;
@@ -159,7 +158,7 @@ static void spatiali_drain(spatial_grid *grid, spatiali_tile *tile) {
 static void spatiali_depart(spatial_grid *grid, spatiali_tile *tile, uint32_t slot) {
     spatiali_make_hole(tile, slot);
     tile->count--;
-    if (grid->census.has_bodies) spatiali_lose_body(grid, tile, tile->lanes.body_radius[slot]);
+    if (grid->census.has_bodies) spatiali_lose_body(grid, tile, SPATIALI_AT(tile, body_radius, slot));
     if (tile->count < SPATIALI_SPARSE && grid->tree.tile_count > 1) spatiali_drain(grid, tile);
     if (tile->count == 0) {
         spatiali_retire(grid, tile);
@@ -193,7 +192,7 @@ static spatial_status spatiali_relocate(spatial_grid *grid, spatial_id id, uint3
 SPATIALI_INLINE spatial_status spatiali_move(spatial_grid *grid, spatial_id id, uint32_t place,
                                              const float position[3]) {
     spatiali_tile *const tile = spatiali_tile_at(grid, place);
-    const uint32_t slot = place % SPATIALI_TILE_SLOTS, cell = spatiali_cell_of(tile->ruler, position);
+    const uint32_t slot = place % SPATIALI_TILE_SLOTS, cell = spatiali_cell_of(&tile->ruler, position);
     if (!(spatiali_holds(&tile->bounds.extent, position) & (slot >= tile->start[cell]) &
           (slot < tile->start[cell + 1]))) {
         return spatiali_relocate(grid, id, place, position);
@@ -239,9 +238,9 @@ static void spatiali_set_details(spatial_grid *grid, uint32_t place, const spati
     grid->census.has_layers |= entity->layers != 1;
     spatiali_tile *const tile = spatiali_tile_at(grid, place);
     const uint32_t slot = place % SPATIALI_TILE_SLOTS;
-    const float old_body_radius = tile->lanes.body_radius[slot];
-    tile->lanes.body_radius[slot] = entity->body_radius;
-    tile->lanes.layers[slot] = entity->layers;
+    const float old_body_radius = SPATIALI_AT(tile, body_radius, slot);
+    SPATIALI_AT(tile, body_radius, slot) = entity->body_radius;
+    SPATIALI_AT(tile, layers, slot) = entity->layers;
     if (entity->body_radius > tile->bounds.body_radius || (entity->layers & ~tile->bounds.layers))
         spatiali_admit(&grid->tree, tile, entity);
     if (entity->body_radius < old_body_radius) spatiali_lose_body(grid, tile, old_body_radius);

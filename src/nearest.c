@@ -1,7 +1,7 @@
 /* ---- The best k that pass a probe ----
  *
- * Tiles are visited nearest first, and once there are k hits the worst becomes the probe's limit. The search
- * first bets on a radius that the local spacing suggests: if k hits lie within it, they are the best. */
+ * A search first bets on the radius that the local spacing suggests: if k hits lie within it, they are the
+ * best. Otherwise it visits tiles nearest first, and the worst of the best k so far is the probe's limit. */
 
 typedef struct spatiali_search {
     const spatial_grid *grid;
@@ -14,8 +14,7 @@ typedef struct spatiali_search {
 SPATIALI_INLINE void spatiali_clear_matches(spatial_match *matches, size_t count) {
     const float infinity = spatiali_float_of(SPATIALI_INFINITY_BITS);
     const spatial_match empty = {SPATIAL_NONE, infinity, infinity};
-    for (size_t i = 0; i < count; i++)
-        matches[i] = empty;
+    for (size_t i = 0; i < count; i++) matches[i] = empty;
 }
 
 /* Keeps the best k, and returns how many there are. */
@@ -28,8 +27,7 @@ static uint32_t spatiali_settle(spatiali_search *search) {
         if (pool->count == k && !search->wishes->score) search->probe.limit = pool->key[k - 1];
         return pool->count;
     }
-    for (uint32_t i = 0; i < pool->count; i++)
-        spatiali_offer(heap, pool->id[i], pool->key[i]);
+    for (uint32_t i = 0; i < pool->count; i++) spatiali_offer(heap, pool->id[i], pool->key[i]);
     pool->count = 0;
     if (heap->count == k && !search->wishes->score) search->probe.limit = heap->matches[0].distance;
     return heap->count;
@@ -53,59 +51,110 @@ static float spatiali_share_seen(const spatiali_probe *probe) {
     return spatiali_maxf(probe->edge > 0 ? 1 - cosine : 1 + cosine, 0.05f) / 2;
 }
 
-/* A radius that should hold `hits`, for a probe whose nearest tile has this least key. */
-SPATIALI_INLINE float spatiali_guess_radius(const spatiali_probe *probe, const spatiali_tile *tile, float key,
-                                            float hits) {
-    if (probe->tests & SPATIALI_CONE) hits /= spatiali_share_seen(probe);
-    const float radius = tile->spacing * spatiali_radius_holding(hits, tile->dimensions);
-    const float body_radius = probe->tests & SPATIALI_SURFACE ? probe->body_radius : 0;
-    const float gap = probe->tests & SPATIALI_SURFACE ? spatiali_maxf(key + body_radius, 0) : sqrtf(key);
-    return spatiali_minf(gap + radius + spatiali_minf(gap, radius), SPATIALI_MAX_RADIUS) - body_radius;
+/* A radius that should hold k hits. */
+SPATIALI_INLINE float spatiali_guess_radius(const spatiali_probe *probe, const spatiali_density *density, uint32_t k) {
+    const float hits =
+        probe->tests & SPATIALI_CONE ? spatiali_hits_for(k) / spatiali_share_seen(probe) : spatiali_hits_for(k);
+    return spatiali_minf(density->spacing * spatiali_radius_holding(hits, density->dimensions), SPATIALI_MAX_RADIUS);
+}
+
+SPATIALI_INLINE void spatiali_restart(spatiali_search *search) { search->pool.count = search->heap.count = 0; }
+
+/* Adds the hits of some blocks, and settles whenever more than `spare` are waiting beyond the best k. */
+SPATIALI_INLINE void spatiali_take(spatiali_search *search, const spatiali_block *const *blocks, uint32_t count,
+                                   uint32_t spare) {
+    const uint32_t most = spatiali_minu(search->heap.capacity, SPATIALI_POOL_K) + spare;
+    for (uint32_t done = 0; done < count;) {
+        done += spatiali_fill_pool(search->grid, &search->probe, search->wishes, blocks + done, count - done,
+                                   &search->pool);
+        if (search->pool.count > most) spatiali_settle(search);
+    }
+}
+
+/* Searches all within the probe's limit in one walk, and returns the count. */
+SPATIALI_INLINE uint32_t spatiali_search_at_once(spatiali_search *search) {
+    spatiali_restart(search);
+    spatiali_walk walk;
+    for (spatiali_begin_walk(&walk, search->grid);
+         spatiali_advance(&walk, search->grid, &search->probe, SPATIALI_WALK_BLOCKS);) {
+        spatiali_take(search, walk.blocks, walk.block_count, SPATIALI_POOL_K);
+    }
+    return spatiali_settle(search);
+}
+
+/* Lowers the limit to that of k hits from the side of a tile that faces the asker, if there are so many. */
+static void spatiali_find_limit(spatiali_search *search, const spatiali_tile *tile) {
+    const spatiali_extent *const extent = &tile->bounds.extent;
+    const uint32_t k = search->heap.capacity;
+    const spatiali_block *blocks[SPATIALI_TILE_BLOCKS + SPATIALI_AT_ONCE];
+    float nearest[4] = {0, 0, 0, 0};
+    for (uint32_t axis = 0; axis < 3; axis++)
+        nearest[axis] = spatiali_clamp(search->probe.lower[axis], extent->lower[axis], extent->upper[axis]);
+    for (uint32_t tries = 0, found = 0; tries < 3 && found < k; tries++) {
+        const uint32_t count = (uint32_t)(spatiali_add_span(blocks, tile, nearest, nearest,
+                                                            tile->density.spacing * (float)(tries * tries)) -
+                                          blocks);
+        spatiali_restart(search);
+        spatiali_take(search, blocks, count, SPATIALI_POOL_K);
+        found = spatiali_settle(search);
+    }
+}
+
+static uint32_t spatiali_search_nearest_first(spatiali_search *search, spatiali_descent *descent,
+                                              const spatiali_tile *tile, float key) {
+    const spatial_grid *const grid = search->grid;
+    const spatiali_probe *const probe = &search->probe;
+    spatiali_restart(search);
+    for (; tile; tile = spatiali_next_nearest(descent, &grid->tree, grid->backend, probe, &key)) {
+        const spatiali_block *blocks[SPATIALI_TILE_BLOCKS + SPATIALI_AT_ONCE], **end;
+        if (probe->tests & SPATIALI_SEGMENT) {
+            end = spatiali_add_segment(blocks, tile, probe);
+        } else {
+            end = key > 0 && !(probe->tests & SPATIALI_WRAP) ? spatiali_add_cap(blocks, tile, probe)
+                                                             : spatiali_add_near(blocks, tile, probe);
+        }
+        spatiali_take(search, blocks, (uint32_t)(end - blocks), 0);
+    }
+    return spatiali_settle(search);
 }
 
 SPATIALI_INLINE float spatiali_trial_limit(float radius, uint32_t tests) {
     return tests & SPATIALI_SURFACE ? radius : radius * radius;
 }
 
-SPATIALI_INLINE uint32_t spatiali_blocks_near(spatiali_block *blocks, const spatiali_tile *tile,
-                                              const spatiali_probe *probe, float key) {
-    if (probe->tests & SPATIALI_SEGMENT) return (uint32_t)(spatiali_add_segment(blocks, tile, probe) - blocks);
-    const bool is_far = key > probe->limit / 2 && !(probe->tests & SPATIALI_WRAP);
-    const spatiali_extent span = is_far ? spatiali_cap_span_of(probe, tile) : spatiali_span_of(probe, tile);
-    return (uint32_t)(spatiali_add_span(blocks, tile, &span) - blocks);
+/* Returns the count, or SPATIAL_NONE when fewer than k lie within the radius and there may be more beyond. */
+SPATIALI_INLINE uint32_t spatiali_bet_alone(spatiali_search *search, float radius) {
+    const float limit = search->probe.limit;
+    const float trial = spatiali_trial_limit(
+        search->probe.tests & SPATIALI_SURFACE ? radius - search->probe.body_radius : radius, search->probe.tests);
+    search->probe.limit = spatiali_minf(trial, limit);
+    const uint32_t count = spatiali_search_at_once(search);
+    if (count == search->heap.capacity || trial >= limit) return count;
+    search->probe.limit = limit;
+    return SPATIAL_NONE;
 }
 
-/* One search, betting on a radius for `hits` unless that is 0. Returns the count, or SPATIAL_NONE for a lost bet. */
-SPATIALI_INLINE uint32_t spatiali_try(spatiali_search *search, float hits) {
+static uint32_t spatiali_search_best(spatiali_search *search) {
     const spatial_grid *const grid = search->grid;
-    spatiali_probe *const probe = &search->probe;
+    const spatiali_probe *const probe = &search->probe;
+    const spatiali_density *const even = &grid->tree.density;
     const uint32_t k = search->heap.capacity;
-    search->pool.count = search->heap.count = 0;
+    if (search->wishes->score) return spatiali_search_at_once(search); /* any distance may score best */
+    const bool is_round = !(probe->tests & SPATIALI_SEGMENT);
+    uint32_t count = SPATIAL_NONE;
+    if (is_round && even->spacing > 0) count = spatiali_bet_alone(search, spatiali_guess_radius(probe, even, k));
+    if (count != SPATIAL_NONE) return count;
 
     spatiali_descent descent;
-    spatiali_begin_descent(&descent, &grid->tree, grid->backend, probe);
     float key = 0;
-    const spatiali_tile *tile = spatiali_next_nearest(&descent, &grid->tree, grid->backend, probe, &key);
-    bool betting = false;
-    if (tile && hits > 0) {
-        const float trial = spatiali_trial_limit(spatiali_guess_radius(probe, tile, key, hits), probe->tests);
-        betting = trial < probe->limit;
-        probe->limit = spatiali_minf(trial, probe->limit);
-    }
-    /* With a good limit, ranking once at the end is quickest; without one, finding it comes first. */
-    const uint32_t too_many = spatiali_minu(k, SPATIALI_POOL_K) + (hits > 0 ? SPATIALI_POOL_K : 0);
-    for (uint32_t ranked = 0; tile; tile = spatiali_next_nearest(&descent, &grid->tree, grid->backend, probe, &key)) {
-        spatiali_block blocks[SPATIALI_TILE_BLOCKS];
-        const uint32_t block_count = spatiali_blocks_near(blocks, tile, probe, key);
-        for (uint32_t done = 0; done < block_count;) {
-            done += spatiali_fill_pool(grid, probe, search->wishes, blocks + done, block_count - done, &search->pool);
-            if (search->pool.count < too_many || search->pool.count == ranked) continue;
-            spatiali_settle(search);
-            ranked = search->pool.count;
-        }
-    }
-    const uint32_t count = spatiali_settle(search);
-    return betting && count < k ? SPATIAL_NONE : count;
+    spatiali_begin_descent(&descent, &grid->tree, grid->backend, probe);
+    const spatiali_tile *const tile = spatiali_next_nearest(&descent, &grid->tree, grid->backend, probe, &key);
+    if (!tile) return 0;
+    if (is_round && even->spacing <= 0 && key <= 0)
+        count = spatiali_bet_alone(search, spatiali_guess_radius(probe, &tile->density, k));
+    if (count != SPATIAL_NONE) return count;
+    if (is_round) spatiali_find_limit(search, tile);
+    return spatiali_search_nearest_first(search, &descent, tile, key);
 }
 
 /* Fills all k > 0 slots, and returns how many are not empty. */
@@ -117,15 +166,7 @@ static uint32_t spatiali_nearest(const spatial_grid *grid, const spatiali_probe 
     search.wishes = wishes;
     search.probe = *probe;
     search.heap = heap;
-
-    const bool may_bet = !wishes->score && !(probe->tests & SPATIALI_SEGMENT) && k < grid->census.count;
-    float hits = may_bet ? spatiali_hits_for(k) : 0;
-    uint32_t count;
-    for (uint32_t lost = 0; (count = spatiali_try(&search, hits)) == SPATIAL_NONE; lost++) {
-        search.probe.limit = probe->limit;
-        hits = lost < 2 ? hits * 8 : 0;
-    }
-
+    const uint32_t count = spatiali_search_best(&search);
     if (k > SPATIALI_POOL_K) spatiali_sort_heap(search.heap);
     for (uint32_t i = 0; i < count; i++) {
         const spatial_id id = k > SPATIALI_POOL_K ? matches[i].id : search.pool.id[i];

@@ -1,27 +1,5 @@
 /* ---- Partition: dividing points in space, for tiles, tree nodes and jobs alike ---- */
 
-typedef struct spatiali_record {
-    float position[3];
-    uint32_t row; /* where the rest of it can be found */
-} spatiali_record;
-
-typedef struct spatiali_extent {
-    float lower[3], upper[3];
-} spatiali_extent;
-
-/* Of every `step`-th record; there is at least one. */
-SPATIALI_INLINE spatiali_extent spatiali_extent_of(const spatiali_record *records, uint32_t count, uint32_t step) {
-    spatiali_extent extent = {{FLT_MAX, FLT_MAX, FLT_MAX}, {-FLT_MAX, -FLT_MAX, -FLT_MAX}};
-    for (size_t i = 0; i < count; i += step) {
-        SPATIALI_UNROLL
-        for (uint32_t axis = 0; axis < 3; axis++) {
-            extent.lower[axis] = spatiali_minf(extent.lower[axis], records[i].position[axis]);
-            extent.upper[axis] = spatiali_maxf(extent.upper[axis], records[i].position[axis]);
-        }
-    }
-    return extent;
-}
-
 /* The axes from longest to shortest, and their lengths. */
 typedef struct spatiali_shape {
     uint32_t axis[3];
@@ -59,51 +37,93 @@ static float spatiali_cubes_along(const spatiali_shape *shape, float cubes, uint
     return along;
 }
 
+/* By memcpy, so that each moves in one piece: a load that spans several recent stores stalls. */
 SPATIALI_INLINE void spatiali_swap_records(spatiali_record *a, spatiali_record *b) {
-    const spatiali_record first = *a;
-    *a = *b;
-    *b = first;
+    char first[sizeof *a], second[sizeof *b];
+    memcpy(first, a, sizeof first);
+    memcpy(second, b, sizeof second);
+    memcpy(a, second, sizeof second);
+    memcpy(b, first, sizeof first);
 }
 
-/* Moves the records below the pivot, or not above it, to the front, and counts them. */
-SPATIALI_INLINE uint32_t spatiali_sweep_below(spatiali_record *records, uint32_t count, uint32_t axis, float pivot,
-                                              bool or_equal) {
-    size_t below = 0;
-    for (size_t i = 0; i < count; i++) {
-        const float value = records[i].position[axis];
-        spatiali_swap_records(records + i, records + below);
-        below += or_equal ? !(value > pivot) : pivot > value;
+/* A stretch of records, and those of them that are on the wrong side of the pivot. */
+typedef struct spatiali_strays {
+    spatiali_record *records;
+    uint32_t begin, end; /* in `listed` */
+    uint32_t listed[256];
+} spatiali_strays;
+
+/* Moves the records up to the pivot to the front, and counts them. It works inwards from both ends: the
+ * kernel lists the misplaced records of a stretch at each, and they swap in pairs. */
+static uint32_t spatiali_partition(spatial_backend backend, spatiali_record *records, uint32_t count, uint32_t axis,
+                                   float pivot) {
+    spatiali_strays low, high;
+    const uint32_t most = sizeof low.listed / sizeof *low.listed;
+    spatiali_record *first = records, *last = records + count; /* between them, none has been looked at */
+    low.records = high.records = records;
+    low.begin = low.end = high.begin = high.end = 0;
+    while (first < last) {
+        if (low.begin == low.end) {
+            const uint32_t size =
+                spatiali_minu((uint32_t)(last - first + (high.begin == high.end)) >> (high.begin == high.end), most);
+            low.records = first;
+            low.begin = 0;
+            low.end = SPATIALI_RUN(backend, list_side, first, size, axis, pivot, true, low.listed);
+            first += size;
+        }
+        if (high.begin == high.end) {
+            const uint32_t size = spatiali_minu((uint32_t)(last - first), most);
+            high.records = last -= size;
+            high.begin = 0;
+            high.end = SPATIALI_RUN(backend, list_side, last, size, axis, pivot, false, high.listed);
+        }
+        const uint32_t pairs = spatiali_minu(low.end - low.begin, high.end - high.begin);
+        const uint32_t *const from_low = low.listed + low.begin, *const from_high = high.listed + high.end - pairs;
+        for (size_t i = 0; i < pairs; i++)
+            spatiali_swap_records(low.records + from_low[i], high.records + from_high[i]);
+        low.begin += pairs;
+        high.end -= pairs;
     }
-    return (uint32_t)below;
+    while (low.begin < low.end) spatiali_swap_records(low.records + low.listed[--low.end], --first);
+    while (high.begin < high.end) spatiali_swap_records(high.records + high.listed[high.begin++], first++);
+    return (uint32_t)(first - records);
 }
 
-static uint32_t spatiali_cut(spatiali_record *records, uint32_t count, uint32_t axis, uint32_t least, uint32_t most);
-
-/* A value with about `rank` records below it, from a sample that is moved to the front. */
-static float spatiali_pivot(spatiali_record *records, uint32_t count, uint32_t axis, uint32_t rank) {
-    const uint32_t samples = spatiali_minu(count / 32, 1024);
-    if (samples < 3) return records[spatiali_pick(spatiali_scramble(count), count)].position[axis];
+/* Moves a random sample to the front. */
+static void spatiali_draw(spatiali_record *records, uint32_t count, uint32_t samples) {
     for (uint32_t i = 0; i < samples; i++) {
         spatiali_swap_records(records + i, records + i + spatiali_pick(spatiali_scramble(count + i), count - i));
     }
-    const uint32_t below =
-        spatiali_cut(records, samples, axis, rank / (count / samples + 1), rank / (count / samples + 1));
-    float pivot = FLT_MAX;
-    for (uint32_t i = below; i < samples; i++)
-        pivot = spatiali_minf(pivot, records[i].position[axis]);
+}
+
+/* About the next float down. A cut that misjudges equals is only a little less clean. */
+static float spatiali_just_below(float value) { return value - spatiali_maxf(fabsf(value) * FLT_EPSILON, FLT_MIN); }
+
+static uint32_t spatiali_cut(spatial_backend backend, spatiali_record *records, uint32_t count, uint32_t axis,
+                             uint32_t least, uint32_t most);
+
+/* The value of a record that has about `rank` below it. */
+static float spatiali_pivot(spatial_backend backend, spatiali_record *records, uint32_t count, uint32_t axis,
+                            uint32_t rank) {
+    const uint32_t samples = spatiali_minu(count / 32 + 1, 1024), below = rank / (count / samples + 1);
+    spatiali_draw(records, count, samples);
+    spatiali_cut(backend, records, samples, axis, below, below);
+    float pivot = records[below].position[axis];
+    for (uint32_t i = below + 1; i < samples; i++) pivot = spatiali_minf(pivot, records[i].position[axis]);
     return pivot;
 }
 
 /* Returns an index in [least, most], and arranges that no record before it lies above one after it. */
-static uint32_t spatiali_cut(spatiali_record *records, uint32_t count, uint32_t axis, uint32_t least, uint32_t most) {
+static uint32_t spatiali_cut(spatial_backend backend, spatiali_record *records, uint32_t count, uint32_t axis,
+                             uint32_t least, uint32_t most) {
     const uint32_t middle = least + (most - least) / 2;
     uint32_t begin = 0, end = count;
     while (begin < least && end > most) {
-        const float pivot = spatiali_pivot(records + begin, end - begin, axis, middle - begin);
-        uint32_t cut = begin + spatiali_sweep_below(records + begin, end - begin, axis, pivot, false);
-        if (cut == begin) { /* the pivot is the lowest value, and a cut may fall anywhere among its equals */
-            cut += spatiali_sweep_below(records + begin, end - begin, axis, pivot, true);
-            if (cut >= least) return spatiali_minu(cut, most);
+        const float pivot = spatiali_pivot(backend, records + begin, end - begin, axis, middle - begin);
+        uint32_t cut = begin + spatiali_partition(backend, records + begin, end - begin, axis, pivot);
+        if (cut == end) { /* the pivot is the highest value, and a cut may fall anywhere among its equals */
+            cut = begin + spatiali_partition(backend, records + begin, end - begin, axis, spatiali_just_below(pivot));
+            if (cut <= most) return spatiali_maxu(cut, middle);
         }
         if (cut <= middle) {
             begin = cut;
@@ -116,13 +136,17 @@ static uint32_t spatiali_cut(spatiali_record *records, uint32_t count, uint32_t 
 
 /* The first step in dividing records into `parts` of at most `capacity` each: cuts off parts / 2 of them
  * across the longest axis. Half of the spare capacity buys a rough, quick cut; the rest is for later ones. */
-static uint32_t spatiali_bisect(spatiali_record *records, uint32_t count, uint32_t parts, uint32_t capacity) {
+static uint32_t spatiali_bisect(spatial_backend backend, spatiali_record *records, uint32_t count, uint32_t parts,
+                                uint32_t capacity) {
     const uint32_t first_parts = parts / 2;
     const uint32_t even = (uint32_t)((uint64_t)count * first_parts / parts);
     const uint32_t tolerance = spatiali_minu(first_parts * capacity - even, even / 4) / 2;
-    const spatiali_extent sample = spatiali_extent_of(records, count, count / 64 + 1);
+    const uint32_t samples = spatiali_minu(count, 48);
+    spatiali_extent sample;
+    spatiali_draw(records, count, samples);
+    SPATIALI_RUN(backend, bound, records, samples, &sample);
     const uint32_t axis = spatiali_shape_of(&sample).axis[0];
-    return spatiali_cut(records, count, axis,
+    return spatiali_cut(backend, records, count, axis,
                         even - spatiali_minu(tolerance, (parts - first_parts) * capacity - (count - even)),
                         even + tolerance);
 }

@@ -50,12 +50,6 @@ SPATIALI_INLINE void spatiali_aim(spatiali_probe *probe, const float heading[3],
     probe->edge = cone_edge * (spatiali_product(x, x) + spatiali_product(y, y) + spatiali_product(z, z));
 }
 
-SPATIALI_INLINE void spatiali_stand(spatiali_probe *probe, const float position[3]) {
-    SPATIALI_UNROLL
-    for (uint32_t axis = 0; axis < 3; axis++)
-        probe->lower[axis] = probe->upper[axis] = position[axis];
-}
-
 /* A probe with nothing but what every question has. */
 SPATIALI_INLINE void spatiali_begin_probe(spatiali_probe *probe, const spatial_grid *grid, uint32_t layers,
                                           spatial_id exclude) {

@@ -1,14 +1,8 @@
 /* ---- Rollback: an exact copy, and a checksum of the contents ---- */
 
-static void spatiali_copy_tile(spatiali_tile *to, const spatiali_tile *from, bool detailed) {
-    const size_t lane_bytes = spatiali_end_slot(from) * sizeof(float);
-    memcpy(to, from, offsetof(spatiali_tile, lanes));
-    for (uint32_t axis = 0; axis < 3; axis++)
-        memcpy(to->lanes.position[axis], from->lanes.position[axis], lane_bytes);
-    memcpy(to->lanes.id, from->lanes.id, lane_bytes);
-    if (!detailed) return;
-    memcpy(to->lanes.body_radius, from->lanes.body_radius, lane_bytes);
-    memcpy(to->lanes.layers, from->lanes.layers, lane_bytes);
+static void spatiali_copy_tile(spatiali_tile *to, const spatiali_tile *from) {
+    memcpy(to->blocks, from->blocks, spatiali_end_slot(from) / SPATIALI_BLOCK * sizeof(spatiali_block));
+    memcpy((char *)to + sizeof to->blocks, (const char *)from + sizeof to->blocks, sizeof *to - sizeof to->blocks);
 }
 
 /* No decision depends on spare capacity, so the copy behaves alike without having the same. */
@@ -32,9 +26,9 @@ SPATIAL_API spatial_status spatial_copy(spatial_grid *grid, const spatial_grid *
     tree->node_count = source->tree.node_count;
     tree->tile_count = source->tree.tile_count;
     tree->patch_count = source->tree.patch_count;
+    tree->density = source->tree.density;
     if (tree->node_count > 0) memcpy(tree->nodes, source->tree.nodes, tree->node_count * sizeof(spatiali_node));
-    for (uint32_t i = 0; i < tree->tile_count; i++)
-        spatiali_copy_tile(tree->tiles[i], source->tree.tiles[i], spatiali_is_detailed(source));
+    for (uint32_t i = 0; i < tree->tile_count; i++) spatiali_copy_tile(tree->tiles[i], source->tree.tiles[i]);
     return SPATIAL_OK;
 }
 

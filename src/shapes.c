@@ -68,13 +68,11 @@ static spatial_status spatiali_make_segment_probe(const spatial_grid *grid, cons
     if (!spatiali_is_body_radius(segment->body_radius)) return SPATIAL_ERROR_RADIUS;
 
     double way[3]; /* the square of a float is exact in a double, so fusing changes nothing here */
-    for (uint32_t axis = 0; axis < 3; axis++)
-        way[axis] = (double)(segment->to[axis] - segment->from[axis]);
+    for (uint32_t axis = 0; axis < 3; axis++) way[axis] = (double)(segment->to[axis] - segment->from[axis]);
     const double length = sqrt((way[0] * way[0] + way[1] * way[1]) + way[2] * way[2]);
     spatiali_begin_probe(probe, grid, segment->layers, segment->exclude);
     spatiali_stand(probe, segment->from);
-    for (uint32_t axis = 0; length > 0 && axis < 3; axis++)
-        probe->heading[axis] = (float)(way[axis] / length);
+    for (uint32_t axis = 0; length > 0 && axis < 3; axis++) probe->heading[axis] = (float)(way[axis] / length);
     probe->tests |= SPATIALI_SEGMENT;
     probe->limit = probe->edge = (float)length;
     probe->body_radius = segment->body_radius;

@@ -26,8 +26,7 @@ static uint32_t spatiali_crc(const uint8_t *words, size_t bytes) {
     uint32_t table[4][256];
     for (uint32_t byte = 0; byte < 256; byte++) {
         uint32_t crc = byte;
-        for (uint32_t bit = 0; bit < 8; bit++)
-            crc = crc >> 1 ^ (0xEDB88320u & (0 - (crc & 1)));
+        for (uint32_t bit = 0; bit < 8; bit++) crc = crc >> 1 ^ (0xEDB88320u & (0 - (crc & 1)));
         table[0][byte] = crc;
     }
     for (uint32_t i = 1; i < 4; i++) {
@@ -74,8 +73,7 @@ SPATIAL_API spatial_status spatial_save(const spatial_grid *grid, void *buffer, 
     for (spatial_id id; (id = spatiali_next_entity(grid, &place)) != SPATIAL_NONE;) {
         const spatial_entity entity = spatiali_entity_in(grid, place);
         at = spatiali_write_word(at, id);
-        for (uint32_t axis = 0; axis < 3; axis++)
-            at = spatiali_write_word(at, spatiali_bits_of(entity.position[axis]));
+        for (uint32_t axis = 0; axis < 3; axis++) at = spatiali_write_word(at, spatiali_bits_of(entity.position[axis]));
         at = spatiali_write_word(at, spatiali_bits_of(entity.body_radius));
         at = spatiali_write_word(at, entity.layers);
     }
@@ -89,8 +87,7 @@ static spatial_status spatiali_check_snapshot(const uint8_t *header, size_t byte
     if (bytes < SPATIALI_HEADER_BYTES) return SPATIAL_ERROR_SNAPSHOT_SHORT;
     const uint32_t count = spatiali_read_word(header, 2);
     float period[3];
-    for (uint32_t axis = 0; axis < 3; axis++)
-        period[axis] = spatiali_float_of(spatiali_read_word(header, 4 + axis));
+    for (uint32_t axis = 0; axis < 3; axis++) period[axis] = spatiali_float_of(spatiali_read_word(header, 4 + axis));
     if (!spatiali_is_sealed(header, SPATIALI_HEADER_BYTES - SPATIALI_CRC_BYTES) || spatiali_read_word(header, 1) == 0 ||
         count > SPATIAL_MAX_COUNT ||
         !spatiali_accept_settings(spatiali_float_of(spatiali_read_word(header, 3)), period, settings)) {
@@ -106,8 +103,7 @@ static spatial_status spatiali_check_snapshot(const uint8_t *header, size_t byte
 static void spatiali_decode(const uint8_t *body, uint32_t *words, spatial_entities *entities) {
     bool has_bodies = false, has_layers = false;
     for (size_t first = 0; first < (size_t)entities->count * SPATIALI_ENTITY_WORDS; first += SPATIALI_ENTITY_WORDS) {
-        for (size_t i = first; i < first + SPATIALI_ENTITY_WORDS; i++)
-            words[i] = spatiali_read_word(body, i);
+        for (size_t i = first; i < first + SPATIALI_ENTITY_WORDS; i++) words[i] = spatiali_read_word(body, i);
         has_bodies |= words[first + 4] != 0;
         has_layers |= words[first + 5] != 1;
     }

@@ -40,8 +40,7 @@ static void spatiali_sink(const spatiali_heap *heap, uint32_t index, spatial_mat
 }
 
 static void spatiali_heapify(const spatiali_heap *heap) {
-    for (uint32_t index = heap->count / 2; index-- > 0;)
-        spatiali_sink(heap, index, spatiali_heap_at(heap, index));
+    for (uint32_t index = heap->count / 2; index-- > 0;) spatiali_sink(heap, index, spatiali_heap_at(heap, index));
 }
 
 /* The hits are put in heap order only once they fill it. Its capacity is not 0. */

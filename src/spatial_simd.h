@@ -22,6 +22,7 @@
 #include "simd/scan.h"
 #include "simd/rank.h"
 #include "simd/group.h"
+#include "simd/records.h"
 
 #undef SPATIALI_KERNEL
 #undef SPATIALI_OP

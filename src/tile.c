@@ -4,6 +4,8 @@
  * cells reach to infinity, so any position has a cell. A removal leaves a hole; an arrival takes the
  * nearest hole, moving one entity for each cell in between. */
 
+#define SPATIALI_TILE_SLOTS 2048 /* more means fewer tiles for each query, but a slower split and a coarser fit */
+#define SPATIALI_TILE_BLOCKS (SPATIALI_TILE_SLOTS / SPATIALI_BLOCK)
 #define SPATIALI_MAX_ROWS 128
 #define SPATIALI_MAX_CELLS 512
 #define SPATIALI_CUBE_ENTITIES 16 /* in a cube as wide as a row: more means fewer runs, but more misses in each */
@@ -15,29 +17,29 @@ typedef struct spatiali_bounds {
     uint32_t layers;   /* the union */
 } spatiali_bounds;
 
-/* One axis of a tile's grid. */
-typedef struct spatiali_ruler {
-    float origin;
-    float scale;   /* cells per unit of length */
-    float last;    /* the index of the last cell */
-    uint32_t step; /* from one cell's number to the next one's */
-} spatiali_ruler;
+/* For guessing how far a search must reach. */
+typedef struct spatiali_density {
+    float spacing;       /* the side of the cube, square or piece that a typical entity has to itself */
+    uint32_t dimensions; /* how many axes the entities spread over */
+} spatiali_density;
 
 typedef struct spatiali_tile {
+    spatiali_block blocks[SPATIALI_TILE_BLOCKS]; /* in a grid without details, every slot keeps the default ones */
+    spatiali_ruler ruler;
     spatiali_bounds bounds; /* holds every entity; tight after a sort */
-    spatiali_ruler ruler[3];
-    uint8_t axis[3];    /* along a row, from row to row, from sheet to sheet */
-    uint8_t dimensions; /* how many axes the entities spread over */
-    float spacing;      /* the side of the cube, square or piece that a typical entity has to itself */
+    uint8_t axis[4];        /* along a row, from row to row, from sheet to sheet */
+    spatiali_density density;
     uint32_t index;
     uint32_t parent; /* its lane in the tree */
     uint32_t count;
     uint32_t cell_count;
     int32_t stamina;                          /* spent by changes; the tile is sorted again when none is left */
-    uint16_t start[SPATIALI_MAX_CELLS + 2];   /* each cell's first slot, then the end of the last */
+    uint16_t start[SPATIALI_MAX_CELLS + 2];   /* each cell's first slot, then the end of the last, which ends a block */
     uint32_t holes[SPATIALI_TILE_SLOTS / 32]; /* a bit for each free slot */
-    spatiali_lanes lanes; /* in a grid without details, every slot keeps the default body radius and layers */
 } spatiali_tile;
+
+/* One lane of one slot. */
+#define SPATIALI_AT(tile, lane, slot) ((tile)->blocks[(slot) / SPATIALI_BLOCK].lane[(slot) % SPATIALI_BLOCK])
 
 /* What a record leaves out, by its row. */
 typedef struct spatiali_details {
@@ -51,46 +53,57 @@ SPATIALI_INLINE uint32_t spatiali_place(const spatiali_tile *tile, uint32_t slot
     return tile->index * SPATIALI_TILE_SLOTS + slot;
 }
 
-/* Never decreases as the value grows, which is all that exactness needs. */
-SPATIALI_INLINE uint32_t spatiali_measure(const spatiali_ruler *ruler, float value) {
-    const int32_t cell = (int32_t)spatiali_bits_of(spatiali_minf((value - ruler->origin) * ruler->scale, ruler->last));
-    return (uint32_t)(int32_t)spatiali_float_of((uint32_t)(cell > 0 ? cell : 0));
+/* The cell on each axis, written so that compilers make one vector of it. The ruler's own 0 stands in for a
+ * literal one, which they would turn into a branch. */
+SPATIALI_INLINE void spatiali_measure(const spatiali_ruler *ruler, const float position[4], float shift,
+                                      int32_t cell[4]) {
+    const float zero = ruler->origin[3];
+    for (uint32_t axis = 0; axis < 4; axis++) {
+        const float cells = ((position[axis] + shift) - ruler->origin[axis]) * ruler->scale[axis];
+        cell[axis] = (int32_t)spatiali_minf(spatiali_maxf(cells, zero), ruler->last[axis]);
+    }
 }
 
-SPATIALI_INLINE uint32_t spatiali_cell_of(const spatiali_ruler ruler[3], const float position[3]) {
-    return spatiali_measure(ruler + 0, position[0]) * ruler[0].step +
-           spatiali_measure(ruler + 1, position[1]) * ruler[1].step +
-           spatiali_measure(ruler + 2, position[2]) * ruler[2].step;
+SPATIALI_INLINE uint32_t spatiali_cell_number(const spatiali_ruler *ruler, const int32_t cell[4]) {
+    return (uint32_t)cell[0] * ruler->step[0] + (uint32_t)cell[1] * ruler->step[1] + (uint32_t)cell[2] * ruler->step[2];
+}
+
+SPATIALI_INLINE uint32_t spatiali_cell_of(const spatiali_ruler *ruler, const float position[3]) {
+    const float padded[4] = {position[0], position[1], position[2], 0};
+    int32_t cell[4];
+    spatiali_measure(ruler, padded, 0, cell);
+    return spatiali_cell_number(ruler, cell);
 }
 
 SPATIALI_INLINE spatial_entity spatiali_entity_at(const spatiali_tile *tile, uint32_t slot, bool detailed) {
-    const spatiali_lanes *const lanes = &tile->lanes;
-    const spatial_entity entity = {{lanes->position[0][slot], lanes->position[1][slot], lanes->position[2][slot]},
-                                   detailed ? lanes->body_radius[slot] : 0,
-                                   detailed ? lanes->layers[slot] : 1};
+
+    const spatial_entity entity = {{SPATIALI_AT(tile, position[0], slot), SPATIALI_AT(tile, position[1], slot),
+                                    SPATIALI_AT(tile, position[2], slot)},
+                                   detailed ? SPATIALI_AT(tile, body_radius, slot) : 0,
+                                   detailed ? SPATIALI_AT(tile, layers, slot) : 1};
     return entity;
 }
 
 SPATIALI_INLINE void spatiali_set_position(spatiali_tile *tile, uint32_t slot, const float position[3]) {
-    tile->lanes.position[0][slot] = position[0];
-    tile->lanes.position[1][slot] = position[1];
-    tile->lanes.position[2][slot] = position[2];
+    SPATIALI_AT(tile, position[0], slot) = position[0];
+    SPATIALI_AT(tile, position[1], slot) = position[1];
+    SPATIALI_AT(tile, position[2], slot) = position[2];
 }
 
 SPATIALI_INLINE void spatiali_put(spatiali_tile *tile, uint32_t slot, spatial_id id, const spatial_entity *entity,
                                   bool detailed, spatiali_ids *ids) {
     spatiali_set_position(tile, slot, entity->position);
-    tile->lanes.id[slot] = id;
+    SPATIALI_AT(tile, id, slot) = id;
     if (detailed) {
-        tile->lanes.body_radius[slot] = entity->body_radius;
-        tile->lanes.layers[slot] = entity->layers;
+        SPATIALI_AT(tile, body_radius, slot) = entity->body_radius;
+        SPATIALI_AT(tile, layers, slot) = entity->layers;
     }
     spatiali_set_place(ids, id, spatiali_place(tile, slot));
 }
 
 SPATIALI_INLINE void spatiali_make_hole(spatiali_tile *tile, uint32_t slot) {
-    tile->lanes.position[0][slot] = SPATIALI_FAR;
-    tile->lanes.id[slot] = SPATIAL_NONE;
+    SPATIALI_AT(tile, position[0], slot) = SPATIALI_FAR;
+    SPATIALI_AT(tile, id, slot) = SPATIAL_NONE;
     tile->holes[slot / 32] |= 1u << slot % 32;
 }
 
@@ -131,48 +144,50 @@ static void spatiali_lay_out(spatiali_tile *tile, const spatiali_extent *core, f
     }
     cells[0] = spatiali_minu((uint32_t)(shape.length[0] * SPATIALI_CUBE_CELLS / width) + 1, SPATIALI_MAX_CELLS / rows);
 
-    tile->dimensions = (uint8_t)dimensions;
+    tile->density.dimensions = dimensions;
     tile->cell_count = 1;
     for (uint32_t i = 0; i < 3; i++) {
-        const float scale = (float)cells[i] / spatiali_maxf(shape.length[i], SPATIALI_THINNEST);
-        const spatiali_ruler ruler = {core->lower[shape.axis[i]], scale, (float)(cells[i] - 1), tile->cell_count};
-        tile->ruler[shape.axis[i]] = ruler;
-        tile->axis[i] = (uint8_t)shape.axis[i];
+        const uint32_t axis = shape.axis[i];
+        tile->axis[i] = (uint8_t)axis;
+        tile->ruler.origin[axis] = core->lower[axis];
+        tile->ruler.scale[axis] = (float)cells[i] / spatiali_maxf(shape.length[i], SPATIALI_THINNEST);
+        tile->ruler.last[axis] = (float)(cells[i] - 1);
+        tile->ruler.step[axis] = tile->cell_count;
         tile->cell_count *= cells[i];
     }
 }
 
 /* Goes by the company that an entity has in its cell, so that empty parts of the tile do not count. */
 static float spatiali_spacing(const spatiali_tile *tile, uint32_t pairs) {
-    const float scale = tile->ruler[tile->axis[0]].scale;
+    const float scale = tile->ruler.scale[tile->axis[0]];
     float volume = (float)tile->count / (float)(pairs + 1); /* in cubes of a cell's length */
-    for (uint32_t i = 1; i < tile->dimensions; i++)
-        volume *= scale / tile->ruler[tile->axis[i]].scale;
-    return spatiali_root(volume, tile->dimensions) / scale;
+    for (uint32_t i = 1; i < tile->density.dimensions; i++) volume *= scale / tile->ruler.scale[tile->axis[i]];
+    return spatiali_root(volume, tile->density.dimensions) / scale;
 }
 
 static void spatiali_clear_details(spatiali_tile *tile) {
     for (uint32_t slot = 0; slot < SPATIALI_TILE_SLOTS; slot++) {
-        tile->lanes.body_radius[slot] = 0;
-        tile->lanes.layers[slot] = 1;
+        SPATIALI_AT(tile, body_radius, slot) = 0;
+        SPATIALI_AT(tile, layers, slot) = 1;
     }
 }
 
 /* Replaces the contents with at least one record, by a counting sort, and spreads `spare` holes among them. */
-static void spatiali_sort_tile(spatiali_tile *tile, const spatiali_record *records, uint32_t count,
-                               const spatiali_details *details, uint32_t spare, float cell_size, spatiali_ids *ids) {
+static void spatiali_sort_tile(spatial_backend backend, spatiali_tile *tile, const spatiali_record *records,
+                               uint32_t count, const spatiali_details *details, uint32_t spare, float cell_size,
+                               spatiali_ids *ids) {
     SPATIAL_ASSERT(count > 0 && count + spare <= SPATIALI_TILE_SLOTS);
-    spatiali_bounds bounds = {spatiali_extent_of(records, count, 1), 0, 0};
+    spatiali_bounds bounds = {{{0, 0, 0}, {0, 0, 0}}, 0, 0};
+    SPATIALI_RUN(backend, bound, records, count, &bounds.extent);
     const spatiali_extent core = spatiali_core_of(records, count, bounds.extent);
     tile->count = count;
     tile->stamina = (int32_t)(16 * count + 64);
     spatiali_lay_out(tile, &core, cell_size);
 
-    uint16_t cell_of[SPATIALI_TILE_SLOTS], next[SPATIALI_MAX_CELLS] = {0};
-    for (uint32_t i = 0; i < count; i++)
-        cell_of[i] = (uint16_t)spatiali_cell_of(tile->ruler, records[i].position);
-    for (uint32_t i = 0; i < count; i++)
-        next[cell_of[i]]++;
+    uint32_t cell_of[SPATIALI_TILE_SLOTS];
+    uint16_t next[SPATIALI_MAX_CELLS] = {0};
+    SPATIALI_RUN(backend, number_cells, records, count, &tile->ruler, cell_of);
+    for (uint32_t i = 0; i < count; i++) next[cell_of[i]]++;
 
     const uint32_t stretch = ((count + spare) << 16) / count;
     uint32_t before = 0, pairs = 0;
@@ -182,8 +197,8 @@ static void spatiali_sort_tile(spatiali_tile *tile, const spatiali_record *recor
         before += population;
         pairs += population * population - population;
     }
-    tile->start[tile->cell_count] = (uint16_t)(count * stretch >> 16);
-    tile->spacing = spatiali_spacing(tile, pairs);
+    tile->start[tile->cell_count] = (uint16_t)(spatiali_divide_up(count + spare, SPATIALI_BLOCK) * SPATIALI_BLOCK);
+    tile->density.spacing = spatiali_spacing(tile, pairs);
 
     const spatiali_details columns = *details;
     const bool detailed = columns.body_radius.data || columns.layers.data;
@@ -206,9 +221,8 @@ static void spatiali_sort_tile(spatiali_tile *tile, const spatiali_record *recor
     memset(tile->holes, 0xFF, sizeof tile->holes);
     memset(tile->holes, 0, end / 32 * sizeof tile->holes[0]);
     if (end % 32) tile->holes[end / 32] <<= end % 32;
-    for (uint32_t cell = 0; spare > 0 && cell < tile->cell_count; cell++) {
-        for (uint32_t slot = next[cell]; slot < tile->start[cell + 1]; slot++)
-            spatiali_make_hole(tile, slot);
+    for (uint32_t cell = spare > 0 ? 0 : tile->cell_count - 1; cell < tile->cell_count; cell++) {
+        for (uint32_t slot = next[cell]; slot < tile->start[cell + 1]; slot++) spatiali_make_hole(tile, slot);
     }
 }
 
@@ -239,7 +253,7 @@ SPATIALI_INLINE uint32_t spatiali_shift(spatiali_tile *tile, uint32_t slot, uint
     tile->stamina -= 2;
     if (slot == hole) return slot;
     const spatial_entity entity = spatiali_entity_at(tile, slot, detailed);
-    spatiali_put(tile, hole, tile->lanes.id[slot], &entity, detailed, ids);
+    spatiali_put(tile, hole, SPATIALI_AT(tile, id, slot), &entity, detailed, ids);
     return slot;
 }
 
@@ -254,17 +268,16 @@ static uint32_t spatiali_open_slot(spatiali_tile *tile, uint32_t cell, bool deta
         if (before != SPATIAL_NONE && before >= least) hole = before;
     }
     SPATIAL_ASSERT(hole <= spatiali_end_slot(tile));
+    if (hole == spatiali_end_slot(tile)) {
+        for (uint32_t slot = hole; slot < hole + SPATIALI_BLOCK; slot++) spatiali_make_hole(tile, slot);
+        start[tile->cell_count] = (uint16_t)(hole + SPATIALI_BLOCK);
+    }
     tile->holes[hole / 32] &= ~(1u << hole % 32);
-    if (hole == spatiali_end_slot(tile)) start[tile->cell_count]++;
 
     uint32_t owner = cell;
-    while (start[owner + 1] <= hole)
-        owner++;
-    while (start[owner] > hole)
-        owner--;
-    for (; owner > cell; owner--)
-        hole = spatiali_shift(tile, start[owner]++, hole, detailed, ids);
-    for (; owner < cell; owner++)
-        hole = spatiali_shift(tile, --start[owner + 1], hole, detailed, ids);
+    while (start[owner + 1] <= hole) owner++;
+    while (start[owner] > hole) owner--;
+    for (; owner > cell; owner--) hole = spatiali_shift(tile, start[owner]++, hole, detailed, ids);
+    for (; owner < cell; owner++) hole = spatiali_shift(tile, --start[owner + 1], hole, detailed, ids);
     return hole;
 }

@@ -22,6 +22,7 @@ typedef struct spatiali_tree {
     uint32_t node_count;
     uint32_t tile_count;
     uint32_t patch_count;
+    spatiali_density density; /* that of every tile, roughly; the spacing is 0 when they differ */
 } spatiali_tree;
 
 static void spatiali_set_bounds(spatiali_boxes *boxes, uint32_t lane, const spatiali_bounds *bounds) {
@@ -60,8 +61,17 @@ static spatiali_bounds spatiali_node_bounds(const spatiali_node *node) {
     return bounds;
 }
 
+static void spatiali_compare_density(spatiali_tree *tree, const spatiali_tile *tile) {
+    const float ratio = 1.25f, spacing = tile->density.spacing;
+    if (tile->density.dimensions != tree->density.dimensions || spacing > tree->density.spacing * ratio ||
+        spacing * ratio < tree->density.spacing) {
+        tree->density.spacing = 0;
+    }
+}
+
 /* Tells the tree of a tile's new bounds. */
 static void spatiali_refit(spatiali_tree *tree, const spatiali_tile *tile) {
+    spatiali_compare_density(tree, tile);
     spatiali_bounds bounds = tile->bounds;
     for (uint32_t parent = tile->parent; parent != SPATIAL_NONE;) {
         spatiali_node *const node = tree->nodes + parent / SPATIALI_BLOCK;
@@ -113,7 +123,7 @@ static uint32_t spatiali_new_node(spatiali_tree *tree, uint32_t parent) {
 static void spatiali_branch(spatiali_tree *tree, uint32_t node_index, spatiali_record *centres, uint32_t count,
                             uint32_t parts, uint32_t capacity) {
     if (parts > 1) {
-        const uint32_t cut = spatiali_bisect(centres, count, parts, capacity);
+        const uint32_t cut = spatiali_bisect(SPATIAL_BACKEND_SCALAR, centres, count, parts, capacity);
         spatiali_branch(tree, node_index, centres, cut, parts / 2, capacity);
         spatiali_branch(tree, node_index, centres + cut, count - cut, parts - parts / 2, capacity);
     } else if (count == 1) {
@@ -133,15 +143,19 @@ static void spatiali_plant(spatiali_tree *tree, spatiali_record *centres) {
     const uint32_t count = tree->tile_count;
     tree->node_count = tree->patch_count = 0;
     if (count == 0) return;
+    float spacing_sum = 0;
+    for (uint32_t i = 0; i < count; i++) spacing_sum += tree->tiles[i]->density.spacing;
+    tree->density.spacing = spacing_sum / (float)count;
+    tree->density.dimensions = tree->tiles[0]->density.dimensions;
     for (uint32_t i = 0; i < count; i++) {
+        spatiali_compare_density(tree, tree->tiles[i]);
         const spatiali_extent *const extent = &tree->tiles[i]->bounds.extent;
         for (uint32_t axis = 0; axis < 3; axis++)
             centres[i].position[axis] = (extent->lower[axis] + extent->upper[axis]) * 0.5f;
         centres[i].row = i;
     }
     uint32_t capacity = 1;
-    while (capacity * SPATIALI_BLOCK < count)
-        capacity *= SPATIALI_BLOCK;
+    while (capacity * SPATIALI_BLOCK < count) capacity *= SPATIALI_BLOCK;
     spatiali_branch(tree, spatiali_new_node(tree, SPATIAL_NONE), centres, count, spatiali_divide_up(count, capacity),
                     capacity);
 }

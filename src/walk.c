@@ -8,7 +8,7 @@ typedef struct spatiali_walk {
     const spatiali_node *node; /* the one whose tiles are being read */
     uint32_t tile_lanes;       /* those yet to be read */
     uint32_t nodes[SPATIALI_MAX_DEPTH * SPATIALI_BLOCK];
-    spatiali_block blocks[SPATIALI_WALK_BLOCKS + SPATIALI_TILE_BLOCKS];
+    const spatiali_block *blocks[SPATIALI_WALK_BLOCKS + SPATIALI_TILE_BLOCKS + SPATIALI_AT_ONCE];
 } spatiali_walk;
 
 SPATIALI_INLINE void spatiali_begin_walk(spatiali_walk *walk, const spatial_grid *grid) {
@@ -21,15 +21,14 @@ SPATIALI_INLINE void spatiali_begin_walk(spatiali_walk *walk, const spatial_grid
 /* Collects the next blocks, whole tiles at a time, until there are more than `enough`. False at the end. */
 static bool spatiali_advance(spatiali_walk *walk, const spatial_grid *grid, const spatiali_probe *probe,
                              uint32_t enough) {
-    spatiali_block *end = walk->blocks;
+    const spatiali_block **end = walk->blocks;
     const spatiali_node *node = walk->node;
     uint32_t tile_lanes = walk->tile_lanes, node_count = walk->node_count;
     while (end <= walk->blocks + enough) {
         if (tile_lanes) {
             const spatiali_tile *const tile = grid->tree.tiles[node->child[spatiali_lowest_bit(tile_lanes)]];
             tile_lanes &= tile_lanes - 1;
-            const spatiali_extent span = spatiali_span_of(probe, tile);
-            end = spatiali_add_span(end, tile, &span);
+            end = spatiali_add_near(end, tile, probe);
         } else if (node_count > 0) {
             float keys[SPATIALI_BLOCK];
             node = grid->tree.nodes + walk->nodes[--node_count];

@@ -35,8 +35,8 @@ static void spatiali_score(const spatial_grid *grid, const spatiali_probe *probe
 
 /* Adds the hits of up to `count` blocks, as many as the pool has room for, and returns how many that was. */
 SPATIALI_INLINE uint32_t spatiali_fill_pool(const spatial_grid *grid, const spatiali_probe *probe,
-                                            const spatiali_wishes *wishes, const spatiali_block *blocks, uint32_t count,
-                                            spatiali_pool *pool) {
+                                            const spatiali_wishes *wishes, const spatiali_block *const *blocks,
+                                            uint32_t count, spatiali_pool *pool) {
     const uint32_t begin = pool->count;
     count = spatiali_minu(count, (SPATIALI_POOL - begin) / SPATIALI_BLOCK);
     pool->count += SPATIALI_RUN(grid->backend, scan, blocks, count, probe, pool->id + begin, pool->key + begin);
@@ -54,8 +54,7 @@ static void spatiali_deliver(const spatiali_pool *pool, bool sort_by_id, float *
     if (sort_by_id && fitting < pool->count && hits->capacity > 0) {
         spatiali_heap lowest = {hits->ids, NULL, hits->count, hits->capacity};
         if (hits->total <= hits->capacity) spatiali_heapify(&lowest);
-        for (uint32_t i = fitting; i < pool->count; i++)
-            spatiali_offer(&lowest, pool->id[i], 0);
+        for (uint32_t i = fitting; i < pool->count; i++) spatiali_offer(&lowest, pool->id[i], 0);
     }
     hits->total += pool->count;
 }

@@ -18,6 +18,9 @@
 typedef __m256 spatiali_vf;
 typedef __m256i spatiali_vu;
 typedef __m256i spatiali_mask;
+typedef struct {
+    spatiali_vf x, y, z;
+} spatiali_v3;
 
 SPATIALI_OP spatiali_vu spatiali_as_bits(spatiali_vf a) { return _mm256_castps_si256(a); }
 SPATIALI_OP spatiali_vf spatiali_load(const float *from) { return _mm256_loadu_ps(from); }
@@ -58,6 +61,24 @@ SPATIALI_OP spatiali_mask spatiali_either(spatiali_mask a, spatiali_mask b) { re
 SPATIALI_OP spatiali_mask spatiali_unless(spatiali_mask a, spatiali_mask b) { return _mm256_andnot_si256(b, a); }
 SPATIALI_OP uint32_t spatiali_flags(spatiali_mask m) { return (uint32_t)_mm256_movemask_ps(_mm256_castsi256_ps(m)); }
 SPATIALI_OP uint32_t spatiali_count(uint32_t flags) { return (uint32_t)_mm_popcnt_u32(flags); }
+
+SPATIALI_OP spatiali_vu spatiali_to_whole(spatiali_vf a) { return _mm256_cvttps_epi32(a); }
+SPATIALI_OP spatiali_vf spatiali_to_float(spatiali_vu a) { return _mm256_cvtepi32_ps(a); }
+
+SPATIALI_OP spatiali_vf spatiali_load_apart(const spatiali_record *first) {
+    return _mm256_insertf128_ps(_mm256_castps128_ps256(_mm_loadu_ps(first[0].position)),
+                                _mm_loadu_ps(first[4].position), 1);
+}
+
+SPATIALI_OP spatiali_v3 spatiali_load_records(const spatiali_record *records) {
+    const spatiali_vf a = spatiali_load_apart(records), b = spatiali_load_apart(records + 1);
+    const spatiali_vf c = spatiali_load_apart(records + 2), d = spatiali_load_apart(records + 3);
+    const spatiali_vf xy_ab = _mm256_unpacklo_ps(a, b), xy_cd = _mm256_unpacklo_ps(c, d);
+    const spatiali_vf z_ab = _mm256_unpackhi_ps(a, b), z_cd = _mm256_unpackhi_ps(c, d);
+    const spatiali_v3 v = {_mm256_shuffle_ps(xy_ab, xy_cd, 0x44), _mm256_shuffle_ps(xy_ab, xy_cd, 0xEE),
+                           _mm256_shuffle_ps(z_ab, z_cd, 0x44)};
+    return v;
+}
 
 /* For each set of flags, the flagged lanes, a hexadecimal digit each, from the right. */
 static const uint32_t spatiali_flagged_lanes[256] = {

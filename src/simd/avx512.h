@@ -7,6 +7,9 @@
 typedef __m512 spatiali_vf;
 typedef __m512i spatiali_vu;
 typedef __mmask16 spatiali_mask;
+typedef struct {
+    spatiali_vf x, y, z;
+} spatiali_v3;
 
 /* Some operations are spelled with a full mask, which costs nothing: GCC 12 warns about its plain forms. */
 SPATIALI_OP spatiali_vf spatiali_load(const float *from) { return _mm512_loadu_ps(from); }
@@ -45,6 +48,23 @@ SPATIALI_OP spatiali_mask spatiali_either(spatiali_mask a, spatiali_mask b) { re
 SPATIALI_OP spatiali_mask spatiali_unless(spatiali_mask a, spatiali_mask b) { return (spatiali_mask)(a & ~b); }
 SPATIALI_OP uint32_t spatiali_flags(spatiali_mask m) { return m; }
 SPATIALI_OP uint32_t spatiali_count(uint32_t flags) { return (uint32_t)_mm_popcnt_u32(flags); }
+
+SPATIALI_OP spatiali_vu spatiali_to_whole(spatiali_vf a) { return _mm512_maskz_cvttps_epi32(0xFFFF, a); }
+SPATIALI_OP spatiali_vf spatiali_to_float(spatiali_vu a) { return _mm512_maskz_cvtepi32_ps(0xFFFF, a); }
+
+SPATIALI_OP spatiali_vf spatiali_load_axis(const spatiali_record *records, int32_t axis) {
+    const spatiali_vu firsts = _mm512_set_epi32(28, 24, 20, 16, 12, 8, 4, 0, 28, 24, 20, 16, 12, 8, 4, 0);
+    const spatiali_vu words = _mm512_or_si512(firsts, _mm512_set1_epi32(axis));
+    const spatiali_vf low = _mm512_permutex2var_ps(_mm512_loadu_ps(records), words, _mm512_loadu_ps(records + 4));
+    const spatiali_vf high = _mm512_permutex2var_ps(_mm512_loadu_ps(records + 8), words, _mm512_loadu_ps(records + 12));
+    return spatiali_select(0xFF, low, high);
+}
+
+SPATIALI_OP spatiali_v3 spatiali_load_records(const spatiali_record *records) {
+    const spatiali_v3 v = {spatiali_load_axis(records, 0), spatiali_load_axis(records, 1),
+                           spatiali_load_axis(records, 2)};
+    return v;
+}
 
 /* Compresses in a register: straight to memory is very slow on Zen 4. Merging into `a` itself avoids a
  * false dependence on the destination. */

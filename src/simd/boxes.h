@@ -93,14 +93,12 @@ SPATIALI_OP uint32_t spatiali_keys_up_to(const float *keys, uint32_t open, float
 
 /* The open box with the least key up to `limit`, or SPATIAL_NONE. Any that holds the asker will do. */
 SPATIALI_KERNEL uint32_t spatiali_least_of(const float *keys, uint32_t open, float limit) {
-    const uint32_t in_range = spatiali_keys_up_to(keys, open, limit);
-    if (!in_range) return SPATIAL_NONE;
-    const uint32_t holding = spatiali_keys_up_to(keys, in_range, 0);
+    const uint32_t holding = spatiali_keys_up_to(keys, open, spatiali_minf(limit, 0));
     if (holding) return spatiali_lowest_bit(holding);
-    uint32_t least = spatiali_lowest_bit(in_range);
-    for (uint32_t rest = in_range & (in_range - 1); rest; rest &= rest - 1) {
-        const uint32_t lane = spatiali_lowest_bit(rest);
-        least = keys[lane] < keys[least] ? lane : least;
+    uint32_t least = SPATIAL_NONE;
+    for (open = spatiali_keys_up_to(keys, open, limit); open;
+         open = spatiali_keys_up_to(keys, open & (open - 1), keys[least])) {
+        least = spatiali_lowest_bit(open);
     }
     return least;
 }

@@ -3,10 +3,6 @@
  * `tests` is passed apart from the probe so that a kernel can make it a constant in its common cases. */
 
 typedef struct {
-    spatiali_vf x, y, z;
-} spatiali_v3;
-
-typedef struct {
     spatiali_v3 position, upper, heading, period;
     spatiali_vf limit, body_radius, edge;
     spatiali_vu layers, exclude;

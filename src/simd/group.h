@@ -50,8 +50,7 @@ SPATIALI_OP void spatiali_rank_lanes(const spatiali_gathered *gathered, const sp
     const spatiali_askers askers = spatiali_load_askers(probes + lane, tests);
     const spatiali_vu key_mask = spatiali_splatu(~ranking->slot_mask), none = spatiali_splatu(SPATIALI_NO_CANDIDATE);
     const uint32_t count = gathered->count;
-    for (uint32_t rank = 0; rank <= k; rank++)
-        spatiali_storeu(ranking->key[rank] + lane, none);
+    for (uint32_t rank = 0; rank <= k; rank++) spatiali_storeu(ranking->key[rank] + lane, none);
     for (uint32_t slot = 0; slot < count; slot += at_once) {
         spatiali_vu sinking[at_once];
         SPATIALI_UNROLL

@@ -83,6 +83,5 @@ SPATIALI_KERNEL void spatiali_take_roots(float *values, uint32_t count) {
     uint32_t i = 0;
     for (; count - i >= SPATIALI_WIDTH; i += SPATIALI_WIDTH)
         spatiali_store(values + i, spatiali_sqrt(spatiali_load(values + i)));
-    for (; i < count; i++)
-        values[i] = sqrtf(values[i]);
+    for (; i < count; i++) values[i] = sqrtf(values[i]);
 }

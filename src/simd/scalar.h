@@ -7,6 +7,9 @@
 typedef float spatiali_vf;
 typedef uint32_t spatiali_vu;
 typedef bool spatiali_mask;
+typedef struct {
+    spatiali_vf x, y, z;
+} spatiali_v3;
 
 SPATIALI_OP spatiali_vf spatiali_load(const float *from) { return *from; }
 SPATIALI_OP void spatiali_store(float *to, spatiali_vf a) { *to = a; }
@@ -41,6 +44,16 @@ SPATIALI_OP spatiali_mask spatiali_unless(spatiali_mask a, spatiali_mask b) { re
 /* A bit for each lane. */
 SPATIALI_OP uint32_t spatiali_flags(spatiali_mask m) { return m; }
 SPATIALI_OP uint32_t spatiali_count(uint32_t flags) { return flags; }
+
+/* Towards zero, for values that an int32_t holds. */
+SPATIALI_OP spatiali_vu spatiali_to_whole(spatiali_vf a) { return (uint32_t)(int32_t)a; }
+SPATIALI_OP spatiali_vf spatiali_to_float(spatiali_vu a) { return (float)(int32_t)a; }
+
+/* The positions of a record for each lane. */
+SPATIALI_OP spatiali_v3 spatiali_load_records(const spatiali_record *records) {
+    const spatiali_v3 v = {records->position[0], records->position[1], records->position[2]};
+    return v;
+}
 
 /* Writes a whole vector, with the flagged lanes first and in order. */
 SPATIALI_OP void spatiali_pack(void *to, spatiali_vu a, uint32_t flags) {

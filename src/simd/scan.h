@@ -1,23 +1,15 @@
 /* ---- Scans: candidates in the lanes, and the hits appended without a branch ---- */
 
-/* Wide backends test a whole block and mask it, which is cheaper than a mispredicted loop. */
-#define SPATIALI_SPAN(count) (SPATIALI_WIDTH < 8 ? (count) : SPATIALI_BLOCK)
-
-SPATIALI_OP uint32_t spatiali_block_flags(spatiali_mask pass, uint32_t count, uint32_t i) {
-    return SPATIALI_WIDTH == 1 ? spatiali_flags(pass) : spatiali_flags(pass) & (spatiali_first_bits(count) >> i);
-}
-
-SPATIALI_OP uint32_t spatiali_scan_with(const spatiali_block *blocks, uint32_t block_count, const spatiali_probe *probe,
-                                        uint32_t tests, spatial_id *ids, float *keys) {
+SPATIALI_OP uint32_t spatiali_scan_with(const spatiali_block *const *blocks, uint32_t block_count,
+                                        const spatiali_probe *probe, uint32_t tests, spatial_id *ids, float *keys) {
     const spatiali_askers asker = spatiali_splat_probe(probe);
     size_t found = 0;
     for (uint32_t b = 0; b < block_count; b++) {
-        const spatiali_block block = blocks[b];
-        for (uint32_t i = 0; i < SPATIALI_SPAN(block.count); i += SPATIALI_WIDTH) {
-            const spatiali_entities entities = SPATIALI_LOAD_ENTITIES(block.lanes, (size_t)block.begin + i, tests);
+        const spatiali_block *const block = blocks[b];
+        for (size_t i = 0; i < SPATIALI_BLOCK; i += SPATIALI_WIDTH) {
+            const spatiali_entities entities = SPATIALI_LOAD_ENTITIES(block, i, tests);
             spatiali_vf key;
-            const uint32_t flags =
-                spatiali_block_flags(spatiali_passes(&asker, &entities, tests, &key), block.count, i);
+            const uint32_t flags = spatiali_flags(spatiali_passes(&asker, &entities, tests, &key));
             spatiali_pack(ids + found, entities.id, flags);
             if (keys) spatiali_pack(keys + found, spatiali_as_bits(key), flags);
             found += spatiali_count(flags);
@@ -27,25 +19,25 @@ SPATIALI_OP uint32_t spatiali_scan_with(const spatiali_block *blocks, uint32_t b
 }
 
 /* Writes the id of each hit, and its key unless `keys` is null. Needs room for every block to be full. */
-SPATIALI_KERNEL uint32_t spatiali_scan(const spatiali_block *blocks, uint32_t block_count, const spatiali_probe *probe,
-                                       spatial_id *ids, float *keys) {
+SPATIALI_KERNEL uint32_t spatiali_scan(const spatiali_block *const *blocks, uint32_t block_count,
+                                       const spatiali_probe *probe, spatial_id *ids, float *keys) {
     if (probe->tests) return spatiali_scan_with(blocks, block_count, probe, probe->tests, ids, keys);
     if (keys) return spatiali_scan_with(blocks, block_count, probe, 0, ids, keys);
     return spatiali_scan_with(blocks, block_count, probe, 0, ids, NULL);
 }
 
-SPATIALI_OP bool spatiali_gather_with(const spatiali_block *blocks, uint32_t block_count, const spatiali_probe *probe,
-                                      uint32_t tests, spatiali_gathered *out) {
+SPATIALI_OP bool spatiali_gather_with(const spatiali_block *const *blocks, uint32_t block_count,
+                                      const spatiali_probe *probe, uint32_t tests, spatiali_gathered *out) {
     const spatiali_askers group = spatiali_splat_probe(probe);
     size_t found = out->count;
     for (uint32_t b = 0; b < block_count; b++) {
-        const spatiali_block block = blocks[b];
-        for (uint32_t i = 0; i < SPATIALI_SPAN(block.count); i += SPATIALI_WIDTH) {
-            const spatiali_entities e = SPATIALI_LOAD_ENTITIES(block.lanes, (size_t)block.begin + i, tests);
+        const spatiali_block *const block = blocks[b];
+        for (size_t i = 0; i < SPATIALI_BLOCK; i += SPATIALI_WIDTH) {
+            const spatiali_entities e = SPATIALI_LOAD_ENTITIES(block, i, tests);
             spatiali_mask pass =
                 spatiali_at_most(spatiali_least_key(&group, e.position, e.position, e.body_radius, tests), group.limit);
             if (tests & SPATIALI_LAYERS) pass = spatiali_unless(pass, spatiali_apart(group.layers, e.layers));
-            const uint32_t flags = spatiali_block_flags(pass, block.count, i);
+            const uint32_t flags = spatiali_flags(pass);
             spatiali_pack(out->position[0] + found, spatiali_as_bits(e.position.x), flags);
             spatiali_pack(out->position[1] + found, spatiali_as_bits(e.position.y), flags);
             spatiali_pack(out->position[2] + found, spatiali_as_bits(e.position.z), flags);
@@ -61,8 +53,8 @@ SPATIALI_OP bool spatiali_gather_with(const spatiali_block *blocks, uint32_t blo
 }
 
 /* Appends the entities that some asker in the probe's box could find. False when they do not fit. */
-SPATIALI_KERNEL bool spatiali_gather(const spatiali_block *blocks, uint32_t block_count, const spatiali_probe *probe,
-                                     spatiali_gathered *out) {
+SPATIALI_KERNEL bool spatiali_gather(const spatiali_block *const *blocks, uint32_t block_count,
+                                     const spatiali_probe *probe, spatiali_gathered *out) {
     const uint32_t tests = probe->tests & (SPATIALI_SURFACE | SPATIALI_LAYERS | SPATIALI_WRAP | SPATIALI_BODIES);
     return tests ? spatiali_gather_with(blocks, block_count, probe, tests, out)
                  : spatiali_gather_with(blocks, block_count, probe, 0, out);

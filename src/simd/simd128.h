@@ -31,6 +31,9 @@ typedef __m128 spatiali_vf;
 typedef __m128i spatiali_vu;
 #endif
 typedef spatiali_vu spatiali_mask;
+typedef struct {
+    spatiali_vf x, y, z;
+} spatiali_v3;
 
 SPATIALI_OP spatiali_vu spatiali_as_bits(spatiali_vf a) { return SPATIALI_MM(castps_si128)(a); }
 SPATIALI_OP spatiali_vf spatiali_as_float(spatiali_vu a) { return SPATIALI_MM(castsi128_ps)(a); }
@@ -83,6 +86,21 @@ SPATIALI_OP uint32_t spatiali_flags(spatiali_mask m) {
 SPATIALI_OP uint32_t spatiali_count(uint32_t flags) {
     static const uint8_t counts[16] = {0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4};
     return counts[flags];
+}
+
+SPATIALI_OP spatiali_vu spatiali_to_whole(spatiali_vf a) { return SPATIALI_MM(cvttps_epi32)(a); }
+SPATIALI_OP spatiali_vf spatiali_to_float(spatiali_vu a) { return SPATIALI_MM(cvtepi32_ps)(a); }
+
+SPATIALI_OP spatiali_v3 spatiali_load_records(const spatiali_record *records) {
+    const spatiali_vf a = spatiali_as_float(spatiali_loadu(records)),
+                      b = spatiali_as_float(spatiali_loadu(records + 1));
+    const spatiali_vf c = spatiali_as_float(spatiali_loadu(records + 2)),
+                      d = spatiali_as_float(spatiali_loadu(records + 3));
+    const spatiali_vf xy_ab = SPATIALI_MM(unpacklo_ps)(a, b), xy_cd = SPATIALI_MM(unpacklo_ps)(c, d);
+    const spatiali_vf z_ab = SPATIALI_MM(unpackhi_ps)(a, b), z_cd = SPATIALI_MM(unpackhi_ps)(c, d);
+    const spatiali_v3 v = {SPATIALI_MM(movelh_ps)(xy_ab, xy_cd), SPATIALI_MM(movehl_ps)(xy_cd, xy_ab),
+                           SPATIALI_MM(movelh_ps)(z_ab, z_cd)};
+    return v;
 }
 
 #ifdef SPATIALI_X86 /* SSE2 has neither an integer minimum nor a variable shuffle */
