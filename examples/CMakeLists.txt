@@ -1,0 +1,31 @@
+include_directories(.)
+
+add_library(spatial_points STATIC demo/points.c)
+target_include_directories(spatial_points PUBLIC demo)
+target_link_libraries(spatial_points PUBLIC spatial::spatial)
+
+add_executable(spatial_demo demo/main.c demo/compare.c)
+target_link_libraries(spatial_demo PRIVATE spatial_c spatial_points)
+
+add_executable(spatial_pipes pipes.c)
+target_link_libraries(spatial_pipes PRIVATE spatial_c)
+
+find_package(SDL2 QUIET)
+find_path(STB_INCLUDE_DIR stb_image_write.h PATH_SUFFIXES stb)
+if(NOT TARGET SDL2::SDL2 OR NOT STB_INCLUDE_DIR)
+  spatiali_leave_out("the boids example" "SDL2 and stb")
+  return()
+endif()
+add_executable(spatial_boids boids/main.c boids/flock.c boids/canvas.c boids/window.c)
+target_include_directories(spatial_boids SYSTEM PRIVATE "${STB_INCLUDE_DIR}")
+target_link_libraries(spatial_boids PRIVATE spatial_c SDL2::SDL2)
+if(NOT MSVC)
+  target_compile_options(spatial_boids PRIVATE -fno-math-errno)
+endif()
+
+find_package(OpenMP QUIET COMPONENTS C)
+if(OpenMP_C_FOUND)
+  target_link_libraries(spatial_boids PRIVATE OpenMP::OpenMP_C)
+else()
+  spatiali_leave_out("the boids' threads" OpenMP)
+endif()

@@ -1,0 +1,193 @@
+#include "flock.h"
+
+#include "common.h"
+
+#include <math.h>
+
+#define TAU 6.2831853f
+
+enum { MATES = 7, FRAMES_BETWEEN_SORTS = 16 };
+static const float prey_sight = 24, prey_fov_degrees = 270, prey_speed = 1.3f;
+static const float predator_speed = 2;
+static const float elbow_room = 3.3f, fright_radius = 60;
+
+/* ---- Asking ---- */
+
+static spatial_vectors positions(const species *kind) {
+    return (spatial_vectors){&kind->boids->x, &kind->boids->y, NULL, sizeof(boid)};
+}
+
+static spatial_vectors headings(const species *kind) {
+    return (spatial_vectors){&kind->boids->vx, &kind->boids->vy, NULL, sizeof(boid)};
+}
+
+static void rebuild(species *kind) {
+    check(spatial_build(kind->grid, &(spatial_entities){.count = kind->count, .position = positions(kind)}, NULL));
+}
+
+/* Gives each of `who` the k nearest of `among` that it can see. */
+static void look(spatial_batch *batch, const species *who, const species *among, float radius, float fov_degrees,
+                 uint32_t k, spatial_match *matches) {
+    spatial_query query;
+    spatial_query_init(&query);
+    query.radius = radius;
+    query.fov_degrees = fov_degrees;
+    query.flags = who == among ? SPATIAL_EXCLUDE_ROW : 0;
+    const spatial_askers askers = {.count = who->count, .position = positions(who), .heading = headings(who)};
+    check(spatial_plan_nearest(batch, among->grid, &query, &askers, k, matches));
+
+    const int jobs = (int)spatial_batch_job_count(batch);
+#pragma omp parallel for schedule(dynamic)
+    for (int job = 0; job < jobs; job++) check(spatial_batch_run_job(batch, (uint32_t)job));
+}
+
+/* ---- Steering ---- */
+
+typedef struct vector {
+    float x, y;
+} vector;
+
+static void add_scaled(vector *sum, vector v, float scale) {
+    sum->x += v.x * scale;
+    sum->y += v.y * scale;
+}
+
+/* The short way, which may cross an edge of the world. */
+static vector toward(const boid *self, const species *among, spatial_id id) {
+    const float from[3] = {self->x, self->y, 0}, to[3] = {among->boids[id].x, among->boids[id].y, 0};
+    float offset[3] = {to[0] - from[0], to[1] - from[1], 0};
+    if (2 * fabsf(offset[0]) > WORLD_WIDTH || 2 * fabsf(offset[1]) > WORLD_HEIGHT)
+        check(spatial_offset(among->grid, from, to, offset));
+    return (vector){offset[0], offset[1]};
+}
+
+/* Slow eddies, which draw the flock out into streams. */
+static vector wind(const boid *self, uint32_t frame) {
+    const float u = TAU * self->x / WORLD_WIDTH, v = TAU * self->y / WORLD_HEIGHT, t = 0.003f * (float)frame;
+    const float a = cosf(2 * u + v + t), b = cosf(3 * u - v - t + 1), c = cosf(u + 2 * v + 2 * t + 4);
+    return (vector){0.6f + a - 0.8f * b + 0.7f * c, -0.8f * a - 0.96f * b - 0.14f * c};
+}
+
+static float wrap(float value, float period) {
+    return value < 0 ? value + period : value >= period ? value - period : value;
+}
+
+static boid fly(const boid *self, vector steer, float speed, float fear) {
+    const vector v = {self->vx + steer.x, self->vy + steer.y};
+    const float scale = speed / (sqrtf(v.x * v.x + v.y * v.y) + 1e-6f), vx = v.x * scale, vy = v.y * scale;
+    return (boid){wrap(self->x + vx, WORLD_WIDTH), wrap(self->y + vy, WORLD_HEIGHT), vx, vy, fear, self->size};
+}
+
+static boid steer_prey(const flock *world, size_t i) {
+    const boid *self = &world->prey.boids[i];
+    const spatial_match *mates = &world->mates[i * MATES], *threat = &world->threats[i];
+    vector steer = {0, 0};
+    float fear = 0.96f * self->fear;
+    const float sociability = self->size > 0.985f ? 0.05f : 1; /* the largest keep to themselves */
+    add_scaled(&steer, wind(self, world->frame), 0.03f);
+
+    for (int m = 0; m < MATES && mates[m].id != SPATIAL_NONE; m++) {
+        const boid *mate = &world->prey.boids[mates[m].id];
+        const vector offset = toward(self, &world->prey, mates[m].id);
+        const float crowding = elbow_room / (mates[m].distance + 0.2f) - 1;
+        add_scaled(&steer, (vector){mate->vx - self->vx, mate->vy - self->vy}, 0.04f * sociability); /* alignment */
+        add_scaled(&steer, offset,
+                   (crowding > 0 ? -0.05f * crowding : 0.001f) * sociability); /* separation, or cohesion */
+    }
+    if (threat->id != SPATIAL_NONE) {
+        const float closeness = 1 - threat->distance / fright_radius;
+        add_scaled(&steer, toward(self, &world->predators, threat->id), -0.9f * closeness / (threat->distance + 1));
+        fear = fmaxf(fear, fminf(1, 2 * closeness));
+    }
+    return fly(self, steer, prey_speed * (0.9f + 0.2f * self->size + 0.7f * fear), fear);
+}
+
+static boid steer_predator(const flock *world, size_t i) {
+    const boid *self = &world->predators.boids[i];
+    const spatial_match *target = &world->targets[i];
+    vector steer = {0, 0};
+    if (target->id != SPATIAL_NONE)
+        add_scaled(&steer, toward(self, &world->prey, target->id), 0.05f / (target->distance + 1));
+    return fly(self, steer, predator_speed, 0);
+}
+
+static void advance(species *kind) {
+    boid *old = kind->boids;
+    kind->boids = kind->next;
+    kind->next = old;
+}
+
+/* Stores neighbours side by side, so that steering finds its mates in the cache. */
+static void sort_by_place(species *kind, spatial_id *order) {
+    rebuild(kind);
+    check(spatial_all_ids(kind->grid, &(spatial_hits){.ids = order, .capacity = kind->count}));
+    for (uint32_t i = 0; i < kind->count; i++) kind->next[i] = kind->boids[order[i]];
+    advance(kind);
+}
+
+void flock_step(flock *world) {
+    species *prey = &world->prey, *predators = &world->predators;
+    if (world->frame % FRAMES_BETWEEN_SORTS == 0) sort_by_place(prey, world->order);
+
+    const double start = milliseconds();
+    rebuild(prey);
+    rebuild(predators);
+    look(world->batch, prey, prey, prey_sight, prey_fov_degrees, MATES, world->mates);
+    look(world->batch, prey, predators, fright_radius, 360, 1, world->threats);
+    look(world->batch, predators, prey, PREDATOR_SIGHT, PREDATOR_FOV_DEGREES, 1, world->targets);
+    world->query_milliseconds = milliseconds() - start;
+
+#pragma omp parallel for
+    for (int i = 0; i < (int)prey->count; i++) prey->next[i] = steer_prey(world, (size_t)i);
+    for (size_t i = 0; i < predators->count; i++) predators->next[i] = steer_predator(world, i);
+    advance(prey);
+    advance(predators);
+    world->frame++;
+}
+
+/* ---- Setting up ---- */
+
+static species scatter(uint32_t count, uint64_t seed) {
+    const species kind = {count, allocate_zeroed(count, sizeof(boid)), allocate_zeroed(count, sizeof(boid)), NULL};
+    for (uint32_t i = 0; i < count; i++) {
+        const float x = WORLD_WIDTH * random_fraction(&seed), y = WORLD_HEIGHT * random_fraction(&seed);
+        const float angle = TAU * random_fraction(&seed);
+        kind.boids[i] = (boid){x, y, cosf(angle), sinf(angle), 0, random_fraction(&seed)};
+    }
+    return kind;
+}
+
+static void release(species *kind) {
+    spatial_destroy(kind->grid);
+    free(kind->next);
+    free(kind->boids);
+}
+
+void flock_set_backend(flock *world, spatial_backend backend) {
+    const spatial_desc desc = {.backend = backend, .period = {WORLD_WIDTH, WORLD_HEIGHT, 0}};
+    spatial_destroy(world->prey.grid);
+    spatial_destroy(world->predators.grid);
+    check(spatial_create(&desc, &world->prey.grid));
+    check(spatial_create(&desc, &world->predators.grid));
+}
+
+flock flock_create(uint32_t prey_count, spatial_backend backend) {
+    flock world = {.prey = scatter(prey_count, 1), .predators = scatter(PREDATOR_COUNT, 2)};
+    world.mates = allocate_zeroed(prey_count, MATES * sizeof(spatial_match));
+    world.threats = allocate_zeroed(prey_count, sizeof(spatial_match));
+    world.targets = allocate_zeroed(PREDATOR_COUNT, sizeof(spatial_match));
+    world.order = allocate_zeroed(prey_count, sizeof(spatial_id));
+    check(spatial_batch_create(NULL, &world.batch));
+    flock_set_backend(&world, backend);
+    return world;
+}
+
+void flock_destroy(flock *world) {
+    spatial_batch_destroy(world->batch);
+    free(world->order);
+    free(world->targets);
+    free(world->threats);
+    free(world->mates);
+    release(&world->predators);
+    release(&world->prey);
+}
