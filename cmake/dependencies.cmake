@@ -17,7 +17,8 @@ if(NOT SIMDE_INCLUDE_DIR AND simde_needed)
     GIT_REPOSITORY https://github.com/simd-everywhere/simde.git
     GIT_TAG v0.8.2
     GIT_SHALLOW ON
-    GIT_SUBMODULES "")
+    GIT_SUBMODULES ""
+    SOURCE_SUBDIR simde) # only headers, so that no build script of SIMDe's joins the consumer's
   FetchContent_MakeAvailable(simde)
   set(SIMDE_INCLUDE_DIR "${simde_SOURCE_DIR}")
   set(simde_fetched ON)

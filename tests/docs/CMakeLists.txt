@@ -1,0 +1,4 @@
+add_test(NAME docs.code COMMAND "${CMAKE_COMMAND}" -E env
+  "CC=${CMAKE_C_COMPILER}" "CXX=${CMAKE_CXX_COMPILER}" "SPATIAL_LIBRARY=$<TARGET_FILE:spatial_shared>"
+  "SIMDE_INCLUDE_DIR=${SIMDE_INCLUDE_DIR}" "${CMAKE_CURRENT_SOURCE_DIR}/code")
+add_test(NAME docs.references COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/references")
