@@ -1,0 +1,189 @@
+/* Random changes, from one entity to the whole population. */
+#include "history.h"
+#include "table.h"
+
+spatial_id roll_id(dice *d, const world *w, const plain_grid *plain) {
+    if (plain->count && !roll_one_in(d, 8)) return plain->entities[roll_below(d, plain->count)].id;
+    return roll_one_in(d, 8) ? SPATIAL_NONE : world_id(w, roll_below(d, 2 * w->population));
+}
+
+static uint32_t roll_count(dice *d, const world *w) {
+    return roll_one_in(d, 3) ? roll_below(d, w->population / 16 + 2) : w->population - roll_below(d, w->population / 2);
+}
+
+/* One bad row refuses a whole call, so most bulk changes have none. */
+static world roll_tamed(dice *d, const world *w) {
+    world tamed = *w;
+    if (!roll_one_in(d, 3)) tamed.hostile_odds = 0;
+    if (roll_one_in(d, 8)) tamed.shape = (world_shape)roll_below(d, SHAPE_COUNT);
+    if (roll_one_in(d, 16)) tamed.flat_axes = 0;
+    return tamed;
+}
+
+static void roll_nudged(dice *d, const world *w, const float from[3], float reach, float position[3]) {
+    for (int axis = 0; axis < 3; axis++) {
+        const float step = w->flat_axes >> axis & 1 ? 0 : roll_signed(d) * reach * w->unit;
+        position[axis] = roll_spoiled(d, w, from[axis] + step);
+    }
+}
+
+static float roll_reach(dice *d) {
+    static const float reaches[] = {0.01f, 0.1f, 1, 0};
+    return ROLL_FROM(d, reaches);
+}
+
+static void change_one(trial *t, dice *d, const world *w) {
+    const spatial_id id = roll_id(d, w, &t->plain);
+    const plain_entity *entity = plain_find(&t->plain, id);
+    float position[3];
+    roll_position(d, w, position);
+    if (entity && roll_one_in(d, 2)) roll_nudged(d, w, entity->is.position, roll_reach(d), position);
+    switch (roll_below(d, 8)) {
+    case 0: trial_add(t, id, position); break;
+    case 1: trial_add(t, world_id(w, roll_below(d, 2 * w->population)), position); break;
+    case 2: trial_remove(t, id); break;
+    case 3:
+        if (w->has_bodies) trial_set_body_radius(t, id, roll_body_radius(d, w));
+        break;
+    case 4:
+        if (w->has_layers) trial_set_layers(t, id, roll_layers(d));
+        break;
+    default: trial_update(t, id, position); break;
+    }
+}
+
+static void churn(trial *t, dice *d, const world *w) {
+    for (uint32_t left = roll_count(d, w); left > 0; left--) change_one(t, d, w);
+}
+
+static void add_many(trial *t, dice *d, const world *w) {
+    const uint32_t count = roll_count(d, w);
+    const uint32_t first = t->plain.count ? roll_below(d, w->population) : 0;
+    for (uint32_t i = first; i < first + count; i++) {
+        const spatial_id id = world_id(w, i);
+        float position[3];
+        roll_position(d, w, position);
+        trial_add(t, id, position);
+        if (w->has_bodies) trial_set_body_radius(t, id, roll_body_radius(d, w));
+        if (w->has_layers) trial_set_layers(t, id, roll_layers(d));
+    }
+}
+
+/* Thins out everything on one side of a plane, or everywhere. */
+static void remove_many(trial *t, dice *d, const world *w) {
+    const uint32_t axis = roll_below(d, 3);
+    const uint32_t survivor_odds = roll_one_in(d, 4) ? UINT32_MAX : 2 + roll_below(d, 20);
+    const bool everywhere = roll_one_in(d, 2);
+    float plane[3];
+    roll_position(d, w, plane);
+    for (uint32_t i = t->plain.count; i-- > 0;) {
+        const plain_entity *entity = &t->plain.entities[i];
+        const bool exposed = everywhere || entity->is.position[axis] <= plane[axis];
+        if (exposed && !roll_one_in(d, survivor_odds)) trial_remove(t, entity->id);
+    }
+}
+
+/* Everyone takes a step, gathers at one spot, or goes somewhere new. */
+static void move_all(trial *t, dice *d, const world *w) {
+    const uint32_t manner = roll_below(d, 4);
+    const float reach = roll_reach(d);
+    float spot[3];
+    roll_position(d, w, spot);
+    for (uint32_t i = 0; i < t->plain.count; i++) {
+        const plain_entity *entity = &t->plain.entities[i];
+        float position[3];
+        roll_nudged(d, w, manner == 0 ? spot : entity->is.position, reach, position);
+        if (manner == 1) roll_position(d, w, position);
+        trial_update(t, entity->id, position);
+    }
+}
+
+static spatial_entities roll_columns(dice *d, const world *w, const table *rows) {
+    spatial_entities entities = {.count = rows->count, .position = table_vectors(rows, COLUMN_POSITION, w)};
+    if (w->ids != IDS_DENSE || roll_one_in(d, 2)) entities.id = table_uints(rows, COLUMN_ID);
+    if (w->has_bodies && !roll_one_in(d, 4)) entities.body_radius = table_floats(rows, COLUMN_BODY);
+    if (w->has_layers && !roll_one_in(d, 4)) entities.layers = table_uints(rows, COLUMN_LAYERS);
+    return entities;
+}
+
+static void roll_row(dice *d, const world *w, const table *rows, uint32_t row, spatial_id id) {
+    float position[3];
+    roll_position(d, w, position);
+    table_set_vector(rows, row, COLUMN_POSITION, position);
+    *table_at(rows, row, COLUMN_ID) = id;
+    *table_at(rows, row, COLUMN_BODY) = bits_of(roll_body_radius(d, w));
+    *table_at(rows, row, COLUMN_LAYERS) = roll_layers(d);
+}
+
+static void build(trial *t, dice *d, const world *w) {
+    const table rows = roll_table(d, roll_count(d, w));
+    const bool backwards = roll_one_in(d, 4);
+    for (uint32_t row = 0; row < rows.count; row++) {
+        roll_row(d, w, &rows, row, world_id(w, backwards ? rows.count - 1 - row : row));
+    }
+    if (w->hostile_odds && roll_one_in(d, 2)) {
+        const spatial_id intruder = roll_id(d, w, &t->plain);
+        *table_at(&rows, roll_below(d, rows.count), COLUMN_ID) = intruder;
+    }
+    const spatial_entities entities = roll_columns(d, w, &rows);
+    trial_build(t, &entities);
+    free(rows.words);
+}
+
+/* Lists every entity, or a random pick with repeats and newcomers. */
+static void update_all(trial *t, dice *d, const world *w) {
+    const bool everyone = roll_one_in(d, 2);
+    const bool nudged = roll_one_in(d, 2);
+    const float reach = roll_reach(d);
+    const table rows = roll_table(d, everyone ? t->plain.count : roll_count(d, w));
+    for (uint32_t row = 0; row < rows.count; row++) {
+        const spatial_id id = everyone ? t->plain.entities[row].id : world_id(w, roll_below(d, 2 * w->population));
+        const plain_entity *entity = plain_find(&t->plain, id);
+        roll_row(d, w, &rows, row, id);
+        if (!entity || !nudged) continue;
+        float position[3];
+        roll_nudged(d, w, entity->is.position, reach, position);
+        table_set_vector(&rows, row, COLUMN_POSITION, position);
+    }
+    spatial_entities entities = roll_columns(d, w, &rows);
+    if (roll_one_in(d, 5)) entities.position = (spatial_vectors){0};
+    trial_update_all(t, &entities);
+    free(rows.words);
+}
+
+typedef void change_fn(trial *t, dice *d, const world *w);
+
+static void change_in_bulk(trial *t, dice *d, const world *w, change_fn *change) {
+    const world tamed = roll_tamed(d, w);
+    dice bulk = roll_dice(d);
+    change(t, &bulk, &tamed);
+}
+
+void play_opening(trial *t, dice *d, const world *w) { change_in_bulk(t, d, w, roll_one_in(d, 2) ? add_many : build); }
+
+void play_change(trial *t, dice *d, const world *w) {
+    static change_fn *const bulk_changes[] = {churn,    add_many, add_many,   remove_many, remove_many,
+                                              move_all, move_all, update_all, update_all,  build};
+    const uint32_t choice = roll_below(d, 64);
+    if (choice < 36) {
+        change_one(t, d, w);
+    } else if (choice < 58) {
+        change_in_bulk(t, d, w, ROLL_FROM(d, bulk_changes));
+    } else if (choice < 61) {
+        trial_copy(t, roll_below(d, 12));
+    } else if (choice < 63) {
+        trial_save_and_load(t);
+    } else {
+        trial_reset(t);
+    }
+}
+
+void play_history(trial *t, dice *d, const world *w, uint32_t rounds) {
+    for (uint32_t round = 0; round < rounds && !t->failure[0]; round++) {
+        if (t->plain.count <= w->population / 64) play_opening(t, d, w);
+        for (int i = 0; i < 16; i++) play_query(t, d, w);
+        play_batch(t, d, w);
+        for (int i = 0; i < 3; i++) play_change(t, d, w);
+    }
+    trial_contents(t);
+}

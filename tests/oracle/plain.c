@@ -1,0 +1,297 @@
+#include "plain.h"
+#include "dice.h"
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+
+void *must_allocate(size_t count, size_t bytes) {
+    void *memory = calloc(count ? count : 1, bytes);
+    if (!memory) abort();
+    return memory;
+}
+
+/* ---- Contents ---- */
+
+void plain_begin(plain_grid *plain, const float period[3]) {
+    spatial_desc desc = {.backend = SPATIAL_BACKEND_SCALAR};
+    memcpy(desc.period, period, sizeof desc.period);
+    *plain = (plain_grid){.period = {period[0], period[1], period[2]}};
+    if (spatial_create(&desc, &plain->referee) != SPATIAL_OK) abort();
+}
+
+void plain_end(plain_grid *plain) {
+    spatial_destroy(plain->referee);
+    free(plain->entities);
+    free(plain->hits);
+}
+
+static uint32_t count_below(const plain_grid *plain, spatial_id id) {
+    uint32_t begin = 0;
+    uint32_t end = plain->count;
+    while (begin < end) {
+        const uint32_t middle = begin + (end - begin) / 2;
+        if (plain->entities[middle].id < id) {
+            begin = middle + 1;
+        } else {
+            end = middle;
+        }
+    }
+    return begin;
+}
+
+plain_entity *plain_find(const plain_grid *plain, spatial_id id) {
+    const uint32_t at = count_below(plain, id);
+    return at < plain->count && plain->entities[at].id == id ? &plain->entities[at] : NULL;
+}
+
+static void grow(plain_grid *plain) {
+    plain->capacity = 2 * plain->capacity + 16;
+    plain_entity *entities = must_allocate(plain->capacity, sizeof *entities);
+    if (plain->count) memcpy(entities, plain->entities, plain->count * sizeof *entities);
+    free(plain->entities);
+    free(plain->hits);
+    plain->entities = entities;
+    plain->hits = must_allocate(plain->capacity, sizeof *plain->hits);
+}
+
+static void wrap(const plain_grid *plain, const float position[3], float wrapped[3]) {
+    for (int axis = 0; axis < 3; axis++) {
+        const float period = plain->period[axis];
+        float v = position[axis];
+        if (period > 0) {
+            v = fmodf(v, period);
+            if (v < 0) v += period;
+            if (v == period) v = 0;
+        }
+        wrapped[axis] = v;
+    }
+}
+
+plain_entity *plain_place(plain_grid *plain, spatial_id id, const float position[3]) {
+    plain_entity *entity = plain_find(plain, id);
+    if (!entity) {
+        const uint32_t at = count_below(plain, id);
+        if (plain->count == plain->capacity) grow(plain);
+        entity = &plain->entities[at];
+        memmove(entity + 1, entity, (plain->count++ - at) * sizeof *entity);
+        *entity = (plain_entity){.id = id, .is.layers = 1};
+    }
+    wrap(plain, position, entity->is.position);
+    return entity;
+}
+
+void plain_remove(plain_grid *plain, spatial_id id) {
+    const uint32_t at = count_below(plain, id);
+    memmove(&plain->entities[at], &plain->entities[at + 1], (--plain->count - at) * sizeof(plain_entity));
+}
+
+/* ---- Questions ---- */
+
+static float dot(const float a[3], const float b[3]) { return (a[0] * b[0] + a[1] * b[1]) + a[2] * b[2]; }
+static double wide_dot(const float a[3], const float b[3]) {
+    return ((double)a[0] * (double)b[0] + (double)a[1] * (double)b[1]) + (double)a[2] * (double)b[2];
+}
+static float clamp(float value, float most) { return value > most ? most : value > 0 ? value : 0; }
+
+static void nearest_image(const plain_grid *plain, const float from[3], const float to[3], float offset[3]) {
+    for (int axis = 0; axis < 3; axis++) {
+        const float period = plain->period[axis];
+        float d = to[axis] - from[axis];
+        if (period > 0 && d > period / 2) {
+            d -= period;
+        } else if (period > 0 && d < -period / 2) {
+            d += period;
+        }
+        offset[axis] = d;
+    }
+}
+
+void plain_offset(const plain_grid *plain, const float from[3], const float to[3], float offset[3]) {
+    float start[3];
+    float finish[3];
+    wrap(plain, from, start);
+    wrap(plain, to, finish);
+    nearest_image(plain, start, finish, offset);
+}
+
+/* Just outside the cone an entity may count or not, but alike everywhere: as it does in a grid of its own. */
+static bool referee_sees(plain_grid *plain, const spatial_query *query, const float position[3]) {
+    spatial_query view;
+    spatial_query_init(&view);
+    memcpy(view.position, query->position, sizeof view.position);
+    memcpy(view.heading, query->heading, sizeof view.heading);
+    view.fov_degrees = query->fov_degrees;
+    spatial_hits hits = {0};
+    spatial_update(plain->referee, 0, position[0], position[1], position[2]);
+    spatial_within(plain->referee, &view, &hits);
+    return hits.total == 1;
+}
+
+typedef struct cone {
+    bool all_around;
+    double edge, margin; /* cosines of the half angle, and of 0.1 degree more */
+} cone;
+
+static cone cone_of(const spatial_query *query) {
+    const double degree = 3.14159265358979323846 / 180;
+    const double half = (double)query->fov_degrees / 2;
+    return (cone){.all_around = half == 180 || wide_dot(query->heading, query->heading) == 0,
+                  .edge = cos(half * degree) - 1e-15,
+                  .margin = half + 0.1 < 180 ? cos((half + 0.1) * degree) : -2};
+}
+
+static bool in_view(plain_grid *plain, const spatial_query *query, const cone *view, const float position[3],
+                    const float d[3]) {
+    if (view->all_around || dot(d, d) == 0) return true;
+    if (dot(d, d) < FLT_MIN) return referee_sees(plain, query, position); /* too few digits are left for an angle */
+    const double cosine = wide_dot(d, query->heading) / sqrt(wide_dot(d, d) * wide_dot(query->heading, query->heading));
+    return cosine >= view->edge || (cosine >= view->margin && referee_sees(plain, query, position));
+}
+
+static bool is_sought(const plain_entity *entity, uint32_t layers, spatial_id exclude) {
+    return (entity->is.layers & layers) && entity->id != exclude;
+}
+
+uint32_t plain_within(plain_grid *plain, const spatial_query *query, uint32_t asker) {
+    const bool by_surface = query->flags & SPATIAL_BY_SURFACE;
+    const cone view = cone_of(query);
+    float from[3];
+    wrap(plain, query->position, from);
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < plain->count; i++) {
+        const plain_entity *entity = &plain->entities[i];
+        float d[3];
+        nearest_image(plain, from, entity->is.position, d);
+        const float distance = sqrtf(dot(d, d));
+        const float surface_distance = (distance - query->body_radius) - entity->is.body_radius;
+        if ((by_surface ? surface_distance : distance) > query->radius) continue;
+        if (!is_sought(entity, query->layers, query->exclude)) continue;
+        if ((query->flags & SPATIAL_PAIRS_ONCE) && entity->id < query->exclude) continue;
+        if (!in_view(plain, query, &view, entity->is.position, d)) continue;
+        plain_hit hit = {{entity->id, distance, surface_distance}, by_surface ? surface_distance : dot(d, d)};
+        if (query->score) query->score(query->score_user, asker, &hit.match, 1, &hit.rank);
+        if (hit.rank < INFINITY) plain->hits[count++] = hit;
+    }
+    return count;
+}
+
+uint32_t plain_box(plain_grid *plain, const spatial_box *box) {
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < plain->count; i++) {
+        const plain_entity *entity = &plain->entities[i];
+        bool inside = is_sought(entity, box->layers, box->exclude);
+        for (int axis = 0; axis < 3; axis++) {
+            const float v = entity->is.position[axis];
+            inside = inside && box->lower[axis] <= v && v <= box->upper[axis];
+        }
+        if (inside) plain->hits[count++] = (plain_hit){.match.id = entity->id};
+    }
+    return count;
+}
+
+uint32_t plain_segment(plain_grid *plain, const spatial_segment *segment) {
+    float w[3];
+    float u[3];
+    for (int axis = 0; axis < 3; axis++) w[axis] = segment->to[axis] - segment->from[axis];
+    const double norm = sqrt(wide_dot(w, w));
+    const float length = (float)norm;
+    for (int axis = 0; axis < 3; axis++) u[axis] = norm > 0 ? (float)((double)w[axis] / norm) : 0;
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < plain->count; i++) {
+        const plain_entity *entity = &plain->entities[i];
+        float d[3];
+        float c[3];
+        float p[3];
+        for (int axis = 0; axis < 3; axis++) d[axis] = entity->is.position[axis] - segment->from[axis];
+        const float t = dot(d, u);
+        const float r = entity->is.body_radius + segment->body_radius;
+        for (int axis = 0; axis < 3; axis++) c[axis] = d[axis] - clamp(t, length) * u[axis];
+        const float surface_distance = sqrtf(dot(c, c)) - r;
+        if (surface_distance > 0 || !is_sought(entity, segment->layers, segment->exclude)) continue;
+        for (int axis = 0; axis < 3; axis++) p[axis] = d[axis] - t * u[axis];
+        const float distance = clamp(t - sqrtf(clamp(r * r - dot(p, p), INFINITY)), length);
+        plain->hits[count++] = (plain_hit){{entity->id, distance, surface_distance}, distance};
+    }
+    return count;
+}
+
+uint32_t plain_all(plain_grid *plain) {
+    for (uint32_t i = 0; i < plain->count; i++) plain->hits[i] = (plain_hit){.match.id = plain->entities[i].id};
+    return plain->count;
+}
+
+/* An insertion sort is stable, so ties stay in order of id. */
+uint32_t plain_keep_best(plain_grid *plain, uint32_t count, uint32_t k) {
+    plain_hit *hits = plain->hits;
+    for (uint32_t i = 0; i < count; i++) {
+        const plain_hit hit = hits[i];
+        uint32_t at = i < k ? i : k;
+        for (; at > 0 && hit.rank < hits[at - 1].rank; at--) hits[at] = hits[at - 1];
+        hits[at] = hit;
+    }
+    return count < k ? count : k;
+}
+
+/* ---- Validity: by bits, so that it holds when denormals are flushed ---- */
+
+static bool is_at_most(float value, float magnitude) { return (bits_of(value) & 0x7FFFFFFFu) <= bits_of(magnitude); }
+static bool is_positive_up_to(float value, float most) { return bits_of(value) - 1 < bits_of(most); }
+
+fault_set position_faults(const float position[3]) {
+    fault_set faults = 0;
+    for (int axis = 0; axis < 3; axis++) {
+        faults |= fault_if(!is_at_most(position[axis], SPATIAL_MAX_COORDINATE), SPATIAL_ERROR_POSITION);
+    }
+    return faults;
+}
+
+fault_set body_radius_faults(float body_radius) {
+    const bool valid = is_at_most(body_radius, 0) || is_positive_up_to(body_radius, SPATIAL_MAX_COORDINATE);
+    return fault_if(!valid, SPATIAL_ERROR_RADIUS);
+}
+
+fault_set query_faults(const spatial_query *query) {
+    const bool has_range = query->flags & SPATIAL_BY_SURFACE ? is_at_most(query->radius, INFINITY)
+                                                             : is_positive_up_to(query->radius, INFINITY);
+    bool has_view = is_positive_up_to(query->fov_degrees, 360);
+    for (int axis = 0; axis < 3; axis++) has_view = has_view && isfinite(query->heading[axis]);
+    const bool lacks_exclusion = (query->flags & SPATIAL_PAIRS_ONCE) && query->exclude == SPATIAL_NONE;
+    return fault_if(lacks_exclusion, SPATIAL_ERROR_ARGUMENT) | position_faults(query->position) |
+           body_radius_faults(query->body_radius) | fault_if(!has_range, SPATIAL_ERROR_RADIUS) |
+           fault_if(!has_view, SPATIAL_ERROR_VIEW);
+}
+
+/* ---- Views ---- */
+
+static uint32_t read_bits(const void *data, size_t stride, uint32_t row, uint32_t absent) {
+    uint32_t bits = absent;
+    if (data) memcpy(&bits, (const char *)data + row * (stride ? stride : sizeof bits), sizeof bits);
+    return bits;
+}
+
+bool has_vectors(const spatial_vectors *view) { return view->x || view->y || view->z; }
+
+void read_vector(const spatial_vectors *view, uint32_t row, float vector[3]) {
+    vector[0] = float_of(read_bits(view->x, view->stride, row, 0));
+    vector[1] = float_of(read_bits(view->y, view->stride, row, 0));
+    vector[2] = float_of(read_bits(view->z, view->stride, row, 0));
+}
+
+float read_float(const spatial_floats *view, uint32_t row, float absent) {
+    return float_of(read_bits(view->data, view->stride, row, bits_of(absent)));
+}
+
+uint32_t read_uint(const spatial_uints *view, uint32_t row, uint32_t absent) {
+    return read_bits(view->data, view->stride, row, absent);
+}
+
+spatial_query query_of_row(const spatial_query *query, const spatial_askers *askers, uint32_t row) {
+    spatial_query own = *query;
+    if (has_vectors(&askers->position)) read_vector(&askers->position, row, own.position);
+    if (has_vectors(&askers->heading)) read_vector(&askers->heading, row, own.heading);
+    own.radius = read_float(&askers->radius, row, query->radius);
+    own.body_radius = read_float(&askers->body_radius, row, query->body_radius);
+    own.layers = read_uint(&askers->layers, row, query->layers);
+    own.exclude = query->flags & SPATIAL_EXCLUDE_ROW ? row : read_uint(&askers->exclude, row, query->exclude);
+    return own;
+}

@@ -1,0 +1,68 @@
+/* A trial makes each call on one grid per backend and on the plain loop. It notes the first answer
+ * that differs from the loop's, and the first raw order that differs between backends. */
+#ifndef TRIAL_H
+#define TRIAL_H
+
+#include "plain.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum { TRIAL_MAX_LIST_IDS = 400000 };
+
+typedef struct subject {
+    spatial_grid *grid;
+    spatial_grid *spare; /* takes the next copy or load, over what an earlier one left */
+    spatial_batch *batch;
+    uint64_t digest; /* of every answer so far, in raw order */
+} subject;
+
+typedef struct trial {
+    plain_grid plain;
+    subject subjects[4];
+    uint32_t subject_count;
+    bool statuses_only; /* for floating-point modes in which answers are not exact */
+    const char *call;
+    uint64_t call_count, hit_count, refusal_count;
+    char failure[240]; /* empty while all is well */
+} trial;
+
+void trial_begin(trial *t, const spatial_desc *desc);
+void trial_end(trial *t);
+
+void trial_add(trial *t, spatial_id id, const float position[3]);
+void trial_update(trial *t, spatial_id id, const float position[3]);
+void trial_remove(trial *t, spatial_id id);
+void trial_set_body_radius(trial *t, spatial_id id, float body_radius);
+void trial_set_layers(trial *t, spatial_id id, uint32_t layers);
+void trial_reset(trial *t);
+void trial_build(trial *t, const spatial_entities *entities);
+void trial_update_all(trial *t, const spatial_entities *entities);
+/* Swaps one backend's grid for a copy of the next one's, which must then keep step with the rest. */
+void trial_copy(trial *t, uint32_t choice);
+void trial_save_and_load(trial *t);
+/* Checks every entity, the checksum and the statistics. */
+void trial_contents(trial *t);
+
+typedef struct hits_buffer {
+    uint32_t capacity;
+    bool has_distances;
+} hits_buffer;
+
+void trial_neighbors(trial *t, const float position[3], float radius, spatial_id exclude, hits_buffer buffer);
+void trial_neighbors_of(trial *t, spatial_id id, float radius, hits_buffer buffer);
+void trial_within(trial *t, const spatial_query *query, hits_buffer buffer);
+void trial_box(trial *t, const spatial_box *box, hits_buffer buffer);
+void trial_all_ids(trial *t, hits_buffer buffer);
+void trial_any(trial *t, const spatial_query *query);
+void trial_nearest(trial *t, const spatial_query *query, uint32_t k);
+void trial_segment(trial *t, const spatial_segment *segment, uint32_t k);
+void trial_offset(trial *t, const float from[3], const float to[3]);
+void trial_batch_nearest(trial *t, const spatial_query *query, const spatial_askers *askers, uint32_t k);
+void trial_batch_lists(trial *t, const spatial_query *query, const spatial_askers *askers);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,228 @@
+/* The calls that change a grid. */
+#include "verdict.h"
+#include <stdlib.h>
+
+void trial_begin(trial *t, const spatial_desc *desc) {
+    *t = (trial){.call = "create"};
+    plain_begin(&t->plain, desc->period);
+    const spatial_batch_desc batch_desc = {.max_list_ids = TRIAL_MAX_LIST_IDS};
+    for (spatial_backend backend = SPATIAL_BACKEND_SCALAR; backend <= SPATIAL_BACKEND_AVX512; backend++) {
+        subject *s = &t->subjects[t->subject_count];
+        const spatial_desc spare_desc = {.backend = backend, .cell_size = 3, .period = {0, 7, 0}};
+        spatial_desc own = *desc;
+        own.backend = backend;
+        const spatial_status status = spatial_create(&own, &s->grid);
+        if (status == SPATIAL_ERROR_UNSUPPORTED && backend != SPATIAL_BACKEND_SCALAR) continue;
+        if (status || spatial_create(&spare_desc, &s->spare) || spatial_batch_create(&batch_desc, &s->batch)) abort();
+        t->subject_count++;
+    }
+}
+
+void trial_end(trial *t) {
+    FOR_EACH_SUBJECT(s, t) {
+        spatial_destroy(s->grid);
+        spatial_destroy(s->spare);
+        spatial_batch_destroy(s->batch);
+    }
+    plain_end(&t->plain);
+}
+
+static void expect_entity(trial *t, const subject *s, const plain_entity *expected) {
+    const spatial_id id = expected->id;
+    spatial_entity got = {{0}, 0, 0};
+    expect_status(t, s, spatial_get(s->grid, id, &got), 0, SPATIAL_OK);
+    for (int axis = 0; axis < 3; axis++) {
+        expect_equal(t, s, "position", id, bits_of(got.position[axis]), bits_of(expected->is.position[axis]));
+    }
+    expect_equal(t, s, "body radius", id, bits_of(got.body_radius), bits_of(expected->is.body_radius));
+    expect_equal(t, s, "layers", id, got.layers, expected->is.layers);
+}
+
+static fault_set id_faults(spatial_id id) { return fault_if(id == SPATIAL_NONE, SPATIAL_ERROR_ARGUMENT); }
+static fault_set lookup_faults(const trial *t, spatial_id id) {
+    return id_faults(id) | fault_if(!plain_find(&t->plain, id), SPATIAL_ERROR_UNKNOWN_ID);
+}
+
+static void expect_change(trial *t, const subject *s, spatial_status status, fault_set faults, spatial_id id) {
+    const plain_entity *expected = plain_find(&t->plain, id);
+    spatial_entity absent;
+    expect_status(t, s, status, faults, SPATIAL_OK);
+    expect_equal(t, s, "entity count", 0, spatial_count(s->grid), t->plain.count);
+    if (expected) {
+        expect_entity(t, s, expected);
+    } else {
+        expect_status(t, s, spatial_get(s->grid, id, &absent), lookup_faults(t, id), SPATIAL_OK);
+    }
+}
+
+void trial_add(trial *t, spatial_id id, const float position[3]) {
+    const fault_set faults =
+        id_faults(id) | position_faults(position) | fault_if(plain_find(&t->plain, id), SPATIAL_ERROR_DUPLICATE_ID);
+    begin_call(t, "add", faults);
+    if (!faults) plain_place(&t->plain, id, position);
+    FOR_EACH_SUBJECT(s, t) {
+        expect_change(t, s, spatial_add(s->grid, id, position[0], position[1], position[2]), faults, id);
+    }
+}
+
+void trial_update(trial *t, spatial_id id, const float position[3]) {
+    const fault_set faults = id_faults(id) | position_faults(position);
+    begin_call(t, "update", faults);
+    if (!faults) plain_place(&t->plain, id, position);
+    FOR_EACH_SUBJECT(s, t) {
+        expect_change(t, s, spatial_update(s->grid, id, position[0], position[1], position[2]), faults, id);
+    }
+}
+
+void trial_remove(trial *t, spatial_id id) {
+    const fault_set faults = lookup_faults(t, id);
+    begin_call(t, "remove", faults);
+    if (!faults) plain_remove(&t->plain, id);
+    FOR_EACH_SUBJECT(s, t) { expect_change(t, s, spatial_remove(s->grid, id), faults, id); }
+}
+
+void trial_set_body_radius(trial *t, spatial_id id, float body_radius) {
+    const fault_set faults = lookup_faults(t, id) | body_radius_faults(body_radius);
+    begin_call(t, "set_body_radius", faults);
+    if (!faults) plain_find(&t->plain, id)->is.body_radius = body_radius;
+    FOR_EACH_SUBJECT(s, t) { expect_change(t, s, spatial_set_body_radius(s->grid, id, body_radius), faults, id); }
+}
+
+void trial_set_layers(trial *t, spatial_id id, uint32_t layers) {
+    const fault_set faults = lookup_faults(t, id);
+    begin_call(t, "set_layers", faults);
+    if (!faults) plain_find(&t->plain, id)->is.layers = layers;
+    FOR_EACH_SUBJECT(s, t) { expect_change(t, s, spatial_set_layers(s->grid, id, layers), faults, id); }
+}
+
+void trial_reset(trial *t) {
+    begin_call(t, "reset", 0);
+    t->plain.count = 0;
+    FOR_EACH_SUBJECT(s, t) { spatial_reset(s->grid); }
+    trial_contents(t);
+}
+
+/* ---- Many rows at once ---- */
+
+static fault_set row_faults(const spatial_entities *entities, uint32_t row) {
+    float position[3];
+    read_vector(&entities->position, row, position);
+    return id_faults(read_uint(&entities->id, row, row)) | position_faults(position) |
+           body_radius_faults(read_float(&entities->body_radius, row, 0));
+}
+
+static void apply_row(plain_grid *plain, const spatial_entities *entities, uint32_t row) {
+    const spatial_id id = read_uint(&entities->id, row, row);
+    float position[3];
+    read_vector(&entities->position, row, position);
+    plain_entity *entity = has_vectors(&entities->position) ? plain_place(plain, id, position) : plain_find(plain, id);
+    entity->is.body_radius = read_float(&entities->body_radius, row, entity->is.body_radius);
+    entity->is.layers = read_uint(&entities->layers, row, entity->is.layers);
+}
+
+typedef spatial_status bulk_fn(spatial_grid *grid, const spatial_entities *entities, uint32_t *bad_row);
+
+static void expect_bulk(trial *t, bulk_fn *call, const spatial_entities *entities, fault_set faults, uint32_t row) {
+    FOR_EACH_SUBJECT(s, t) {
+        uint32_t bad_row = SPATIAL_NONE;
+        expect_status(t, s, call(s->grid, entities, &bad_row), faults, SPATIAL_OK);
+        if (faults) expect_equal(t, s, "bad row", 0, bad_row, row);
+    }
+    trial_contents(t);
+}
+
+void trial_build(trial *t, const spatial_entities *entities) {
+    plain_grid built;
+    plain_begin(&built, t->plain.period);
+    fault_set faults = 0;
+    uint32_t row = 0;
+    for (; row < entities->count; row++) {
+        const bool repeated = plain_find(&built, read_uint(&entities->id, row, row));
+        faults = row_faults(entities, row) | fault_if(repeated, SPATIAL_ERROR_DUPLICATE_ID);
+        if (faults) break;
+        apply_row(&built, entities, row);
+    }
+    plain_end(faults ? &built : &t->plain);
+    if (!faults) t->plain = built;
+    begin_call(t, "build", faults);
+    expect_bulk(t, spatial_build, entities, faults, row);
+}
+
+void trial_update_all(trial *t, const spatial_entities *entities) {
+    fault_set faults = 0;
+    uint32_t row = 0;
+    for (; row < entities->count; row++) {
+        faults = row_faults(entities, row);
+        if (!has_vectors(&entities->position)) faults |= lookup_faults(t, read_uint(&entities->id, row, row));
+        if (faults) break;
+    }
+    for (uint32_t i = 0; !faults && i < entities->count; i++) apply_row(&t->plain, entities, i);
+    begin_call(t, "update_all", faults);
+    expect_bulk(t, spatial_update_all, entities, faults, row);
+}
+
+/* ---- Whole grids ---- */
+
+static void swap_in_spare(subject *s) {
+    spatial_grid *old = s->grid;
+    s->grid = s->spare;
+    s->spare = old;
+}
+
+void trial_copy(trial *t, uint32_t choice) {
+    subject *s = &t->subjects[choice % t->subject_count];
+    const subject *source = &t->subjects[(choice % t->subject_count + 1) % t->subject_count];
+    begin_call(t, "copy", 0);
+    expect_status(t, s, spatial_copy(s->spare, source->grid), 0, SPATIAL_OK);
+    swap_in_spare(s);
+    trial_contents(t);
+}
+
+void trial_save_and_load(trial *t) {
+    begin_call(t, "save and load", 0);
+    FOR_EACH_SUBJECT(s, t) {
+        const size_t bytes = spatial_save_bytes(s->grid);
+        void *snapshot = fenced_allocate(bytes);
+        expect_status(t, s, spatial_save(s->grid, snapshot, bytes), 0, SPATIAL_OK);
+        expect_status(t, s, spatial_load(s->spare, snapshot, bytes), 0, SPATIAL_OK);
+        record_words(s, snapshot, bytes / sizeof(uint32_t));
+        fenced_release(t, s, snapshot, bytes);
+        swap_in_spare(s);
+    }
+    trial_contents(t);
+}
+
+/* The checksum of the same contents with no history. */
+static uint64_t fresh_checksum(const plain_grid *plain) {
+    const spatial_desc desc = {.period = {plain->period[0], plain->period[1], plain->period[2]}};
+    spatial_entities entities = {.count = plain->count};
+    if (plain->count) {
+        const plain_entity *first = plain->entities;
+        const float *position = first->is.position;
+        entities.position = (spatial_vectors){position, position + 1, position + 2, sizeof *first};
+        entities.id = (spatial_uints){&first->id, sizeof *first};
+        entities.body_radius = (spatial_floats){&first->is.body_radius, sizeof *first};
+        entities.layers = (spatial_uints){&first->is.layers, sizeof *first};
+    }
+    spatial_grid *grid = NULL;
+    if (spatial_create(&desc, &grid) || spatial_build(grid, &entities, NULL)) abort();
+    const uint64_t checksum = spatial_checksum(grid);
+    spatial_destroy(grid);
+    return checksum;
+}
+
+void trial_contents(trial *t) {
+    const uint32_t count = t->plain.count;
+    const uint64_t checksum = fresh_checksum(&t->plain);
+    FOR_EACH_SUBJECT(s, t) {
+        expect_equal(t, s, "entity count", 0, spatial_count(s->grid), count);
+        for (uint32_t i = 0; i < count; i++) expect_entity(t, s, &t->plain.entities[i]);
+        expect_equal(t, s, "checksum is right", 0, spatial_checksum(s->grid) == checksum, true);
+        spatial_statistics statistics;
+        expect_status(t, s, spatial_get_statistics(s->grid, &statistics), 0, SPATIAL_OK);
+        const uint64_t cells = statistics.cells_in_use;
+        const bool plausible = cells * statistics.fullest_cell >= count && cells + statistics.fullest_cell <= count + 1;
+        expect_equal(t, s, "statistics are plausible", 0, plausible, true);
+    }
+    end_call(t);
+}

@@ -1,0 +1,205 @@
+// Small inputs of the kinds that break neighbour libraries.
+#include "support.hpp"
+
+#define ON_EVERY_GRID(desc)                  \
+    ON_EVERY_BACKEND(desc);                  \
+    (desc).cell_size = GENERATE(0.0f, 1.0f); \
+    CAPTURE((desc).cell_size)
+
+TEST_CASE("entities may share a coordinate", "[cases]") {
+    ON_EVERY_GRID(desc);
+    Points points;
+    for (int i = 0; i <= 32; i++) points.push_back({5, static_cast<float>(i), 0});
+    CHECK(Grid(points, desc).neighbors({5, 16, 0}, 1.5f) == Ids{15, 16, 17});
+}
+
+TEST_CASE("a cell has no cap", "[cases]") {
+    ON_EVERY_GRID(desc);
+    Points points(100000, {1, 1, 1});
+    points.resize(200000, {2, 2, 2});
+    const bool one_by_one = GENERATE(false, true);
+    Grid grid(one_by_one ? Points{} : points, desc);
+    for (spatial_id id = 0; one_by_one && id < points.size(); id++) grid.add(id, points[id]);
+    CHECK(spatial_count(grid) == 200000);
+    CHECK((grid.neighbors({1, 1, 1}, 0.5f) == ids_below(100000)));
+}
+
+TEST_CASE("the edge of a radius is inside, and the next float is not", "[cases]") {
+    ON_EVERY_GRID(desc);
+    CHECK(Grid({{3, 4, 0}, {5, 0, 0}, {std::nextafter(5.0f, 6.0f), 0, 0}}, desc).neighbors(origin, 5) == Ids{0, 1});
+}
+
+TEST_CASE("a distance given back as a radius finds its entity", "[cases]") {
+    ON_EVERY_GRID(desc);
+    const Grid grid({{1, 1, 0}}, desc);
+    CHECK(grid.neighbors(origin, grid.nearest(query_at(origin), 1).at(0).distance) == Ids{0});
+}
+
+TEST_CASE("a radius is a plain length", "[cases]") {
+    ON_EVERY_GRID(desc);
+    CHECK(Grid(on_x_axis({0.4f, 0.6f}), desc).neighbors(origin, 0.5f) == Ids{0});
+}
+
+TEST_CASE("a query reaches across zero", "[cases]") {
+    ON_EVERY_GRID(desc);
+    CHECK(Grid(on_x_axis({-0.3f, -1, -1.5f, 0.7f}), desc).neighbors({0.2f, 0, 0}, 0.6f) == Ids{0, 3});
+}
+
+TEST_CASE("a position may lie more cells away than an integer holds", "[cases]") {
+    ON_EVERY_BACKEND(desc);
+    desc.cell_size = GENERATE(0.0f, 1.0f, 0.125f);
+    const float far = 4294967296.0f;
+    const Grid grid(on_x_axis({far, far + 512, -far, 0}), desc);
+    CHECK(grid.neighbors({far, 0, 0}, 1) == Ids{0});
+    CHECK(ids_of(grid.nearest(query_at({far, 0, 0}), 2)) == Ids{0, 1});
+}
+
+TEST_CASE("a huge radius finds everything", "[cases]") {
+    ON_EVERY_GRID(desc);
+    const Grid grid(on_x_axis({0, 1000, -1e6f}), desc);
+    for (const float radius : {1e7f, 3e9f, FLT_MAX, INFINITY}) CHECK(grid.neighbors(origin, radius) == Ids{0, 1, 2});
+}
+
+TEST_CASE("a NaN is refused and hides no one", "[cases]") {
+    ON_EVERY_GRID(desc);
+    Grid grid({}, desc);
+    for (spatial_id id = 0; id <= 16; id++) {
+        const bool bad = id == 0 || id == 8;
+        CHECK(grid.add(id, {bad ? NAN : static_cast<float>(id), 0, 0}) == (bad ? SPATIAL_ERROR_POSITION : SPATIAL_OK));
+    }
+    CHECK(grid.neighbors({8, 0, 0}, 1.5f) == Ids{7, 9});
+}
+
+TEST_CASE("k may be zero or pass the count", "[cases]") {
+    ON_EVERY_GRID(desc);
+    const Grid grid(on_x_axis({1, 2, 3}), desc);
+    const spatial_query query = query_at(origin);
+    Matches matches(50, {99, 0, 0});
+    uint32_t count = 77;
+    CHECK(spatial_nearest(grid, &query, 0, matches.data(), &count) == SPATIAL_OK);
+    CHECK(count == 0);
+    CHECK(ids_of(matches) == Ids(50, 99));
+    CHECK(spatial_nearest(grid, &query, 50, matches.data(), &count) == SPATIAL_OK);
+    CHECK(count == 3);
+    CHECK(ids_of({matches.begin(), matches.begin() + 3}) == Ids{0, 1, 2});
+    CHECK(all_empty({matches.begin() + 3, matches.end()}));
+}
+
+TEST_CASE("an empty grid and an empty batch answer with nothing", "[cases]") {
+    ON_EVERY_GRID(desc);
+    Grid grid({}, desc);
+    const spatial_entities nobody{};
+    if (GENERATE(false, true)) CHECK(spatial_build(grid, &nobody, nullptr) == SPATIAL_OK);
+    CHECK(spatial_update_all(grid, &nobody, nullptr) == SPATIAL_OK);
+
+    const spatial_query query = query_at(origin);
+    const spatial_box box = whole_box();
+    const spatial_segment segment = segment_between(origin, {1, 0, 0}, 5);
+    CHECK(grid.neighbors(origin, 1).empty());
+    CHECK(grid.within(query).empty());
+    CHECK(grid.nearest(query, 3).empty());
+    CHECK(grid.all_ids().empty());
+    Hits hits(0);
+    CHECK(spatial_within_box(grid, &box, &hits) == SPATIAL_OK);
+    CHECK(hits.empty());
+    spatial_id id = 0;
+    CHECK(spatial_any(grid, &query, &id) == SPATIAL_OK);
+    CHECK(id == SPATIAL_NONE);
+    Matches matches(2);
+    CHECK(spatial_along_segment(grid, &segment, 2, matches.data(), nullptr) == SPATIAL_OK);
+    CHECK(all_empty(matches));
+
+    Batch batch;
+    const spatial_askers no_askers{};
+    CHECK(batch.run_lists(grid, query, no_askers) == SPATIAL_OK);
+    CHECK(spatial_plan_nearest(batch, grid, &query, &no_askers, 3, nullptr) == SPATIAL_OK);
+    CHECK(spatial_batch_run(batch) == SPATIAL_OK);
+    CHECK(batch.run_lists(grid, query, askers_at({origin})) == SPATIAL_OK);
+    CHECK(batch.list(0).empty());
+    CHECK(batch.run_nearest(grid, query, askers_at({origin}), 3, matches) == SPATIAL_OK);
+    CHECK(all_empty(matches));
+}
+
+TEST_CASE("a drained grid fills again", "[cases]") {
+    ON_EVERY_GRID(desc);
+    Grid grid({}, desc);
+    const Points points = scattered(100, 1);
+    for (spatial_id id = 0; id < 100; id++) REQUIRE(grid.add(id, points[id]) == SPATIAL_OK);
+    for (spatial_id id = 0; id < 100; id++) REQUIRE(spatial_remove(grid, id) == SPATIAL_OK);
+    REQUIRE(grid.add(1000, {1, 2, 3}) == SPATIAL_OK);
+    CHECK(grid.neighbors(origin, INFINITY) == Ids{1000});
+}
+
+TEST_CASE("an entity is never its own neighbour, but its twins are", "[cases]") {
+    ON_EVERY_GRID(desc);
+    const Grid grid({{1, 1, 1}, {1, 1, 1}, {1, 1, 1}, {2, 1, 1}}, desc);
+    spatial_query query = query_at({1, 1, 1});
+    query.exclude = 2;
+    CHECK(ids_of(grid.nearest(query, 2)) == Ids{0, 1});
+    Hits hits(4);
+    CHECK(spatial_neighbors_of(grid, 2, 0.5f, &hits) == SPATIAL_OK);
+    CHECK(sorted(hits.found()) == Ids{0, 1});
+}
+
+TEST_CASE("an asker of another set does not hide the id of its row", "[cases]") {
+    ON_EVERY_GRID(desc);
+    const Grid grid(on_x_axis({0, 10, 11}), desc);
+    Matches matches;
+    CHECK(Batch().run_nearest(grid, query_at(origin), askers_at({{0.25f, 0, 0}}), 1, matches) == SPATIAL_OK);
+    CHECK(ids_of(matches) == Ids{0});
+}
+
+TEST_CASE("k keeps the best, and a short buffer still gives the total", "[cases]") {
+    ON_EVERY_GRID(desc);
+    Points points;
+    for (int i = 0; i < 100; i++) points.push_back({static_cast<float>(100 - i) / 128, 0, 0});
+    const Grid grid(points, desc);
+    CHECK(ids_of(grid.nearest(query_at(origin), 3)) == Ids{99, 98, 97});
+    Hits hits(3);
+    CHECK(spatial_neighbors(grid, 0, 0, 0, 1, SPATIAL_NONE, &hits) == SPATIAL_TRUNCATED);
+    CHECK(hits.count == 3);
+    CHECK(hits.total == 100);
+}
+
+TEST_CASE("ties go to the lower id, in whatever order they were added", "[cases]") {
+    ON_EVERY_GRID(desc);
+    const Points points{{1, 0, 0}, {-1, 0, 0}, {0, 1, 0}, {0, -1, 0}, {0, 0, 1}, {0, 0, -1}};
+    Ids order = ids_below(6);
+    do {
+        Grid grid({}, desc);
+        for (const spatial_id id : order) grid.add(id, points[id]);
+        REQUIRE(ids_of(grid.nearest(query_at(origin), 3)) == Ids{0, 1, 2});
+    } while (std::next_permutation(order.begin(), order.end()));
+}
+
+TEST_CASE("a view may be narrower or wider than a half space", "[cases]") {
+    ON_EVERY_GRID(desc);
+    const Grid grid({{-3, 0, 0}, {1, 0, 0}, {0, 2, 0}, {-4, 1, 0}}, desc);
+    CHECK(ids_of(grid.nearest(facing({-1, 0, 0}, 90), 4)) == Ids{0, 3});
+    CHECK(ids_of(grid.nearest(facing({-1, 0, 0}, 270), 4)) == Ids{2, 0, 3});
+}
+
+TEST_CASE("the edge of a view is inside", "[cases]") {
+    ON_EVERY_GRID(desc);
+    const Grid grid({{-1, 7, 0}, {-4, 3, 0}, {-7, -1, 0}, {-3, -4, 0}}, desc);
+    for (uint32_t quarters = 1; quarters <= 4; quarters++) {
+        CHECK(sorted(grid.within(facing({3, 4, 0}, 90 * static_cast<float>(quarters)))) == ids_below(quarters));
+    }
+}
+
+TEST_CASE("a radius past half the period finds an entity once", "[cases][wrapping]") {
+    ON_EVERY_GRID(desc);
+    desc.period[0] = 4;
+    Hits hits(8);
+    CHECK(spatial_neighbors_of(Grid(on_x_axis({0, 2}), desc), 0, 2.1f, &hits) == SPATIAL_OK);
+    CHECK(hits.found() == Ids{1});
+}
+
+TEST_CASE("positions outside the period wrap", "[cases][wrapping]") {
+    ON_EVERY_GRID(desc);
+    desc.period[0] = 8;
+    Hits hits(8);
+    CHECK(spatial_neighbors_of(Grid(on_x_axis({0.5f, 8, -0.5f, 17.5f, 4}), desc), 0, 1.25f, &hits) == SPATIAL_OK);
+    REQUIRE(sorted(hits.found()) == Ids{1, 2, 3});
+    for (uint32_t i = 0; i < 3; i++) CHECK(hits.distances[i] == (hits.ids[i] == 1 ? 0.5f : 1.0f));
+}

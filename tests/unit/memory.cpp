@@ -1,0 +1,149 @@
+// How much memory is held, and when it is asked for.
+#include "ledger.hpp"
+
+TEST_CASE("steady frames allocate nothing", "[memory]") {
+    ON_EVERY_BACKEND(desc);
+    const uint32_t count = 12000;
+    const Points poses[] = {scattered(count, 1), scattered(count, 2)};
+    Ledger ledger;
+    Grid grid(poses[0], ledger.grid_desc(desc));
+    const Grid history({}, ledger.grid_desc(desc));
+    Batch batch(ledger.batch_desc());
+    Matches matches;
+    const std::string manner = GENERATE("build", "update_all", "update", "reset and add");
+    CAPTURE(manner);
+    const auto frame = [&](const Points &points) {
+        const spatial_entities entities = entities_at(points);
+        if (manner == "build") grid.build(points);
+        if (manner == "update_all") REQUIRE(spatial_update_all(grid, &entities, nullptr) == SPATIAL_OK);
+        if (manner == "reset and add") spatial_reset(grid);
+        if (manner == "reset and add" || manner == "update") {
+            for (spatial_id id = 0; id < count; id++) grid.update(id, points[id]);
+        }
+        const spatial_query query = query_at(origin, 1, SPATIAL_EXCLUDE_ROW);
+        REQUIRE(batch.run_lists(grid, query, askers_at(points)) == SPATIAL_OK);
+        REQUIRE(batch.run_nearest(grid, query, askers_at(points), 4, matches) == SPATIAL_OK);
+        REQUIRE(spatial_copy(history, grid) == SPATIAL_OK);
+    };
+    for (int i = 0; i < 6; i++) frame(poses[i % 2]);
+    const uint64_t warm = ledger.requests;
+    for (int i = 0; i < 4; i++) frame(poses[i % 2]);
+    CHECK(ledger.requests == warm);
+}
+
+TEST_CASE("single queries never allocate", "[memory]") {
+    Ledger ledger;
+    const Grid grid(scattered(9000, 3), ledger.grid_desc());
+    const uint64_t before = ledger.requests;
+    const spatial_query query = query_at(origin, INFINITY, SPATIAL_SORT_BY_ID);
+    const spatial_box box = whole_box();
+    const spatial_segment segment = segment_between(origin, {20, 20, 20}, 50);
+    Hits hits(9000);
+    Matches matches(5000);
+    spatial_id id = 0;
+    CHECK(grid.within(query).size() == 9000);
+    CHECK(grid.nearest(query, 5000).size() == 5000);
+    CHECK(grid.all_ids().size() == 9000);
+    CHECK(spatial_neighbors_of(grid, 0, 99, &hits) == SPATIAL_OK);
+    CHECK(spatial_within_box(grid, &box, &hits) == SPATIAL_OK);
+    CHECK(spatial_along_segment(grid, &segment, 5000, matches.data(), nullptr) == SPATIAL_OK);
+    CHECK(spatial_any(grid, &query, &id) == SPATIAL_OK);
+    CHECK(grid.statistics().cells_in_use > 0);
+    CHECK(ledger.requests == before);
+}
+
+TEST_CASE("a reset keeps the memory for reuse", "[memory]") {
+    Ledger ledger;
+    const Points points = scattered(9000, 4);
+    Grid grid(points, ledger.grid_desc());
+    const uint64_t before = ledger.requests;
+    spatial_reset(grid);
+    CHECK(grid.all_ids().empty());
+    grid.build(points);
+    CHECK(ledger.requests == before);
+}
+
+TEST_CASE("an evenly filled grid peaks under 96 bytes for each entity", "[memory]") {
+    const uint32_t count = 100000;
+    const Points points = scattered(count, 5);
+    const uint32_t id_step = GENERATE(1u, 0x9E3779B1u);
+    const bool one_by_one = GENERATE(false, true);
+    CAPTURE(id_step, one_by_one);
+    Ids ids = ids_below(count);
+    for (spatial_id &id : ids) id *= id_step;
+    spatial_entities entities = entities_at(points);
+    entities.id.data = ids.data();
+    Ledger ledger;
+    Grid grid({}, ledger.grid_desc());
+    for (uint32_t row = 0; one_by_one && row < count; row++) grid.add(ids[row], points[row]);
+    if (!one_by_one) REQUIRE(spatial_build(grid, &entities, nullptr) == SPATIAL_OK);
+    REQUIRE(spatial_update_all(grid, &entities, nullptr) == SPATIAL_OK);
+    CHECK(ledger.peak_bytes <= size_t{96} * count + 256 * size_t{1024});
+}
+
+TEST_CASE("a population that wanders off for ever keeps memory flat", "[memory]") {
+    const uint32_t population = GENERATE(500u, 10000u);
+    CAPTURE(population);
+    const Points homes = scattered(population, 6);
+    const auto place = [&](spatial_id id, uint32_t cycle) {
+        const Point &home = homes[id % population];
+        const float drift = static_cast<float>(cycle) / 100;
+        return Point{home[0] + drift, home[1] - drift / 3, home[2]};
+    };
+    Ledger ledger;
+    Grid grid(homes, ledger.grid_desc());
+    size_t early_bytes = 0;
+    uint32_t refusals = 0;
+    for (uint32_t cycle = 0; cycle < 1000000; cycle++) {
+        const spatial_id mover = cycle + population / 2;
+        refusals += grid.add(cycle + population, place(cycle, cycle)) != SPATIAL_OK;
+        refusals += grid.update(mover, place(mover, cycle)) != SPATIAL_OK;
+        refusals += spatial_remove(grid, cycle) != SPATIAL_OK;
+        if (cycle == 50000) early_bytes = ledger.held_bytes;
+    }
+    CHECK(refusals == 0);
+    CHECK(spatial_count(grid) == population);
+    CHECK(ledger.held_bytes <= 2 * early_bytes);
+}
+
+TEST_CASE("500 entities that are each alone take under 2 MB", "[memory]") {
+    Ledger ledger;
+    Grid grid({}, ledger.grid_desc({GENERATE(0.0f, 1.0f)}));
+    const Points points = scattered(500, 7, 1e9f);
+    for (uint32_t row = 0; row < 500; row++) REQUIRE(grid.add(row * 0x9E3779B1u, points[row]) == SPATIAL_OK);
+    grid.build(points);
+    CHECK(ledger.peak_bytes < 2000000);
+}
+
+TEST_CASE("lists of a trillion ids are refused within the limit's memory", "[memory][batches]") {
+    const Points pile(1000000, {1, 1, 1});
+    const Grid grid(pile);
+    const uint64_t limit = 4000000;
+    Ledger ledger;
+    Batch batch(ledger.batch_desc(limit));
+    CHECK(batch.run_lists(grid, query_at(origin, 1, SPATIAL_EXCLUDE_ROW), askers_at(pile)) == SPATIAL_ERROR_LIMIT);
+    CHECK(batch.lists_are_empty(1000000));
+    CHECK(ledger.peak_bytes < 4 * limit * sizeof(spatial_id) + 64 * pile.size());
+
+    REQUIRE(batch.run_lists(grid, query_at(origin, 1), askers_at({{1, 1, 1}, {9, 9, 9}})) == SPATIAL_OK);
+    CHECK((batch.list(0).size() == pile.size() && batch.list(1).empty()));
+}
+
+TEST_CASE("lists may fill the limit but not pass it", "[memory][batches]") {
+    ON_EVERY_BACKEND(desc);
+    const Points points = scattered(GENERATE(5u, 5000u), 8);
+    const spatial_askers askers = askers_at(points);
+    const Grid grid(points, desc);
+    const spatial_query query = query_at(origin, 1.5f);
+    Batch unlimited;
+    REQUIRE(unlimited.run_lists(grid, query, askers) == SPATIAL_OK);
+    const Ids lists = unlimited.lists(askers.count);
+    const uint64_t total = lists.size() - askers.count;
+
+    Batch enough({{}, total});
+    CHECK(enough.run_lists(grid, query, askers) == SPATIAL_OK);
+    CHECK((enough.lists(askers.count) == lists));
+    Batch one_short({{}, total - 1});
+    CHECK(one_short.run_lists(grid, query, askers) == SPATIAL_ERROR_LIMIT);
+    CHECK(one_short.lists_are_empty(askers.count));
+}

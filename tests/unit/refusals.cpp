@@ -1,0 +1,453 @@
+// Bad input gets its status, an empty result and an unchanged grid. These also run under -ffast-math.
+#include "ledger.hpp"
+
+namespace {
+
+const Points few = on_x_axis({0, 1, 2});
+const float past_limit = std::nextafter(SPATIAL_MAX_COORDINATE, INFINITY);
+const float bad_coordinates[] = {NAN, -NAN, INFINITY, -INFINITY, FLT_MAX, past_limit, -past_limit};
+const float bad_radii[] = {NAN, -NAN, 0, -0.0f, -1, -INFINITY};
+const float bad_body_radii[] = {NAN, -NAN, -1, -FLT_MIN, INFINITY, past_limit};
+
+struct UnchangedGrid : Grid {
+    explicit UnchangedGrid(const spatial_desc &desc = {}) : Grid(few, desc), before(spatial_checksum(*this)) {}
+    ~UnchangedGrid() {
+        CHECK(spatial_count(*this) == few.size());
+        CHECK(spatial_checksum(*this) == before);
+    }
+    uint64_t before;
+};
+
+Points bad_positions() {
+    Points points;
+    for (const float bad : bad_coordinates) points.insert(points.end(), {{bad, 0, 0}, {0, bad, 0}, {0, 0, bad}});
+    return points;
+}
+
+void check_singles_refuse(const spatial_grid *grid, const spatial_query *query, spatial_status error) {
+    Hits hits(4);
+    CHECK(spatial_within(grid, query, &hits) == error);
+    CHECK(hits.empty());
+    Matches matches(4);
+    uint32_t count = 77;
+    CHECK(spatial_nearest(grid, query, 4, matches.data(), &count) == error);
+    CHECK((count == 0 && all_empty(matches)));
+    spatial_id id = 0;
+    CHECK(spatial_any(grid, query, &id) == error);
+    CHECK(id == SPATIAL_NONE);
+}
+
+// Each refusal follows a good plan, which it must sweep away.
+void check_plans_refuse(const spatial_grid *grid, const spatial_query *query, const spatial_askers &askers,
+                        spatial_status error) {
+    const Grid other(few);
+    Batch batch;
+    Matches matches(size_t{askers.count} * 2);
+    for (const bool lists : {true, false}) {
+        REQUIRE(batch.run_lists(other, query_at(origin), askers_at(few)) == SPATIAL_OK);
+        CHECK((lists ? spatial_plan_lists(batch, grid, query, &askers)
+                     : spatial_plan_nearest(batch, grid, query, &askers, 2, matches.data())) == error);
+        CHECK(spatial_batch_job_count(batch) == 0);
+        CHECK(batch.lists_are_empty(3));
+    }
+    CHECK(all_empty(matches));
+}
+
+void check_all_refuse(const spatial_query &query, spatial_status error) {
+    const UnchangedGrid grid;
+    check_singles_refuse(grid, &query, error);
+    check_plans_refuse(grid, &query, askers_at(few), error);
+}
+
+void check_box_refused(const spatial_grid *grid, const spatial_box *box, spatial_status error) {
+    Hits hits(4);
+    CHECK(spatial_within_box(grid, box, &hits) == error);
+    CHECK(hits.empty());
+}
+
+void check_segment_refused(const spatial_grid *grid, const spatial_segment *segment, spatial_status error) {
+    Matches matches(4);
+    uint32_t count = 77;
+    CHECK(spatial_along_segment(grid, segment, 4, matches.data(), &count) == error);
+    CHECK((count == 0 && all_empty(matches)));
+}
+
+void check_rows_refused(const spatial_entities &entities, spatial_status error, uint32_t row = SPATIAL_NONE) {
+    const UnchangedGrid grid;
+    for (const auto call : {spatial_build, spatial_update_all}) {
+        uint32_t bad_row = 77;
+        CHECK(call(grid, &entities, &bad_row) == error);
+        if (row != SPATIAL_NONE) CHECK(bad_row == row);
+        CHECK(call(grid, &entities, nullptr) == error);
+    }
+}
+
+void check_desc_refused(const spatial_desc &desc) {
+    const Grid stale;
+    spatial_grid *grid = stale;
+    CHECK(spatial_create(&desc, &grid) == SPATIAL_ERROR_ARGUMENT);
+    CHECK(grid == nullptr);
+}
+
+} // namespace
+
+TEST_CASE("an empty answer has four reasons, and only one is OK", "[refusals]") {
+    const UnchangedGrid grid;
+    const auto status_of = [&](spatial_id id, float radius) {
+        Hits hits(4);
+        const spatial_status status = spatial_neighbors_of(grid, id, radius, &hits);
+        CHECK(hits.empty());
+        return status;
+    };
+    SECTION("the asker is not in the grid") { CHECK(status_of(9, 5) == SPATIAL_ERROR_UNKNOWN_ID); }
+    SECTION("the radius is not a number") { CHECK(status_of(0, NAN) == SPATIAL_ERROR_RADIUS); }
+    SECTION("the radius is zero or less") { CHECK(status_of(0, GENERATE(0.0f, -1.0f)) == SPATIAL_ERROR_RADIUS); }
+    SECTION("nothing is near") { CHECK(status_of(0, 0.5f) == SPATIAL_OK); }
+}
+
+TEST_CASE("a bad position is refused by every call that takes one", "[refusals]") {
+    spatial_desc desc{};
+    desc.period[1] = GENERATE(0.0f, 8.0f);
+    UnchangedGrid grid(desc);
+    for (const Point &bad : bad_positions()) {
+        CAPTURE(bad);
+        CHECK(grid.add(9, bad) == SPATIAL_ERROR_POSITION);
+        CHECK(grid.update(9, bad) == SPATIAL_ERROR_POSITION);
+        CHECK(grid.update(1, bad) == SPATIAL_ERROR_POSITION);
+        check_rows_refused(entities_at({origin, origin, bad, bad}), SPATIAL_ERROR_POSITION, 2);
+        Hits hits(4);
+        CHECK(spatial_neighbors(grid, bad[0], bad[1], bad[2], 1, SPATIAL_NONE, &hits) == SPATIAL_ERROR_POSITION);
+        CHECK(hits.empty());
+        check_all_refuse(query_at(bad), SPATIAL_ERROR_POSITION);
+        for (const spatial_segment &segment : {segment_between(bad, origin), segment_between(origin, bad)}) {
+            check_segment_refused(UnchangedGrid(), &segment, SPATIAL_ERROR_POSITION);
+            Point offset{1, 1, 1};
+            CHECK(spatial_offset(grid, segment.from, segment.to, offset.data()) == SPATIAL_ERROR_POSITION);
+            CHECK(offset == origin);
+        }
+    }
+}
+
+TEST_CASE("the largest coordinate and body radius are accepted", "[refusals]") {
+    const float most = SPATIAL_MAX_COORDINATE;
+    Grid grid({{most, most, most}});
+    CHECK(grid.add(1, {-most, -most, -most}) == SPATIAL_OK);
+    CHECK(spatial_set_body_radius(grid, 1, most) == SPATIAL_OK);
+    CHECK(ids_of(grid.nearest(query_at({-most, -most, -most}), 3)) == Ids{1, 0});
+}
+
+TEST_CASE("a bad radius is refused", "[refusals]") {
+    for (const float bad : bad_radii) {
+        CAPTURE(bad);
+        Hits hits(4);
+        CHECK(spatial_neighbors(UnchangedGrid(), 0, 0, 0, bad, SPATIAL_NONE, &hits) == SPATIAL_ERROR_RADIUS);
+        CHECK(hits.empty());
+        check_all_refuse(query_at(origin, bad), SPATIAL_ERROR_RADIUS);
+    }
+    check_all_refuse(query_at(origin, NAN, SPATIAL_BY_SURFACE), SPATIAL_ERROR_RADIUS);
+}
+
+TEST_CASE("a bad body radius is refused", "[refusals]") {
+    const UnchangedGrid grid;
+    for (const float bad : bad_body_radii) {
+        CAPTURE(bad);
+        CHECK(spatial_set_body_radius(grid, 1, bad) == SPATIAL_ERROR_RADIUS);
+        const float column[] = {1, bad, bad};
+        spatial_entities entities = entities_at(few);
+        entities.body_radius.data = column;
+        check_rows_refused(entities, SPATIAL_ERROR_RADIUS, 1);
+        spatial_query query = query_at(origin);
+        query.body_radius = bad;
+        check_all_refuse(query, SPATIAL_ERROR_RADIUS);
+        const spatial_segment segment = segment_between(origin, origin, bad);
+        check_segment_refused(grid, &segment, SPATIAL_ERROR_RADIUS);
+    }
+}
+
+TEST_CASE("a bad view is refused", "[refusals]") {
+    for (const float fov : {0.0f, -90.0f, std::nextafter(360.0f, 400.0f), NAN, INFINITY}) {
+        check_all_refuse(facing({1, 0, 0}, fov), SPATIAL_ERROR_VIEW);
+        check_all_refuse(facing(origin, fov), SPATIAL_ERROR_VIEW);
+    }
+    for (const Point &heading : Points{{NAN, 0, 0}, {0, INFINITY, 0}, {1, 0, -INFINITY}}) {
+        check_all_refuse(facing(heading, 90), SPATIAL_ERROR_VIEW);
+        check_all_refuse(facing(heading, 360), SPATIAL_ERROR_VIEW);
+    }
+}
+
+TEST_CASE("a box with a NaN or crossed bounds is refused", "[refusals]") {
+    const int axis = GENERATE(0, 1, 2);
+    for (const auto &bounds : {std::array<float, 2>{NAN, 1}, {0, NAN}, {1, 0}, {INFINITY, -INFINITY}}) {
+        spatial_box box = whole_box();
+        box.lower[axis] = bounds[0];
+        box.upper[axis] = bounds[1];
+        check_box_refused(UnchangedGrid(), &box, SPATIAL_ERROR_POSITION);
+    }
+}
+
+TEST_CASE("a wrapping world refuses boxes and segments", "[refusals][wrapping]") {
+    spatial_desc desc{};
+    desc.period[GENERATE(0, 1, 2)] = 8;
+    const UnchangedGrid grid(desc);
+    const spatial_box box = whole_box();
+    const spatial_segment segment = segment_between(origin, {1, 0, 0});
+    check_box_refused(grid, &box, SPATIAL_ERROR_WRAPPING);
+    check_segment_refused(grid, &segment, SPATIAL_ERROR_WRAPPING);
+}
+
+TEST_CASE("unknown and repeated ids are refused, and so is SPATIAL_NONE", "[refusals]") {
+    UnchangedGrid grid;
+    spatial_entity entity;
+    CHECK(grid.add(1, origin) == SPATIAL_ERROR_DUPLICATE_ID);
+    CHECK(spatial_remove(grid, 9) == SPATIAL_ERROR_UNKNOWN_ID);
+    CHECK(spatial_get(grid, 9, &entity) == SPATIAL_ERROR_UNKNOWN_ID);
+    CHECK(spatial_set_layers(grid, 9, 1) == SPATIAL_ERROR_UNKNOWN_ID);
+    CHECK(spatial_set_body_radius(grid, 9, 1) == SPATIAL_ERROR_UNKNOWN_ID);
+    CHECK(grid.add(SPATIAL_NONE, origin) == SPATIAL_ERROR_ARGUMENT);
+    CHECK(grid.update(SPATIAL_NONE, origin) == SPATIAL_ERROR_ARGUMENT);
+    CHECK(spatial_remove(grid, SPATIAL_NONE) == SPATIAL_ERROR_ARGUMENT);
+    CHECK(spatial_get(grid, SPATIAL_NONE, &entity) == SPATIAL_ERROR_ARGUMENT);
+    CHECK(spatial_set_layers(grid, SPATIAL_NONE, 1) == SPATIAL_ERROR_ARGUMENT);
+    CHECK(spatial_set_body_radius(grid, SPATIAL_NONE, 1) == SPATIAL_ERROR_ARGUMENT);
+    Hits hits(4);
+    CHECK(spatial_neighbors_of(grid, SPATIAL_NONE, 1, &hits) == SPATIAL_ERROR_ARGUMENT);
+
+    const spatial_id with_none[] = {5, 6, SPATIAL_NONE};
+    spatial_entities entities = entities_at(few);
+    entities.id.data = with_none;
+    check_rows_refused(entities, SPATIAL_ERROR_ARGUMENT, 2);
+}
+
+TEST_CASE("the first bad row is named, whatever is wrong with later ones", "[refusals]") {
+    const UnchangedGrid grid;
+    const spatial_id repeated = GENERATE(1u, 4000000000u);
+    const spatial_id ids[] = {repeated, 7, repeated, 8};
+    const Points points{origin, origin, origin, {NAN, 0, 0}};
+    spatial_entities entities = entities_at(points);
+    entities.id.data = ids;
+    uint32_t bad_row = 77;
+    CHECK(spatial_build(grid, &entities, &bad_row) == SPATIAL_ERROR_DUPLICATE_ID);
+    CHECK(bad_row == 2);
+
+    const uint32_t layers[] = {4, 4, 4, 4};
+    entities = {4};
+    entities.layers.data = layers;
+    CHECK(spatial_update_all(grid, &entities, &bad_row) == SPATIAL_ERROR_UNKNOWN_ID);
+    CHECK(bad_row == 3);
+    CHECK(spatial_build(grid, &entities, &bad_row) == SPATIAL_ERROR_ARGUMENT);
+}
+
+TEST_CASE("flags that cannot apply are refused", "[refusals]") {
+    const UnchangedGrid grid;
+    check_all_refuse(query_at(origin, 1, 1u << 4), SPATIAL_ERROR_ARGUMENT);
+    check_all_refuse(query_at(origin, 1, 1u << 31), SPATIAL_ERROR_ARGUMENT);
+    check_all_refuse(query_at(origin, 1, SPATIAL_PAIRS_ONCE), SPATIAL_ERROR_ARGUMENT);
+    spatial_box box = whole_box();
+    box.flags = SPATIAL_BY_SURFACE;
+    check_box_refused(grid, &box, SPATIAL_ERROR_ARGUMENT);
+}
+
+TEST_CASE("SPATIAL_EXCLUDE_ROW is refused unless the rows are the grid's ids", "[refusals]") {
+    Grid grid(few);
+    const spatial_query query = query_at(origin, 1, SPATIAL_EXCLUDE_ROW);
+    check_singles_refuse(grid, &query, SPATIAL_ERROR_ARGUMENT);
+    check_plans_refuse(grid, &query, askers_at({origin, origin}), SPATIAL_ERROR_ARGUMENT);
+    const spatial_id ids[] = {0, 1, 2};
+    spatial_askers askers = askers_at(few);
+    askers.exclude.data = ids;
+    check_plans_refuse(grid, &query, askers, SPATIAL_ERROR_ARGUMENT);
+
+    const spatial_id outsider = GENERATE(3u, 4000000000u);
+    REQUIRE(grid.add(outsider, origin) == SPATIAL_OK);
+    REQUIRE(spatial_remove(grid, 1) == SPATIAL_OK);
+    check_plans_refuse(grid, &query, askers_at(few), SPATIAL_ERROR_ARGUMENT);
+    REQUIRE(spatial_remove(grid, outsider) == SPATIAL_OK);
+    REQUIRE(grid.add(1, origin) == SPATIAL_OK);
+    CHECK(Batch().run_lists(grid, query, askers_at(few)) == SPATIAL_OK);
+}
+
+TEST_CASE("a zeroed query is refused", "[refusals]") {
+    const spatial_query zeroed{};
+    Hits hits(4);
+    CHECK(spatial_within(UnchangedGrid(), &zeroed, &hits) < 0);
+    CHECK(hits.empty());
+}
+
+TEST_CASE("every reserved word must be zero", "[refusals]") {
+    const auto spoil_each = [](auto valid, auto check) {
+        for (uint32_t &word : valid.reserved) {
+            word = 1;
+            check(valid);
+            word = 0;
+        }
+    };
+    const UnchangedGrid grid;
+    const spatial_status error = SPATIAL_ERROR_ARGUMENT;
+    const spatial_query query = query_at(origin);
+    spoil_each(spatial_desc{}, check_desc_refused);
+    spoil_each(query, [&](const spatial_query &bad) { check_all_refuse(bad, error); });
+    spoil_each(entities_at(few), [&](const spatial_entities &bad) { check_rows_refused(bad, error); });
+    spoil_each(askers_at(few), [&](const spatial_askers &bad) { check_plans_refuse(grid, &query, bad, error); });
+    spoil_each(whole_box(), [&](const spatial_box &bad) { check_box_refused(grid, &bad, error); });
+    spoil_each(segment_between(origin, origin),
+               [&](const spatial_segment &bad) { check_segment_refused(grid, &bad, error); });
+    spoil_each(spatial_batch_desc{}, [&](const spatial_batch_desc &bad) {
+        spatial_batch *batch = nullptr;
+        CHECK(spatial_batch_create(&bad, &batch) == error);
+    });
+}
+
+TEST_CASE("a bad cell size, period, backend or allocator is refused", "[refusals]") {
+    for (const float bad : {NAN, -1.0f, INFINITY, 0.9e-9f, past_limit}) {
+        check_desc_refused({bad});
+        spatial_desc desc{};
+        for (float &period : desc.period) {
+            period = bad;
+            check_desc_refused(desc);
+            period = 0;
+        }
+    }
+    check_desc_refused({0, -1});
+    check_desc_refused({0, SPATIAL_BACKEND_AVX512 + 1});
+    Ledger ledger;
+    check_desc_refused({0, 0, {ledger.allocator().allocate, nullptr, &ledger}});
+    check_desc_refused({0, 0, {nullptr, ledger.allocator().release, &ledger}});
+}
+
+TEST_CASE("counts past SPATIAL_MAX_COUNT are refused before any row is read", "[refusals]") {
+    const uint32_t count = GENERATE(SPATIAL_MAX_COUNT + 1, UINT32_MAX);
+    check_rows_refused({count, vectors_of(few)}, SPATIAL_ERROR_LIMIT);
+    CHECK(Batch().run_lists(UnchangedGrid(), query_at(origin), {count, vectors_of(few)}) == SPATIAL_ERROR_LIMIT);
+}
+
+TEST_CASE("a null grid or batch is refused", "[refusals]") {
+    const spatial_status error = SPATIAL_ERROR_ARGUMENT;
+    const UnchangedGrid grid;
+    const spatial_query query = query_at(origin);
+    const spatial_entities entities = entities_at(few);
+    const spatial_askers askers = askers_at(few);
+    const spatial_box box = whole_box();
+    const spatial_segment segment = segment_between(origin, origin);
+    Bytes snapshot = grid.save();
+    Hits hits(4);
+    Matches matches(3);
+    spatial_entity entity;
+    spatial_statistics statistics;
+    Point offset;
+    check_singles_refuse(nullptr, &query, error);
+    check_plans_refuse(nullptr, &query, askers, error);
+    check_box_refused(nullptr, &box, error);
+    check_segment_refused(nullptr, &segment, error);
+    const std::vector<spatial_status> statuses{
+        spatial_add(nullptr, 0, 0, 0, 0),
+        spatial_update(nullptr, 0, 0, 0, 0),
+        spatial_remove(nullptr, 0),
+        spatial_set_body_radius(nullptr, 0, 0),
+        spatial_set_layers(nullptr, 0, 0),
+        spatial_get(nullptr, 0, &entity),
+        spatial_build(nullptr, &entities, nullptr),
+        spatial_update_all(nullptr, &entities, nullptr),
+        spatial_neighbors(nullptr, 0, 0, 0, 1, 0, &hits),
+        spatial_neighbors_of(nullptr, 0, 1, &hits),
+        spatial_all_ids(nullptr, &hits),
+        spatial_get_statistics(nullptr, &statistics),
+        spatial_offset(nullptr, origin.data(), origin.data(), offset.data()),
+        spatial_copy(nullptr, grid),
+        spatial_copy(grid, nullptr),
+        spatial_save(nullptr, snapshot.data(), snapshot.size()),
+        spatial_load(nullptr, snapshot.data(), snapshot.size()),
+        spatial_rebind(nullptr, nullptr),
+        spatial_batch_rebind(nullptr, nullptr),
+        spatial_plan_lists(nullptr, grid, &query, &askers),
+        spatial_plan_nearest(nullptr, grid, &query, &askers, 1, matches.data()),
+        spatial_batch_run(nullptr),
+        spatial_batch_run_job(nullptr, 0),
+    };
+    CHECK(statuses == std::vector<spatial_status>(statuses.size(), error));
+    CHECK((hits.empty() && all_empty(matches)));
+
+    spatial_reset(nullptr);
+    spatial_destroy(nullptr);
+    spatial_batch_destroy(nullptr);
+    uint32_t count = 77;
+    CHECK(spatial_batch_list(nullptr, 0, &count) != nullptr);
+    CHECK(count == 0);
+    CHECK(spatial_count(nullptr) == 0);
+    CHECK(spatial_checksum(nullptr) == 0);
+    CHECK(spatial_save_bytes(nullptr) == 0);
+    CHECK(spatial_batch_job_count(nullptr) == 0);
+}
+
+TEST_CASE("a null input or output is refused", "[refusals]") {
+    const spatial_status error = SPATIAL_ERROR_ARGUMENT;
+    const UnchangedGrid grid;
+    const Batch batch;
+    const spatial_query query = query_at(origin);
+    const spatial_askers askers = askers_at(few);
+    const spatial_box box = whole_box();
+    const spatial_segment segment = segment_between(origin, origin);
+    spatial_hits no_ids{nullptr, 4};
+    Matches matches(3);
+    Point offset;
+    const double place[3] = {};
+    int64_t key[3];
+    check_singles_refuse(grid, nullptr, error);
+    check_plans_refuse(grid, nullptr, askers, error);
+    check_box_refused(grid, nullptr, error);
+    check_segment_refused(grid, nullptr, error);
+    std::vector<spatial_status> statuses{
+        spatial_create(nullptr, nullptr),
+        spatial_batch_create(nullptr, nullptr),
+        spatial_get(grid, 0, nullptr),
+        spatial_build(grid, nullptr, nullptr),
+        spatial_update_all(grid, nullptr, nullptr),
+        spatial_nearest(grid, &query, 1, nullptr, nullptr),
+        spatial_any(grid, &query, nullptr),
+        spatial_along_segment(grid, &segment, 1, nullptr, nullptr),
+        spatial_get_statistics(grid, nullptr),
+        spatial_offset(grid, nullptr, origin.data(), offset.data()),
+        spatial_offset(grid, origin.data(), nullptr, offset.data()),
+        spatial_offset(grid, origin.data(), origin.data(), nullptr),
+        spatial_save(grid, nullptr, 1000),
+        spatial_load(grid, nullptr, 1000),
+        spatial_persistence_key(nullptr, 0, key),
+        spatial_persistence_key(place, 0, nullptr),
+        spatial_plan_lists(batch, grid, &query, nullptr),
+        spatial_plan_nearest(batch, grid, &query, nullptr, 1, matches.data()),
+        spatial_plan_nearest(batch, grid, &query, &askers, 1, nullptr),
+    };
+    for (spatial_hits *hits : {static_cast<spatial_hits *>(nullptr), &no_ids}) {
+        statuses.insert(statuses.end(), {spatial_neighbors(grid, 0, 0, 0, 1, 0, hits),
+                                         spatial_neighbors_of(grid, 0, 1, hits), spatial_within(grid, &query, hits),
+                                         spatial_within_box(grid, &box, hits), spatial_all_ids(grid, hits)});
+    }
+    CHECK(statuses == std::vector<spatial_status>(statuses.size(), error));
+}
+
+TEST_CASE("a job past the last is refused", "[refusals]") {
+    const UnchangedGrid grid;
+    Batch batch;
+    CHECK(spatial_batch_run_job(batch, 0) == SPATIAL_ERROR_ARGUMENT);
+    REQUIRE(batch.run_lists(grid, query_at(origin), askers_at(few)) == SPATIAL_OK);
+    CHECK(spatial_batch_run_job(batch, spatial_batch_job_count(batch)) == SPATIAL_ERROR_ARGUMENT);
+    CHECK(batch.list(0).size() == 3);
+}
+
+TEST_CASE("an invalid asker gets an empty row and spoils no other", "[refusals]") {
+    ON_EVERY_BACKEND(desc);
+    const UnchangedGrid grid(desc);
+    const Points positions{origin, {NAN, 0, 0}, origin, origin, origin, {0, INFINITY, 0}, origin, {2, 0, 0}};
+    const Points headings{origin, origin, {0, 0, NAN}, origin, origin, origin, origin, origin};
+    const float radii[] = {1.5f, 1.5f, 1.5f, NAN, 1.5f, 1.5f, 0, 1.5f};
+    const float body_radii[] = {0, 0, 0, 0, -1, 0, 0, 0};
+    const spatial_askers askers{8, vectors_of(positions), vectors_of(headings), {radii}, {body_radii}};
+    const spatial_query query = query_at(origin, 1, SPATIAL_SORT_BY_ID);
+    const spatial_id none = SPATIAL_NONE;
+    Batch batch;
+    CHECK(spatial_plan_lists(batch, grid, &query, &askers) == SPATIAL_SKIPPED);
+    CHECK(spatial_batch_run(batch) == SPATIAL_SKIPPED);
+    CHECK(batch.lists(8) == Ids{0, 1, none, none, none, none, none, none, none, 1, 2, none});
+    Matches matches;
+    CHECK(batch.run_nearest(grid, query, askers, 1, matches) == SPATIAL_SKIPPED);
+    CHECK(ids_of(matches) == Ids{0, none, none, none, none, none, none, 2});
+}
