@@ -76,3 +76,5 @@ if(UNIX AND NOT SPATIALI_SANITIZE)
   spatiali_test_variant(tsan "[threads]" -fsanitize=thread -O1 -g1)
   target_link_options(spatial_tests_tsan PRIVATE -fsanitize=thread)
 endif()
+
+add_test(NAME "each guarantee names a test" COMMAND "${CMAKE_COMMAND}" -P "${CMAKE_CURRENT_SOURCE_DIR}/guarantees.cmake")

@@ -1,0 +1,246 @@
+/* Plays one scripted scene on every backend, with jobs in several orders and on 1, 2 and 8 threads.
+ * Prints the hash of all the answers, which must not vary, and the number of backends. */
+#include "../oracle/dice.h"
+#include "spatial.h"
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#if defined(_WIN32)
+#include <windows.h>
+#elif !defined(__wasm__)
+#include <pthread.h>
+#endif
+
+enum { COUNT = 5000, SIDE = 18, FRAMES = 3, K = 8, MOST_THREADS = 8, MOST_JOBS = 256, MOST_HITS = 200 };
+
+typedef struct boid {
+    float position[3], heading[3], body_radius;
+    uint32_t layers;
+} boid;
+
+typedef struct scene {
+    spatial_grid *grid;
+    spatial_batch *batch;
+    uint32_t thread_count;
+    dice script;  /* decides what happens */
+    dice shuffle; /* decides the order of jobs, which must not matter */
+    uint64_t hash;
+    boid boids[COUNT];
+    spatial_match matches[COUNT * K];
+} scene;
+
+static void must(spatial_status status) {
+    if (status >= 0) return;
+    (void)fprintf(stderr, "%s\n", spatial_status_text(status));
+    abort();
+}
+
+static void note(scene *s, const void *words, size_t bytes) {
+    s->hash = digest_word(s->hash, (uint32_t)bytes);
+    for (size_t at = 0; at < bytes; at += sizeof(uint32_t)) {
+        uint32_t word;
+        memcpy(&word, (const char *)words + at, sizeof word);
+        s->hash = digest_word(s->hash, word);
+    }
+}
+
+/* ---- Jobs ---- */
+
+typedef struct worker {
+    spatial_batch *batch;
+    const uint32_t *jobs;
+    uint32_t begin, end;
+} worker;
+
+static void *work(void *argument) {
+    const worker *w = argument;
+    for (uint32_t i = w->begin; i < w->end; i++) must(spatial_batch_run_job(w->batch, w->jobs[i]));
+    return NULL;
+}
+
+#if defined(_WIN32)
+static DWORD WINAPI work_on_windows(void *argument) { return work(argument) != NULL; }
+
+static void run_workers(worker *workers, uint32_t count) {
+    HANDLE threads[MOST_THREADS];
+    for (uint32_t i = 0; i < count; i++) threads[i] = CreateThread(NULL, 0, work_on_windows, &workers[i], 0, NULL);
+    if (WaitForMultipleObjects(count, threads, TRUE, INFINITE) == WAIT_FAILED) abort();
+    for (uint32_t i = 0; i < count; i++) CloseHandle(threads[i]);
+}
+#elif defined(__wasm__) /* WASI has no threads */
+static void run_workers(worker *workers, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++) work(&workers[i]);
+}
+#else
+static void run_workers(worker *workers, uint32_t count) {
+    pthread_t threads[MOST_THREADS];
+    for (uint32_t i = 0; i < count; i++) {
+        if (pthread_create(&threads[i], NULL, work, &workers[i])) abort();
+    }
+    for (uint32_t i = 0; i < count; i++) pthread_join(threads[i], NULL);
+}
+#endif
+
+static void run_jobs(scene *s) {
+    const uint32_t count = spatial_batch_job_count(s->batch);
+    uint32_t jobs[MOST_JOBS] = {0};
+    if (count > MOST_JOBS) abort();
+    for (uint32_t job = 0; job < count; job++) {
+        const uint32_t place = roll_below(&s->shuffle, job + 1);
+        jobs[job] = jobs[place];
+        jobs[place] = job;
+    }
+    worker workers[MOST_THREADS];
+    for (uint32_t i = 0; i < s->thread_count; i++) {
+        workers[i] = (worker){s->batch, jobs, count * i / s->thread_count, count * (i + 1) / s->thread_count};
+    }
+    run_workers(workers, s->thread_count);
+}
+
+/* ---- The script ---- */
+
+/* A third stand on a lattice, full of ties, and a few crowd into a corner. */
+static void spawn(scene *s, spatial_id id) {
+    boid *b = &s->boids[id];
+    for (int axis = 0; axis < 3; axis++) {
+        const float v = roll_fraction(&s->script) * SIDE;
+        b->position[axis] = id % 3 == 0 ? (float)(int)v : id % 25 == 1 ? v / 32 : v;
+        b->heading[axis] = roll_signed(&s->script);
+    }
+    b->body_radius = roll_fraction(&s->script) / 3;
+    b->layers = 1 + roll_below(&s->script, 3);
+}
+
+static spatial_vectors vectors_at(const float first[3]) {
+    return (spatial_vectors){first, first + 1, first + 2, sizeof(boid)};
+}
+
+static spatial_entities entities_of(const scene *s) {
+    return (spatial_entities){.count = COUNT,
+                              .position = vectors_at(s->boids->position),
+                              .body_radius = {&s->boids->body_radius, sizeof(boid)},
+                              .layers = {&s->boids->layers, sizeof(boid)}};
+}
+
+static void move(scene *s, bool one_by_one) {
+    for (spatial_id id = 0; id < COUNT; id++) {
+        float *p = s->boids[id].position;
+        for (int axis = 0; axis < 3 && id % 3; axis++) p[axis] += s->boids[id].heading[axis] * 0.7f;
+        if (roll_one_in(&s->script, 10)) {
+            must(spatial_remove(s->grid, id));
+            spawn(s, id);
+        }
+        if (one_by_one) must(spatial_update(s->grid, id, p[0], p[1], p[2]));
+    }
+    const spatial_entities entities = entities_of(s);
+    if (!one_by_one) must(spatial_update_all(s->grid, &entities, NULL));
+}
+
+static void ask_batches(scene *s, bool by_surface) {
+    spatial_askers askers = {.count = COUNT, .position = vectors_at(s->boids->position)};
+    spatial_query query;
+    spatial_query_init(&query);
+    query.radius = 1.3f;
+    query.flags = SPATIAL_EXCLUDE_ROW;
+    must(spatial_plan_lists(s->batch, s->grid, &query, &askers));
+    run_jobs(s);
+    for (uint32_t row = 0; row < COUNT; row++) {
+        uint32_t count;
+        const spatial_id *ids = spatial_batch_list(s->batch, row, &count);
+        note(s, ids, count * sizeof *ids);
+    }
+    askers.heading = vectors_at(s->boids->heading);
+    askers.body_radius = entities_of(s).body_radius;
+    query.fov_degrees = 233;
+    query.flags |= by_surface ? SPATIAL_BY_SURFACE : 0;
+    must(spatial_plan_nearest(s->batch, s->grid, &query, &askers, K, s->matches));
+    run_jobs(s);
+    note(s, s->matches, sizeof s->matches);
+}
+
+static void note_hits(scene *s, spatial_status status, const spatial_hits *hits) {
+    must(status);
+    note(s, hits->ids, hits->count * sizeof *hits->ids);
+    note(s, hits->distances, hits->count * sizeof *hits->distances);
+    note(s, &hits->total, sizeof hits->total);
+}
+
+static void ask_singles(scene *s, spatial_id id, bool wraps) {
+    const boid *b = &s->boids[id];
+    spatial_id ids[MOST_HITS];
+    float distances[MOST_HITS];
+    spatial_hits hits = {.ids = ids, .capacity = MOST_HITS, .distances = distances};
+    note_hits(s, spatial_neighbors_of(s->grid, id, 2.1f, &hits), &hits);
+    note_hits(s, spatial_all_ids(s->grid, &hits), &hits);
+
+    spatial_query query;
+    spatial_query_init(&query);
+    memcpy(query.position, b->position, sizeof query.position);
+    memcpy(query.heading, b->heading, sizeof query.heading);
+    query.fov_degrees = 1 + roll_fraction(&s->script) * 359;
+    query.body_radius = b->body_radius;
+    query.layers = b->layers;
+    query.flags = id % 2 ? SPATIAL_BY_SURFACE : 0;
+    const uint32_t k = 1 + id % 80;
+    must(spatial_nearest(s->grid, &query, k, s->matches, NULL));
+    note(s, s->matches, k * sizeof *s->matches);
+    note_hits(s, spatial_within(s->grid, &query, &hits), &hits);
+    must(spatial_any(s->grid, &query, ids));
+    note(s, ids, sizeof *ids);
+    if (wraps) return;
+
+    spatial_box box;
+    spatial_box_init(&box);
+    memcpy(box.lower, b->position, sizeof box.lower);
+    note_hits(s, spatial_within_box(s->grid, &box, &hits), &hits);
+    spatial_segment segment;
+    spatial_segment_init(&segment);
+    memcpy(segment.from, b->position, sizeof segment.from);
+    segment.body_radius = b->body_radius;
+    must(spatial_along_segment(s->grid, &segment, K, s->matches, NULL));
+    note(s, s->matches, K * sizeof *s->matches);
+}
+
+static void play(scene *s, spatial_backend backend, bool wraps) {
+    const spatial_desc desc = {.backend = backend, .period = {wraps ? SIDE : 0, 0, wraps ? 11.7f : 0}};
+    must(spatial_create(&desc, &s->grid));
+    for (spatial_id id = 0; id < COUNT; id++) spawn(s, id);
+    const spatial_entities entities = entities_of(s);
+    must(spatial_build(s->grid, &entities, NULL));
+    for (uint32_t frame = 0; frame < (wraps ? 1 : FRAMES); frame++) {
+        move(s, frame != 1);
+        ask_batches(s, frame == 2);
+        for (spatial_id id = frame; id < COUNT; id += 199) ask_singles(s, id, wraps);
+    }
+    const uint64_t checksum = spatial_checksum(s->grid);
+    note(s, &checksum, sizeof checksum);
+    spatial_destroy(s->grid);
+}
+
+int main(void) {
+    static const uint32_t thread_counts[] = {1, 2, MOST_THREADS};
+    static scene s;
+    spatial_grid *probe;
+    must(spatial_create(NULL, &probe));
+    const spatial_backend widest = spatial_get_backend(probe);
+    spatial_destroy(probe);
+    must(spatial_batch_create(NULL, &s.batch));
+    uint64_t hash = 0;
+    for (spatial_backend backend = SPATIAL_BACKEND_SCALAR; backend <= widest; backend++) {
+        for (uint32_t i = 0; i < COUNT_OF(thread_counts); i++) {
+            s.thread_count = thread_counts[i];
+            s.script = dice_seeded(1);
+            s.hash = 0;
+            play(&s, backend, false);
+            play(&s, backend, true);
+            if (!hash) hash = s.hash;
+            if (hash == s.hash) continue;
+            (void)fprintf(stderr, "%s on %" PRIu32 " threads differs\n", spatial_backend_name(backend), s.thread_count);
+            return 1;
+        }
+    }
+    spatial_batch_destroy(s.batch);
+    printf("%016" PRIx64 " %" PRId32 "\n", hash, widest);
+    return 0;
+}
