@@ -107,7 +107,7 @@ bool answers_agree(const Table &table) {
 int run(std::vector<char *> arguments) {
     const bool smoke = std::count(arguments.begin(), arguments.end(), std::string("--smoke")) > 0;
     if (smoke) limit_counts(2000);
-    std::string default_time = smoke ? "--benchmark_min_time=0" : "--benchmark_min_time=0.08";
+    std::string default_time = smoke ? "--benchmark_min_time=0" : "--benchmark_min_time=0.05";
     arguments.insert(arguments.begin() + 1, default_time.data()); // first, so that the user's own wins
     int count = static_cast<int>(arguments.size());
     benchmark::Initialize(&count, arguments.data(), print_help);

@@ -17,6 +17,10 @@ struct Filled {
     Filled(const Source &source, const Setup &setup) : scene(source()), grid(setup, scene) { grid.fill(); }
 };
 
+Trial measured_once(const char *unit, double figure) {
+    return {unit, [=] { return figure; }};
+}
+
 // `prepare` gets a filled grid and returns the round.
 template <class Prepare> Workload on_grid(const Source &source, const char *unit, Prepare prepare) {
     return [=](const Setup &setup) -> Trial {
@@ -171,16 +175,16 @@ Workload batch_on_threads(const Source &source, const Question &question, int th
 }
 
 Workload serial_share(const Source &source, const Question &question) {
-    return on_grid(source, "%", [=](Grid &grid, const Scene &scene) {
-        return [=, &grid, headings = headings_for(scene, question)] {
-            double plan = INFINITY, jobs = INFINITY;
-            for (int repeat = 0; repeat < 10; repeat++) {
-                plan = std::min(plan, nanoseconds([&] { grid.plan(question, headings); }));
-                jobs = std::min(jobs, nanoseconds([&] { run_jobs(grid.get_batch(), 1); }));
-            }
-            return 100 * plan / (plan + jobs);
-        };
-    });
+    return [=](const Setup &setup) {
+        Filled filled(source, setup);
+        const Points headings = headings_for(filled.scene, question);
+        double plan = INFINITY, jobs = INFINITY;
+        for (int repeat = 0; repeat < 20; repeat++) {
+            plan = std::min(plan, nanoseconds([&] { filled.grid.plan(question, headings); }));
+            jobs = std::min(jobs, nanoseconds([&] { run_jobs(filled.grid.get_batch(), 1); }));
+        }
+        return measured_once("%", 100 * plan / (plan + jobs));
+    };
 }
 
 Workload peak_bytes(const Source &source) {
@@ -194,7 +198,7 @@ Workload peak_bytes(const Source &source) {
             scene.move(scene.points, tick);
             grid.follow();
         }
-        return {"bytes/entity", [figure = static_cast<double>(ledger.peak_bytes) / scene.count()] { return figure; }};
+        return measured_once("bytes/entity", static_cast<double>(ledger.peak_bytes) / scene.count());
     };
 }
 
@@ -214,8 +218,7 @@ Workload steady_allocations(const Source &source, const Question &question) {
                 grid.ask_all(question, headings, nullptr);
             }
         }
-        return {"allocations/frame",
-                [figure = static_cast<double>(ledger.allocations) / scene.ticks] { return figure; }};
+        return measured_once("allocations/frame", static_cast<double>(ledger.allocations) / scene.ticks);
     };
 }
 
@@ -262,13 +265,10 @@ Workload copies(const Source &source) {
     });
 }
 
-Workload memcpys(const Source &source) {
-    return per_entity(source, [](Grid &grid, const Scene &scene) {
-        const Grid copy(Setup{}, scene);
-        spatial_statistics held;
-        check(spatial_copy(copy.get(), grid.get()));
-        check(spatial_get_statistics(copy.get(), &held));
-        return [from = std::vector<char>(held.memory_bytes, 1), to = std::vector<char>(held.memory_bytes)]() mutable {
+Workload memcpys(const Source &source, size_t bytes_per_entity) {
+    return per_entity(source, [=](Grid &, const Scene &scene) {
+        const size_t bytes = scene.count() * bytes_per_entity;
+        return [from = std::vector<char>(bytes, 1), to = std::vector<char>(bytes)]() mutable {
             std::memcpy(to.data(), from.data(), from.size());
             benchmark::ClobberMemory();
         };

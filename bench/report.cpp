@@ -31,7 +31,7 @@ std::string machine() {
     const Grid grid(Setup{}, nothing);
     std::ostringstream text;
     text << "Measured on " << cpu_name() << " with " << std::thread::hardware_concurrency() << " hardware threads, "
-         << "backend " << spatial_backend_name(spatial_get_backend(grid.get())) << ", " << COMPILER_NAME
+         << "the " << spatial_backend_name(spatial_get_backend(grid.get())) << " backend, compiler " << COMPILER_NAME
          << (nanoflann_version().empty() ? ", without nanoflann" : ", nanoflann ") << nanoflann_version() << ".\n";
     return text.str();
 }

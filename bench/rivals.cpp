@@ -25,10 +25,10 @@ struct Filter {
     float cone = 0;         // the signed square of the cosine of half the view
     Point from{}, heading{};
 
-    bool sees(uint32_t id, float d2) const {
+    bool sees(uint32_t id, const Point &at, float d2) const {
         if (question.layers != SPATIAL_ALL_LAYERS && (scene.layers[id] & question.layers) == 0) return false;
         if (question.fov_degrees == 360) return true;
-        const Point d = scene.points[id] + from * -1;
+        const Point d = at + from * -1;
         const float ahead = d[0] * heading[0] + d[1] * heading[1] + d[2] * heading[2];
         return ahead * std::fabs(ahead) >= cone * d2;
     }
@@ -42,9 +42,9 @@ template <bool Plain> struct ListSink {
     uint32_t *end;
     float reach = reach_of(filter.question.radius + filter.largest_body);
 
-    void offer(uint32_t id, float d2) {
+    void offer(uint32_t id, const Point &at, float d2) {
         bool hit = (d2 < reach) & (id != self);
-        if (!Plain) hit &= filter.sees(id, d2);
+        if (!Plain) hit &= filter.sees(id, at, d2);
         if (!Plain && filter.question.by_surface) hit &= filter.surface_distance(id, d2) <= filter.question.radius;
         *end = id;
         end += hit ? 1 : 0;
@@ -61,9 +61,9 @@ template <bool Plain> struct NearestSink {
     float reach = reach_of(filter.question.radius + filter.largest_body);
     float worst = by_surface ? filter.question.radius : reach;
 
-    void offer(uint32_t id, float d2) {
+    void offer(uint32_t id, const Point &at, float d2) {
         const float rank = !Plain && by_surface ? filter.surface_distance(id, d2) : d2;
-        if (rank >= worst || id == self || (!Plain && !filter.sees(id, d2))) return;
+        if (rank >= worst || id == self || (!Plain && !filter.sees(id, at, d2))) return;
         count = std::min(count + 1, k);
         spatial_match *slot = best + count - 1;
         for (; slot > best && slot[-1].surface_distance > rank; slot--) {
@@ -88,11 +88,12 @@ class Loop {
     explicit Loop(const Scene &scene) : points(scene.points) {}
     void build() {}
     static uint32_t row_at(uint32_t turn) { return turn; }
-    template <class Sink> void search(const Point &from, Sink &sink) const {
+    template <class Sink> Sink search(const Point &from, Sink sink) const {
         for (uint32_t id = 0, count = static_cast<uint32_t>(points.size()); id < count; id++) {
             const Point d = points[id] + from * -1;
-            sink.offer(id, d[0] * d[0] + d[1] * d[1] + d[2] * d[2]);
+            sink.offer(id, points[id], d[0] * d[0] + d[1] * d[1] + d[2] * d[2]);
         }
+        return sink;
     }
 
   private:
@@ -117,9 +118,10 @@ template <int Dimensions> class KdTree {
     }
     // Askers take turns leaf by leaf, so that each finds the last one's nodes in the cache.
     uint32_t row_at(uint32_t turn) const { return rows[turn]; }
-    template <class Sink> void search(const Point &from, Sink &sink) const {
-        Results<Sink> results{sink, rows.data()};
+    template <class Sink> Sink search(const Point &from, Sink sink) const {
+        Results<Sink> results{sink, rows.data(), points.data()};
         tree->findNeighbors(results, project(from).data(), {});
+        return results.sink;
     }
 
     size_t kdtree_get_point_count() const { return points.size(); }
@@ -128,13 +130,19 @@ template <int Dimensions> class KdTree {
 
   private:
     static constexpr size_t leaf_size = 32;
+    using Stored = std::array<float, Dimensions>;
     using Metric = nanoflann::L2_Simple_Adaptor<float, KdTree, float, uint32_t>;
 
     template <class Sink> struct Results {
-        Sink &sink;
+        Sink sink;
         const uint32_t *rows;
+        const Stored *points;
         bool addPoint(float d2, uint32_t slot) {
-            sink.offer(rows[slot], d2);
+            if constexpr (Dimensions == 3) {
+                sink.offer(rows[slot], points[slot], d2);
+            } else {
+                sink.offer(rows[slot], sink.filter.scene.points[rows[slot]], d2);
+            }
             return true;
         }
         float worstDist() const { return sink.reach; }
@@ -142,7 +150,7 @@ template <int Dimensions> class KdTree {
         void sort() {}
     };
 
-    std::array<float, Dimensions> project(const Point &p) const {
+    Stored project(const Point &p) const {
         if constexpr (Dimensions == 3) {
             return p;
         } else {
@@ -156,7 +164,7 @@ template <int Dimensions> class KdTree {
 #endif
 
     const Scene &scene;
-    std::vector<std::array<float, Dimensions>> points;
+    std::vector<Stored> points;
     std::vector<uint32_t> rows; // of each stored point
     std::optional<nanoflann::KDTreeSingleIndexAdaptor<Metric, KdTree, Dimensions, uint32_t>> tree;
 };
@@ -221,18 +229,12 @@ template <class Searcher> class Rival final : public Index {
     }
     size_t list(const Filter &filter, uint32_t self, size_t begin) {
         if (ids.size() <= begin + scene.count()) ids.resize(2 * (begin + scene.count()));
-        auto run = [&](auto sink) {
-            searcher.search(filter.from, sink);
-            return static_cast<size_t>(sink.end - &ids[begin]);
-        };
+        auto run = [&](auto sink) { return static_cast<size_t>(searcher.search(filter.from, sink).end - &ids[begin]); };
         return is_plain(filter.question) ? run(ListSink<true>{filter, self, &ids[begin]})
                                          : run(ListSink<false>{filter, self, &ids[begin]});
     }
     void nearest(const Filter &filter, uint32_t self, spatial_match *best) {
-        auto run = [&](auto sink) {
-            searcher.search(filter.from, sink);
-            sink.finish();
-        };
+        auto run = [&](auto sink) { searcher.search(filter.from, sink).finish(); };
         is_plain(filter.question) ? run(NearestSink<true>{filter, self, best})
                                   : run(NearestSink<false>{filter, self, best});
     }

@@ -187,7 +187,6 @@ Section sizes() {
         row(
             "update", "Update one by one", [=](size_t n) { return upkeep(walking(n, ticks(n))); }, updated),
         row("lists", "Frame of lists", [](size_t n) { return frames(redrawn(n), nearby); }),
-        row("flock", "Frame of 8 nearest in view", [](size_t n) { return frames(redrawn(n), flock); }),
         row("nearest", "One query, 8 nearest", [](size_t n) { return queries(cube(n), nearest(8)); }),
         row("radius", "One radius query", radius),
         row("radius-nanoflann", "The same in nanoflann", radius, {Setup::nanoflann}),
@@ -261,7 +260,7 @@ Section relative_costs() {
               slowest_update(walk)),
         twins("wrapping", "Lists in a wrapping world, against an open one", 1.3, frames(even, nearby),
               frames(even, nearby), wrapping),
-        twins("copy", "Copy, against memcpy of as many bytes", 2, memcpys(even), copies(even)),
+        twins("copy", "Copy, against memcpy of 20 bytes an entity", 2, memcpys(even, 20), copies(even)),
         twins("diagonal", "All hits on a diagonal segment, against one along x", 3,
               segment_queries(bodies, {26, 0, 0}, 32), segment_queries(bodies, {15, 15, 15}, 32)),
         twins("any-wide", "Anything within 15, against within 2", 3, any_queries(even, 2), any_queries(even, 15)),

@@ -52,7 +52,7 @@ Workload segment_queries(const Source &source, const Point &way, uint32_t k);
 Workload any_queries(const Source &source, float radius);
 
 Workload copies(const Source &source);
-Workload memcpys(const Source &source); // of as many bytes as a copy of the grid holds
+Workload memcpys(const Source &source, size_t bytes_per_entity);
 Workload checksums(const Source &source);
 Workload saves(const Source &source);
 Workload loads(const Source &source);
