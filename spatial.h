@@ -34,6 +34,7 @@
  *
  * View. The cone tests centres only. Its apex (d2 == 0) and its edge are inside. So that rounding
  * never loses the edge, an entity up to 0.1 degree outside may count too, the same ones everywhere.
+ * Closer than 1e-18, where squares underflow, the cone is less exact than that.
  *
  * Answers are exact: those of a loop over all entities, whatever the cell size or backend. This
  * assumes the default floating-point mode (round to nearest, denormals kept, no x87).
@@ -223,7 +224,7 @@ typedef struct spatial_match {
 /* A neighbourhood of the caller's own (line of sight, threat, ...). Gets, a chunk at a time, every
  * candidate that passed the built-in tests and writes a score for each: lower ranks first, NaN or
  * +infinity rejects. `asker` is the batch row, 0 in a single query. May query the grid, not change it.
- * Candidates come in no set order, and the jobs of a batch call it at the same time. */
+ * Candidates come in no set order, perhaps twice, and the jobs of a batch call it at the same time. */
 typedef void spatial_score_fn(void *user, uint32_t asker, const spatial_match *candidates, uint32_t count,
                               float *scores);
 
@@ -773,9 +774,10 @@ enum {
     SPATIALI_LAYERS = 1 << 2,
     SPATIALI_ABOVE = 1 << 3, /* only ids above the excluded one */
     SPATIALI_WRAP = 1 << 4,
-    SPATIALI_BOX = 1 << 5,     /* the key is 0 between `lower` and `upper` */
-    SPATIALI_SEGMENT = 1 << 6, /* the key is the way along `heading` to the first touch */
-    SPATIALI_BODIES = 1 << 7   /* not a test: gather the body radii all the same */
+    SPATIALI_BOX = 1 << 5,                  /* the key is 0 between `lower` and `upper` */
+    SPATIALI_SEGMENT = 1 << 6,              /* the key is the way along `heading` to the first touch */
+    SPATIALI_BODIES = 1 << 7,               /* not a test: gather the body radii all the same */
+    SPATIALI_ROUND_TESTS = SPATIALI_BOX - 1 /* those that a batch can have */
 };
 
 /* A checked question, from one asker or from anywhere in the box around a group of them. */
@@ -1152,24 +1154,19 @@ static bool spatiali_resize_ids(spatiali_ids *ids, spatiali_memory *memory, uint
     return true;
 }
 
-/* ---- Tiles: up to SPATIALI_TILE_SLOTS entities in cell order, on a small grid fitted to them ----
+/* ---- Layouts: the small grid of one tile, fitted to its entities ----
  *
- * The cells of a row are neighbours in memory, so a query reads one run of slots for each row. The outer
- * cells reach to infinity, so any position has a cell. A removal leaves a hole; an arrival takes the
- * nearest hole, moving one entity for each cell in between. */
+ * Cells are numbered along rows, which follow the longest axis. They are all of one size unless that would
+ * crowd them, as a stray or a knot among thin entities does; then they are graded, so that each axis is cut
+ * where the entities are. The outer cells reach to infinity, so any position has a cell. */
 
 #define SPATIALI_TILE_SLOTS 2048 /* more means fewer tiles for each query, but a slower split and a coarser fit */
-#define SPATIALI_TILE_BLOCKS (SPATIALI_TILE_SLOTS / SPATIALI_BLOCK)
 #define SPATIALI_MAX_ROWS 128
 #define SPATIALI_MAX_CELLS 512
+#define SPATIALI_MAX_GRADES 16    /* graded cells along one axis */
 #define SPATIALI_CUBE_ENTITIES 16 /* in a cube as wide as a row: more means fewer runs, but more misses in each */
 #define SPATIALI_CUBE_CELLS 3     /* along the row: more trims the ends of runs, but more moves change cell */
-
-typedef struct spatiali_bounds {
-    spatiali_extent extent;
-    float body_radius; /* the largest */
-    uint32_t layers;   /* the union */
-} spatiali_bounds;
+#define SPATIALI_CROWDED 24       /* cell mates on average, past which graded cells repay their slower look-up */
 
 /* For guessing how far a search must reach. */
 typedef struct spatiali_density {
@@ -1177,16 +1174,153 @@ typedef struct spatiali_density {
     uint32_t dimensions; /* how many axes the entities spread over */
 } spatiali_density;
 
+typedef struct spatiali_layout {
+    float marks[3][SPATIALI_MAX_GRADES]; /* where each graded cell but the first begins, then FLT_MAX */
+    spatiali_ruler ruler;                /* of graded cells, only the steps count */
+    uint8_t axis[3];                     /* along a row, from row to row, from sheet to sheet */
+    bool is_graded;
+    uint32_t cell_count;
+    spatiali_density density;
+} spatiali_layout;
+
+/* The cell on one axis. The ruler's own 0 stands in for a literal one, which compilers would turn into a branch. */
+SPATIALI_INLINE uint32_t spatiali_measure(const spatiali_ruler *ruler, uint32_t axis, float value) {
+    const float cells = (value - ruler->origin[axis]) * ruler->scale[axis];
+    return (uint32_t)(int32_t)spatiali_clamp(cells, ruler->origin[3], ruler->last[axis]);
+}
+
+SPATIALI_INLINE uint32_t spatiali_grade(const spatiali_layout *layout, uint32_t axis, float value) {
+    uint32_t cell = 0;
+    for (uint32_t i = 0; i < SPATIALI_MAX_GRADES; i++) cell += layout->marks[axis][i] <= value;
+    return cell;
+}
+
+SPATIALI_INLINE uint32_t spatiali_cell_of(const spatiali_layout *layout, const float position[3]) {
+    uint32_t cell = 0;
+    SPATIALI_UNROLL
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        cell += layout->ruler.step[axis] * (layout->is_graded ? spatiali_grade(layout, axis, position[axis])
+                                                              : spatiali_measure(&layout->ruler, axis, position[axis]));
+    }
+    return cell;
+}
+
+/* Divides an extent evenly, with at most `most` cells on an axis. A given cell size moves the width of the
+ * rows, but only so far as does little harm. */
+static void spatiali_divide(spatiali_layout *layout, const spatiali_extent *extent, uint32_t count, float cell_size,
+                            uint32_t most) {
+    const spatiali_shape shape = spatiali_shape_of(extent);
+    const float along =
+        spatiali_cubes_along(&shape, (float)count / SPATIALI_CUBE_ENTITIES, &layout->density.dimensions);
+    float width = spatiali_maxf(shape.length[0], SPATIALI_THINNEST) / along;
+    if (cell_size > 0) width = spatiali_clamp(cell_size, width * 0.8f, width * 1.25f);
+
+    uint32_t cells[3], rows = 1;
+    for (uint32_t i = 2; i > 0; i--) {
+        const uint32_t wanted = spatiali_maxu((uint32_t)(shape.length[i] / width + 0.5f), 1);
+        cells[i] = spatiali_minu(wanted, spatiali_minu(SPATIALI_MAX_ROWS / rows, most));
+        rows *= cells[i];
+    }
+    cells[0] = spatiali_minu((uint32_t)(shape.length[0] * SPATIALI_CUBE_CELLS / width) + 1,
+                             spatiali_minu(SPATIALI_MAX_CELLS / rows, most));
+
+    layout->cell_count = 1;
+    for (uint32_t i = 0; i < 3; i++) {
+        const uint32_t axis = shape.axis[i];
+        layout->axis[i] = (uint8_t)axis;
+        layout->ruler.origin[axis] = extent->lower[axis];
+        layout->ruler.scale[axis] = (float)cells[i] / spatiali_maxf(shape.length[i], SPATIALI_THINNEST);
+        layout->ruler.last[axis] = (float)(cells[i] - 1);
+        layout->ruler.step[axis] = layout->cell_count;
+        layout->cell_count *= cells[i];
+    }
+}
+
+/* Cuts each axis at the quantiles of a sample. The shape goes by where each axis is densest. */
+static void spatiali_divide_by_sample(spatiali_layout *layout, spatial_backend backend, const spatiali_record *records,
+                                      uint32_t count) {
+    enum { samples = SPATIALI_POOL_K, window = samples / 4 };
+    float sorted[3][samples];
+    spatiali_extent core = {{0, 0, 0}, {FLT_MAX, FLT_MAX, FLT_MAX}};
+    spatiali_pool pool;
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        for (pool.count = 0; pool.count < samples; pool.count++) {
+            pool.key[pool.count] = records[pool.count * count / samples].position[axis];
+            pool.id[pool.count] = pool.count;
+        }
+        SPATIALI_RUN(backend, keep_best, &pool, samples);
+        memcpy(sorted[axis], pool.key, sizeof sorted[axis]);
+        for (uint32_t i = window; i < samples; i++)
+            core.upper[axis] = spatiali_minf(core.upper[axis], pool.key[i] - pool.key[i - window]);
+        core.upper[axis] = spatiali_product(core.upper[axis], 6);
+    }
+    spatiali_divide(layout, &core, count, 0, SPATIALI_MAX_GRADES);
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        const uint32_t cells = (uint32_t)layout->ruler.last[axis] + 1;
+        for (uint32_t i = 1; i <= SPATIALI_MAX_GRADES; i++)
+            layout->marks[axis][i - 1] = i < cells ? sorted[axis][i * samples / cells] : FLT_MAX;
+    }
+}
+
+/* Each record's cell, and each cell's population. */
+typedef struct spatiali_binning {
+    uint32_t cell_of[SPATIALI_TILE_SLOTS];
+    uint16_t population[SPATIALI_MAX_CELLS];
+} spatiali_binning;
+
+/* Returns how many cell mates an entity has on average, which empty cells do not affect. */
+static float spatiali_count_cells(spatiali_binning *binning, uint32_t count, uint32_t cell_count) {
+    memset(binning->population, 0, cell_count * sizeof *binning->population);
+    for (uint32_t i = 0; i < count; i++) binning->population[binning->cell_of[i]]++;
+    uint32_t squares = 0;
+    for (uint32_t cell = 0; cell < cell_count; cell++)
+        squares += (uint32_t)binning->population[cell] * binning->population[cell];
+    return (float)(squares - count + 1) / (float)count;
+}
+
+static void spatiali_lay_out(spatiali_layout *layout, spatial_backend backend, const spatiali_record *records,
+                             uint32_t count, const spatiali_extent *extent, float cell_size,
+                             spatiali_binning *binning) {
+    spatiali_divide(layout, extent, count, cell_size, SPATIALI_MAX_CELLS);
+    SPATIALI_RUN(backend, number_cells, records, count, &layout->ruler, binning->cell_of);
+    float mates = spatiali_count_cells(binning, count, layout->cell_count);
+    layout->is_graded = mates > SPATIALI_CROWDED && layout->cell_count > 1;
+    if (layout->is_graded) {
+        spatiali_divide_by_sample(layout, backend, records, count);
+        for (uint32_t i = 0; i < count; i++) binning->cell_of[i] = spatiali_cell_of(layout, records[i].position);
+        mates = spatiali_count_cells(binning, count, layout->cell_count);
+    }
+    const float *const scale = layout->ruler.scale, along = scale[layout->axis[0]];
+    float volume = 1 / mates; /* an entity's own, in cubes of a cell's length */
+    for (uint32_t i = 1; i < layout->density.dimensions; i++) volume *= along / scale[layout->axis[i]];
+    layout->density.spacing = spatiali_root(volume, layout->density.dimensions) / along;
+}
+
+/* ---- Tiles: up to SPATIALI_TILE_SLOTS entities in the order of their cells ----
+ *
+ * The cells of a row are neighbours in memory, so a query reads one run of slots for each row. A removal
+ * leaves a hole; an arrival takes the nearest hole, moving one entity for each cell in between. */
+
+#define SPATIALI_TILE_BLOCKS (SPATIALI_TILE_SLOTS / SPATIALI_BLOCK)
+
+/* A sort gives a tile stamina for each entity, and changes wear it down. More wear keeps the cells closer
+ * to the entities and the holes better spread, at the price of more sorts. */
+enum { SPATIALI_STAMINA = 32, SPATIALI_WEAR_OF_MOVE = 1, SPATIALI_WEAR_OF_SHIFT = 12, SPATIALI_WEAR_OF_TURNOVER = 48 };
+
+typedef struct spatiali_bounds {
+    spatiali_extent extent;
+    float body_radius; /* the largest */
+    uint32_t layers;   /* the union */
+} spatiali_bounds;
+
 typedef struct spatiali_tile {
     spatiali_block blocks[SPATIALI_TILE_BLOCKS]; /* in a grid without details, every slot keeps the default ones */
-    spatiali_ruler ruler;
+    spatiali_layout layout;
     spatiali_bounds bounds; /* holds every entity; tight after a sort */
-    uint8_t axis[4];        /* along a row, from row to row, from sheet to sheet */
-    spatiali_density density;
     uint32_t index;
     uint32_t parent; /* its lane in the tree */
     uint32_t count;
-    uint32_t cell_count;
+    uint32_t first_hole;                      /* none is before it, which spares a pile a long search */
     int32_t stamina;                          /* spent by changes; the tile is sorted again when none is left */
     uint16_t start[SPATIALI_MAX_CELLS + 2];   /* each cell's first slot, then the end of the last, which ends a block */
     uint32_t holes[SPATIALI_TILE_SLOTS / 32]; /* a bit for each free slot */
@@ -1202,35 +1336,12 @@ typedef struct spatiali_details {
     spatial_uints layers;
 } spatiali_details;
 
-SPATIALI_INLINE uint32_t spatiali_end_slot(const spatiali_tile *tile) { return tile->start[tile->cell_count]; }
+SPATIALI_INLINE uint32_t spatiali_end_slot(const spatiali_tile *tile) { return tile->start[tile->layout.cell_count]; }
 SPATIALI_INLINE uint32_t spatiali_place(const spatiali_tile *tile, uint32_t slot) {
     return tile->index * SPATIALI_TILE_SLOTS + slot;
 }
 
-/* The cell on each axis, written so that compilers make one vector of it. The ruler's own 0 stands in for a
- * literal one, which they would turn into a branch. */
-SPATIALI_INLINE void spatiali_measure(const spatiali_ruler *ruler, const float position[4], float shift,
-                                      int32_t cell[4]) {
-    const float zero = ruler->origin[3];
-    for (uint32_t axis = 0; axis < 4; axis++) {
-        const float cells = ((position[axis] + shift) - ruler->origin[axis]) * ruler->scale[axis];
-        cell[axis] = (int32_t)spatiali_minf(spatiali_maxf(cells, zero), ruler->last[axis]);
-    }
-}
-
-SPATIALI_INLINE uint32_t spatiali_cell_number(const spatiali_ruler *ruler, const int32_t cell[4]) {
-    return (uint32_t)cell[0] * ruler->step[0] + (uint32_t)cell[1] * ruler->step[1] + (uint32_t)cell[2] * ruler->step[2];
-}
-
-SPATIALI_INLINE uint32_t spatiali_cell_of(const spatiali_ruler *ruler, const float position[3]) {
-    const float padded[4] = {position[0], position[1], position[2], 0};
-    int32_t cell[4];
-    spatiali_measure(ruler, padded, 0, cell);
-    return spatiali_cell_number(ruler, cell);
-}
-
 SPATIALI_INLINE spatial_entity spatiali_entity_at(const spatiali_tile *tile, uint32_t slot, bool detailed) {
-
     const spatial_entity entity = {{SPATIALI_AT(tile, position[0], slot), SPATIALI_AT(tile, position[1], slot),
                                     SPATIALI_AT(tile, position[2], slot)},
                                    detailed ? SPATIALI_AT(tile, body_radius, slot) : 0,
@@ -1259,65 +1370,10 @@ SPATIALI_INLINE void spatiali_make_hole(spatiali_tile *tile, uint32_t slot) {
     SPATIALI_AT(tile, position[0], slot) = SPATIALI_FAR;
     SPATIALI_AT(tile, id, slot) = SPATIAL_NONE;
     tile->holes[slot / 32] |= 1u << slot % 32;
+    tile->first_hole = spatiali_minu(tile->first_hole, slot);
 }
 
 /* ---- Sorting a tile ---- */
-
-/* The bounds, less any strays: each side stops a little beyond the second most extreme of a sample. */
-static spatiali_extent spatiali_core_of(const spatiali_record *records, uint32_t count, spatiali_extent extent) {
-    const uint32_t samples = 24;
-    if (count < 2 * samples) return extent;
-    for (uint32_t axis = 0; axis < 3; axis++) {
-        float lowest = FLT_MAX, low = FLT_MAX, highest = -FLT_MAX, high = -FLT_MAX;
-        for (uint32_t i = 0; i < samples; i++) {
-            const float value = records[i * count / samples].position[axis];
-            low = spatiali_minf(low, spatiali_maxf(lowest, value));
-            lowest = spatiali_minf(lowest, value);
-            high = spatiali_maxf(high, spatiali_minf(highest, value));
-            highest = spatiali_maxf(highest, value);
-        }
-        extent.lower[axis] = spatiali_maxf(extent.lower[axis], low - (high - low));
-        extent.upper[axis] = spatiali_minf(extent.upper[axis], high + (high - low));
-    }
-    return extent;
-}
-
-/* Rows run along the longest axis. A given cell size moves their width, but only so far as does little harm. */
-static void spatiali_lay_out(spatiali_tile *tile, const spatiali_extent *core, float cell_size) {
-    const spatiali_shape shape = spatiali_shape_of(core);
-    uint32_t dimensions;
-    const float along = spatiali_cubes_along(&shape, (float)tile->count / SPATIALI_CUBE_ENTITIES, &dimensions);
-    float width = spatiali_maxf(shape.length[0], SPATIALI_THINNEST) / along;
-    if (cell_size > 0) width = spatiali_minf(spatiali_maxf(cell_size, width * 0.8f), width * 1.25f);
-
-    uint32_t cells[3], rows = 1;
-    for (uint32_t i = 2; i > 0; i--) {
-        cells[i] =
-            spatiali_minu(spatiali_maxu((uint32_t)(shape.length[i] / width + 0.5f), 1), SPATIALI_MAX_ROWS / rows);
-        rows *= cells[i];
-    }
-    cells[0] = spatiali_minu((uint32_t)(shape.length[0] * SPATIALI_CUBE_CELLS / width) + 1, SPATIALI_MAX_CELLS / rows);
-
-    tile->density.dimensions = dimensions;
-    tile->cell_count = 1;
-    for (uint32_t i = 0; i < 3; i++) {
-        const uint32_t axis = shape.axis[i];
-        tile->axis[i] = (uint8_t)axis;
-        tile->ruler.origin[axis] = core->lower[axis];
-        tile->ruler.scale[axis] = (float)cells[i] / spatiali_maxf(shape.length[i], SPATIALI_THINNEST);
-        tile->ruler.last[axis] = (float)(cells[i] - 1);
-        tile->ruler.step[axis] = tile->cell_count;
-        tile->cell_count *= cells[i];
-    }
-}
-
-/* Goes by the company that an entity has in its cell, so that empty parts of the tile do not count. */
-static float spatiali_spacing(const spatiali_tile *tile, uint32_t pairs) {
-    const float scale = tile->ruler.scale[tile->axis[0]];
-    float volume = (float)tile->count / (float)(pairs + 1); /* in cubes of a cell's length */
-    for (uint32_t i = 1; i < tile->density.dimensions; i++) volume *= scale / tile->ruler.scale[tile->axis[i]];
-    return spatiali_root(volume, tile->density.dimensions) / scale;
-}
 
 static void spatiali_clear_details(spatiali_tile *tile) {
     for (uint32_t slot = 0; slot < SPATIALI_TILE_SLOTS; slot++) {
@@ -1333,26 +1389,20 @@ static void spatiali_sort_tile(spatial_backend backend, spatiali_tile *tile, con
     SPATIAL_ASSERT(count > 0 && count + spare <= SPATIALI_TILE_SLOTS);
     spatiali_bounds bounds = {{{0, 0, 0}, {0, 0, 0}}, 0, 0};
     SPATIALI_RUN(backend, bound, records, count, &bounds.extent);
-    const spatiali_extent core = spatiali_core_of(records, count, bounds.extent);
+    spatiali_binning binning;
+    spatiali_lay_out(&tile->layout, backend, records, count, &bounds.extent, cell_size, &binning);
     tile->count = count;
-    tile->stamina = (int32_t)(16 * count + 64);
-    spatiali_lay_out(tile, &core, cell_size);
+    tile->stamina = (int32_t)(SPATIALI_STAMINA * (count + 8));
 
-    uint32_t cell_of[SPATIALI_TILE_SLOTS];
-    uint16_t next[SPATIALI_MAX_CELLS] = {0};
-    SPATIALI_RUN(backend, number_cells, records, count, &tile->ruler, cell_of);
-    for (uint32_t i = 0; i < count; i++) next[cell_of[i]]++;
-
-    const uint32_t stretch = ((count + spare) << 16) / count;
-    uint32_t before = 0, pairs = 0;
-    for (uint32_t cell = 0; cell < tile->cell_count; cell++) {
-        const uint32_t population = next[cell];
-        tile->start[cell] = next[cell] = (uint16_t)(before * stretch >> 16);
-        before += population;
-        pairs += population * population - population;
+    const uint32_t cell_count = tile->layout.cell_count, stretch = ((count + spare) << 16) / count;
+    uint16_t *const next = binning.population;
+    for (uint32_t cell = 0, before = 0; cell < cell_count; cell++) {
+        tile->start[cell] = (uint16_t)(before * stretch >> 16);
+        before += binning.population[cell];
+        next[cell] = tile->start[cell];
     }
-    tile->start[tile->cell_count] = (uint16_t)(spatiali_divide_up(count + spare, SPATIALI_BLOCK) * SPATIALI_BLOCK);
-    tile->density.spacing = spatiali_spacing(tile, pairs);
+    const uint32_t end = spatiali_divide_up(count + spare, SPATIALI_BLOCK) * SPATIALI_BLOCK;
+    tile->start[cell_count] = (uint16_t)end;
 
     const spatiali_details columns = *details;
     const bool detailed = columns.body_radius.data || columns.layers.data;
@@ -1365,28 +1415,29 @@ static void spatiali_sort_tile(spatial_backend backend, spatiali_tile *tile, con
             bounds.body_radius = spatiali_maxf(bounds.body_radius, entity.body_radius);
             bounds.layers |= entity.layers;
         }
-        spatiali_put(tile, next[cell_of[i]]++, spatiali_uint_at(&columns.id, record->row, record->row), &entity,
+        spatiali_put(tile, next[binning.cell_of[i]]++, spatiali_uint_at(&columns.id, record->row, record->row), &entity,
                      detailed, ids);
     }
     if (!detailed) bounds.layers = 1;
     tile->bounds = bounds;
 
-    const uint32_t end = spatiali_end_slot(tile);
+    tile->first_hole = end;
     memset(tile->holes, 0xFF, sizeof tile->holes);
     memset(tile->holes, 0, end / 32 * sizeof tile->holes[0]);
     if (end % 32) tile->holes[end / 32] <<= end % 32;
-    for (uint32_t cell = spare > 0 ? 0 : tile->cell_count - 1; cell < tile->cell_count; cell++) {
+    for (uint32_t cell = spare > 0 ? 0 : cell_count - 1; cell < cell_count; cell++) {
         for (uint32_t slot = next[cell]; slot < tile->start[cell + 1]; slot++) spatiali_make_hole(tile, slot);
     }
 }
 
 /* ---- Arrivals ---- */
 
-/* The first hole at or after `slot`, or SPATIAL_NONE. */
-SPATIALI_INLINE uint32_t spatiali_hole_from(const spatiali_tile *tile, uint32_t slot) {
+/* The first slot from `slot` on that is a hole, or that is not; SPATIAL_NONE when there is none. */
+SPATIALI_INLINE uint32_t spatiali_next_slot(const spatiali_tile *tile, uint32_t slot, bool hole) {
     uint32_t wanted = ~spatiali_first_bits(slot % 32);
     for (uint32_t word = slot / 32; word < SPATIALI_TILE_SLOTS / 32; word++, wanted = ~0u) {
-        if (tile->holes[word] & wanted) return word * 32 + spatiali_lowest_bit(tile->holes[word] & wanted);
+        const uint32_t found = (hole ? tile->holes[word] : ~tile->holes[word]) & wanted;
+        if (found) return word * 32 + spatiali_lowest_bit(found);
     }
     return SPATIAL_NONE;
 }
@@ -1404,7 +1455,7 @@ SPATIALI_INLINE uint32_t spatiali_hole_before(const spatiali_tile *tile, uint32_
 /* Fills a hole from `slot`, which it returns as the new hole. */
 SPATIALI_INLINE uint32_t spatiali_shift(spatiali_tile *tile, uint32_t slot, uint32_t hole, bool detailed,
                                         spatiali_ids *ids) {
-    tile->stamina -= 2;
+    tile->stamina -= SPATIALI_WEAR_OF_SHIFT;
     if (slot == hole) return slot;
     const spatial_entity entity = spatiali_entity_at(tile, slot, detailed);
     spatiali_put(tile, hole, SPATIALI_AT(tile, id, slot), &entity, detailed, ids);
@@ -1415,7 +1466,7 @@ SPATIALI_INLINE uint32_t spatiali_shift(spatiali_tile *tile, uint32_t slot, uint
 static uint32_t spatiali_open_slot(spatiali_tile *tile, uint32_t cell, bool detailed, spatiali_ids *ids) {
     uint16_t *const start = tile->start;
     const uint32_t begin = start[cell], end = start[cell + 1];
-    uint32_t hole = spatiali_hole_from(tile, begin);
+    uint32_t hole = spatiali_next_slot(tile, spatiali_maxu(begin, tile->first_hole), true);
     if (hole > end) {
         const uint32_t least = begin - spatiali_minu(begin, hole - end);
         const uint32_t before = spatiali_hole_before(tile, begin, least);
@@ -1424,9 +1475,10 @@ static uint32_t spatiali_open_slot(spatiali_tile *tile, uint32_t cell, bool deta
     SPATIAL_ASSERT(hole <= spatiali_end_slot(tile));
     if (hole == spatiali_end_slot(tile)) {
         for (uint32_t slot = hole; slot < hole + SPATIALI_BLOCK; slot++) spatiali_make_hole(tile, slot);
-        start[tile->cell_count] = (uint16_t)(hole + SPATIALI_BLOCK);
+        start[tile->layout.cell_count] = (uint16_t)(hole + SPATIALI_BLOCK);
     }
     tile->holes[hole / 32] &= ~(1u << hole % 32);
+    if (begin <= tile->first_hole) tile->first_hole = hole;
 
     uint32_t owner = cell;
     while (start[owner + 1] <= hole) owner++;
@@ -1460,6 +1512,7 @@ typedef struct spatiali_tree {
     uint32_t node_count;
     uint32_t tile_count;
     uint32_t patch_count;
+    uint32_t last_home;       /* the tile that last took an arrival */
     spatiali_density density; /* that of every tile, roughly; the spacing is 0 when they differ */
 } spatiali_tree;
 
@@ -1500,8 +1553,8 @@ static spatiali_bounds spatiali_node_bounds(const spatiali_node *node) {
 }
 
 static void spatiali_compare_density(spatiali_tree *tree, const spatiali_tile *tile) {
-    const float ratio = 1.25f, spacing = tile->density.spacing;
-    if (tile->density.dimensions != tree->density.dimensions || spacing > tree->density.spacing * ratio ||
+    const float ratio = 1.25f, spacing = tile->layout.density.spacing;
+    if (tile->layout.density.dimensions != tree->density.dimensions || spacing > tree->density.spacing * ratio ||
         spacing * ratio < tree->density.spacing) {
         tree->density.spacing = 0;
     }
@@ -1579,12 +1632,12 @@ static void spatiali_branch(spatiali_tree *tree, uint32_t node_index, spatiali_r
 /* `centres` is room for a record per tile. */
 static void spatiali_plant(spatiali_tree *tree, spatiali_record *centres) {
     const uint32_t count = tree->tile_count;
-    tree->node_count = tree->patch_count = 0;
+    tree->node_count = tree->patch_count = tree->last_home = 0;
     if (count == 0) return;
     float spacing_sum = 0;
-    for (uint32_t i = 0; i < count; i++) spacing_sum += tree->tiles[i]->density.spacing;
+    for (uint32_t i = 0; i < count; i++) spacing_sum += tree->tiles[i]->layout.density.spacing;
     tree->density.spacing = spacing_sum / (float)count;
-    tree->density.dimensions = tree->tiles[0]->density.dimensions;
+    tree->density.dimensions = tree->tiles[0]->layout.density.dimensions;
     for (uint32_t i = 0; i < count; i++) {
         spatiali_compare_density(tree, tree->tiles[i]);
         const spatiali_extent *const extent = &tree->tiles[i]->bounds.extent;
@@ -1671,6 +1724,26 @@ SPATIALI_INLINE spatiali_tile *spatiali_next_nearest(spatiali_descent *descent, 
         spatiali_enter(descent, tree->nodes + node->child[lane], backend, probe);
     }
     return NULL;
+}
+
+/* Of those within the d2 `limit` of a position, other than `shunned`; null when there is none. */
+static spatiali_tile *spatiali_nearest_tile(const spatiali_tree *tree, spatial_backend backend, const float position[3],
+                                            float limit, const spatiali_tile *shunned) {
+    spatiali_probe probe;
+    memset(&probe, 0, sizeof probe);
+    spatiali_stand(&probe, position);
+    probe.limit = limit;
+    spatiali_descent descent;
+    spatiali_begin_descent(&descent, tree, backend, &probe);
+    spatiali_tile *nearest = NULL, *tile;
+    float key = 0;
+    while ((tile = spatiali_next_nearest(&descent, tree, backend, &probe, &key)) != NULL) {
+        if (tile == shunned) continue;
+        nearest = tile;
+        if (key <= 0) break;
+        probe.limit = key * 0.999f; /* past its equals, of which a pile has many */
+    }
+    return nearest;
 }
 
 /* ---- The grid: its settings, its memory and its life ---- */
@@ -1942,7 +2015,7 @@ SPATIAL_API spatial_status spatial_get_statistics(const spatial_grid *grid, spat
     statistics->memory_bytes = grid->memory.held_bytes;
     for (uint32_t i = 0; i < grid->tree.tile_count; i++) {
         const spatiali_tile *const tile = grid->tree.tiles[i];
-        for (uint32_t cell = 0; cell < tile->cell_count; cell++) {
+        for (uint32_t cell = 0; cell < tile->layout.cell_count; cell++) {
             uint32_t population = 0;
             for (uint32_t slot = tile->start[cell]; slot < tile->start[cell + 1]; slot++)
                 population += SPATIALI_AT(tile, id, slot) != SPATIAL_NONE;
@@ -1958,10 +2031,8 @@ SPATIAL_API spatial_status spatial_get_statistics(const spatial_grid *grid, spat
  * No change does more than a tile's worth of work, unless the id map must grow. A full tile splits, a worn
  * one is sorted again, and a sparse one hands its entities to its neighbours. */
 
-#define SPATIALI_SPARSE (SPATIALI_TILE_SLOTS / 4) /* higher saves memory, but tiles then dissolve and split more */
-
-/* What each change costs a tile, which gets 16 for each entity when it is sorted. */
-enum { SPATIALI_WEAR_OF_STEP = 1, SPATIALI_WEAR_OF_CROSSING = 2, SPATIALI_WEAR_OF_NEWCOMER = 8 };
+#define SPATIALI_FULL 1920  /* a tile splits here: its last few holes would be far from most arrivals */
+#define SPATIALI_SPARSE 680 /* and dissolves here: higher saves memory, but tiles then dissolve and split more */
 
 SPATIALI_INLINE bool spatiali_holds(const spatiali_extent *extent, const float position[3]) {
     bool holds = true;
@@ -1995,7 +2066,7 @@ static spatiali_record *spatiali_unload(spatial_grid *grid, const spatiali_tile 
 /* A tile that has seen changes will see more, so it gets holes: more make arrivals cheaper and queries dearer. */
 static void spatiali_reload(spatial_grid *grid, spatiali_tile *tile, const spatiali_record *records, uint32_t count,
                             const spatiali_details *details) {
-    const uint32_t spare = spatiali_minu(count / 4, SPATIALI_TILE_SLOTS - count);
+    const uint32_t spare = spatiali_minu(count / 3, SPATIALI_TILE_SLOTS - count);
     spatiali_sort_tile(grid->backend, tile, records, count, details, spare, grid->settings.cell_size, &grid->ids);
 }
 
@@ -2017,30 +2088,23 @@ static bool spatiali_split(spatial_grid *grid, spatiali_tile *tile) {
     spatiali_tile *const half = spatiali_take_tile(grid);
     spatiali_details details;
     spatiali_record *const records = spatiali_unload(grid, tile, &details);
-    const uint32_t count = tile->count, cut = spatiali_bisect(grid->backend, records, count, 2, count / 8 * 5);
+    const uint32_t count = tile->count, cut = spatiali_bisect(grid->backend, records, count, 2, count / 16 * 9);
     spatiali_reload(grid, tile, records, cut, &details);
     spatiali_reload(grid, half, records + cut, count - cut, &details);
     if (!spatiali_graft(&grid->tree, half, tile)) spatiali_plant(&grid->tree, records);
     return true;
 }
 
-/* The tile nearest to a position, other than `shunned`; null when there is none. */
-static spatiali_tile *spatiali_home(const spatial_grid *grid, const float position[3], const spatiali_tile *shunned) {
-    spatiali_probe probe;
-    memset(&probe, 0, sizeof probe);
-    spatiali_stand(&probe, position);
-    probe.limit = FLT_MAX;
-    spatiali_descent descent;
-    spatiali_begin_descent(&descent, &grid->tree, grid->backend, &probe);
-    spatiali_tile *home = NULL, *tile;
-    float key = 0;
-    while ((tile = spatiali_next_nearest(&descent, &grid->tree, grid->backend, &probe, &key)) != NULL) {
-        if (tile == shunned) continue;
-        home = tile;
-        if (key <= 0) break;
-        probe.limit = key * 0.999f;
+/* The tile nearest to a position, other than `shunned`; there is one. Changes tend to come in bunches, so the
+ * last answer is tried first. */
+static spatiali_tile *spatiali_home(spatial_grid *grid, const float position[3], const spatiali_tile *shunned) {
+    spatiali_tree *const tree = &grid->tree;
+    spatiali_tile *tile = tree->tiles[tree->last_home < tree->tile_count ? tree->last_home : 0];
+    if (tile == shunned || !spatiali_holds(&tile->bounds.extent, position)) {
+        tile = spatiali_nearest_tile(tree, grid->backend, position, FLT_MAX, shunned);
+        tree->last_home = tile->index;
     }
-    return home;
+    return tile;
 }
 
 /* The same, but with a free slot. Null when memory runs out. */
@@ -2048,7 +2112,7 @@ static spatiali_tile *spatiali_home_with_room(spatial_grid *grid, const float po
                                               const spatiali_tile *leaving) {
     for (;;) {
         spatiali_tile *const tile = spatiali_home(grid, position, NULL);
-        if (tile->count < SPATIALI_TILE_SLOTS || tile == leaving) return tile;
+        if (tile->count < SPATIALI_FULL || tile == leaving) return tile;
         if (!spatiali_split(grid, tile)) return NULL;
     }
 }
@@ -2056,7 +2120,7 @@ static spatiali_tile *spatiali_home_with_room(spatial_grid *grid, const float po
 static void spatiali_arrive(spatial_grid *grid, spatiali_tile *tile, spatial_id id, const spatial_entity *entity) {
     const bool detailed = spatiali_is_detailed(grid);
     const uint32_t slot =
-        spatiali_open_slot(tile, spatiali_cell_of(&tile->ruler, entity->position), detailed, &grid->ids);
+        spatiali_open_slot(tile, spatiali_cell_of(&tile->layout, entity->position), detailed, &grid->ids);
     spatiali_put(tile, slot, id, entity, detailed, &grid->ids);
     tile->count++;
     const spatiali_bounds *const bounds = &tile->bounds;
@@ -2064,6 +2128,12 @@ static void spatiali_arrive(spatial_grid *grid, spatiali_tile *tile, spatial_id 
         (entity->layers & ~bounds->layers)) {
         spatiali_admit(&grid->tree, tile, entity);
     }
+    spatiali_wear(grid, tile, SPATIALI_WEAR_OF_TURNOVER);
+}
+
+SPATIALI_INLINE void spatiali_vacate(spatiali_tile *tile, uint32_t slot) {
+    spatiali_make_hole(tile, slot);
+    tile->count--;
 }
 
 /* Shrinks the bounds at once when a tile loses its largest body, lest a passing giant slow all that it touched. */
@@ -2096,64 +2166,64 @@ static void spatiali_retire(spatial_grid *grid, spatiali_tile *tile) {
 
 /* A sparse tile gives away a few entities whenever it loses one, where that needs no split: removal cannot fail. */
 static void spatiali_drain(spatial_grid *grid, spatiali_tile *tile) {
-    const uint32_t end = spatiali_end_slot(tile);
-    uint32_t slot = spatiali_pick(spatiali_scramble(tile->count), end);
-    for (uint32_t given = 0; given < 4 && tile->count > 0; given++) {
-        while (SPATIALI_AT(tile, id, slot) == SPATIAL_NONE) slot = slot + 1 == end ? 0 : slot + 1;
+    uint32_t slot = spatiali_pick(spatiali_scramble(tile->count), spatiali_end_slot(tile));
+    for (uint32_t given = 0; given < 16 && tile->count > 0; given++) {
+        slot = spatiali_next_slot(tile, slot, false);
+        if (slot == SPATIAL_NONE) slot = spatiali_next_slot(tile, 0, false);
         const spatial_entity entity = spatiali_entity_at(tile, slot, spatiali_is_detailed(grid));
         spatiali_tile *const home = spatiali_home(grid, entity.position, tile);
-        if (home->count == SPATIALI_TILE_SLOTS) return;
+        if (home->count >= SPATIALI_FULL) return;
         spatiali_arrive(grid, home, SPATIALI_AT(tile, id, slot), &entity);
-        spatiali_wear(grid, home, SPATIALI_WEAR_OF_NEWCOMER);
-        spatiali_make_hole(tile, slot);
-        tile->count--;
+        spatiali_vacate(tile, slot);
     }
 }
 
 static void spatiali_depart(spatial_grid *grid, spatiali_tile *tile, uint32_t slot) {
-    spatiali_make_hole(tile, slot);
-    tile->count--;
+    spatiali_vacate(tile, slot);
     if (grid->census.has_bodies) spatiali_lose_body(grid, tile, SPATIALI_AT(tile, body_radius, slot));
     if (tile->count < SPATIALI_SPARSE && grid->tree.tile_count > 1) spatiali_drain(grid, tile);
     if (tile->count == 0) {
         spatiali_retire(grid, tile);
     } else {
-        spatiali_wear(grid, tile, SPATIALI_WEAR_OF_NEWCOMER);
+        spatiali_wear(grid, tile, SPATIALI_WEAR_OF_TURNOVER);
     }
 }
 
-/* A move to another cell, or another tile. */
-static spatial_status spatiali_relocate(spatial_grid *grid, spatial_id id, uint32_t place, const float position[3]) {
-    spatiali_tile *const tile = spatiali_tile_at(grid, place);
-    const uint32_t slot = place % SPATIALI_TILE_SLOTS;
-    spatiali_tile *const home =
-        spatiali_holds(&tile->bounds.extent, position) ? tile : spatiali_home_with_room(grid, position, tile);
+/* A move out of the tile's bounds, and perhaps to another tile. */
+static spatial_status spatiali_relocate(spatial_grid *grid, spatiali_tile *tile, uint32_t slot, spatial_id id, float x,
+                                        float y, float z) {
+    const float position[3] = {x, y, z};
+    spatiali_tile *const home = spatiali_home_with_room(grid, position, tile);
     if (!home) return SPATIAL_ERROR_MEMORY;
     spatial_entity entity = spatiali_entity_at(tile, slot, spatiali_is_detailed(grid));
-    memcpy(entity.position, position, sizeof entity.position);
-    if (home == tile) {
-        spatiali_make_hole(tile, slot);
-        tile->count--;
-        spatiali_arrive(grid, tile, id, &entity);
-        spatiali_wear(grid, tile, SPATIALI_WEAR_OF_CROSSING);
-    } else {
-        spatiali_arrive(grid, home, id, &entity);
-        spatiali_wear(grid, home, SPATIALI_WEAR_OF_NEWCOMER);
-        spatiali_depart(grid, tile, slot);
-    }
+    memcpy(entity.position, position, sizeof position);
+    if (home == tile) spatiali_vacate(tile, slot);
+    spatiali_arrive(grid, home, id, &entity);
+    if (home != tile) spatiali_depart(grid, tile, slot);
     return SPATIAL_OK;
+}
+
+static void spatiali_change_cell(spatial_grid *grid, spatiali_tile *tile, uint32_t slot, uint32_t cell, spatial_id id,
+                                 float x, float y, float z) {
+    const bool detailed = spatiali_is_detailed(grid);
+    const spatial_entity old = spatiali_entity_at(tile, slot, detailed),
+                         entity = {{x, y, z}, old.body_radius, old.layers};
+    spatiali_make_hole(tile, slot);
+    spatiali_put(tile, spatiali_open_slot(tile, cell, detailed, &grid->ids), id, &entity, detailed, &grid->ids);
 }
 
 SPATIALI_INLINE spatial_status spatiali_move(spatial_grid *grid, spatial_id id, uint32_t place,
                                              const float position[3]) {
     spatiali_tile *const tile = spatiali_tile_at(grid, place);
-    const uint32_t slot = place % SPATIALI_TILE_SLOTS, cell = spatiali_cell_of(&tile->ruler, position);
-    if (!(spatiali_holds(&tile->bounds.extent, position) & (slot >= tile->start[cell]) &
-          (slot < tile->start[cell + 1]))) {
-        return spatiali_relocate(grid, id, place, position);
+    const uint32_t slot = place % SPATIALI_TILE_SLOTS, cell = spatiali_cell_of(&tile->layout, position);
+    if (!spatiali_holds(&tile->bounds.extent, position))
+        return spatiali_relocate(grid, tile, slot, id, position[0], position[1], position[2]);
+    if (slot - tile->start[cell] < (uint32_t)(tile->start[cell + 1] - tile->start[cell])) {
+        spatiali_set_position(tile, slot, position);
+    } else {
+        spatiali_change_cell(grid, tile, slot, cell, id, position[0], position[1], position[2]);
     }
-    spatiali_set_position(tile, slot, position);
-    spatiali_wear(grid, tile, SPATIALI_WEAR_OF_STEP);
+    spatiali_wear(grid, tile, SPATIALI_WEAR_OF_MOVE);
     return SPATIAL_OK;
 }
 
@@ -2168,7 +2238,8 @@ static bool spatiali_insert_first(spatial_grid *grid, spatial_id id, const float
     return true;
 }
 
-static spatial_status spatiali_insert(spatial_grid *grid, spatial_id id, const float position[3]) {
+static spatial_status spatiali_insert(spatial_grid *grid, spatial_id id, float x, float y, float z) {
+    const float position[3] = {x, y, z};
     if (grid->census.count == SPATIAL_MAX_COUNT) return SPATIAL_ERROR_LIMIT;
     if (id >= grid->ids.direct_count && !spatiali_can_hash(&grid->ids, 1)) {
         const bool dense = id < spatiali_dense_ids(grid->census.count);
@@ -2181,7 +2252,6 @@ static spatial_status spatiali_insert(spatial_grid *grid, spatial_id id, const f
         if (!home) return SPATIAL_ERROR_MEMORY;
         const spatial_entity entity = {{position[0], position[1], position[2]}, 0, 1};
         spatiali_arrive(grid, home, id, &entity);
-        spatiali_wear(grid, home, SPATIALI_WEAR_OF_NEWCOMER);
     }
     grid->census.count++;
     grid->census.id_sum += id;
@@ -2213,7 +2283,7 @@ SPATIAL_API spatial_status spatial_add(spatial_grid *grid, spatial_id id, float 
     const spatial_status status = spatiali_check_change(grid, id, position);
     if (status < 0) return status;
     if (spatiali_place_of(&grid->ids, id) != SPATIAL_NONE) return SPATIAL_ERROR_DUPLICATE_ID;
-    return spatiali_insert(grid, id, position);
+    return spatiali_insert(grid, id, position[0], position[1], position[2]);
 }
 
 SPATIAL_API spatial_status spatial_update(spatial_grid *grid, spatial_id id, float x, float y, float z) {
@@ -2221,7 +2291,8 @@ SPATIAL_API spatial_status spatial_update(spatial_grid *grid, spatial_id id, flo
     const spatial_status status = spatiali_check_change(grid, id, position);
     if (status < 0) return status;
     const uint32_t place = spatiali_place_of(&grid->ids, id);
-    return place == SPATIAL_NONE ? spatiali_insert(grid, id, position) : spatiali_move(grid, id, place, position);
+    return place == SPATIAL_NONE ? spatiali_insert(grid, id, position[0], position[1], position[2])
+                                 : spatiali_move(grid, id, place, position);
 }
 
 SPATIAL_API spatial_status spatial_remove(spatial_grid *grid, spatial_id id) {
@@ -2259,8 +2330,8 @@ SPATIAL_API spatial_status spatial_set_layers(spatial_grid *grid, spatial_id id,
 /* ---- Building: many entities at once ---- */
 
 /* A build leaves tiles about four fifths full: emptier costs memory, fuller makes the first arrivals split them. */
-#define SPATIALI_BUILT_MEAN 1680
-#define SPATIALI_BUILT_MOST 1920
+#define SPATIALI_BUILT_MEAN 1600
+#define SPATIALI_BUILT_MOST 1840
 
 /* What a check of the rows found. */
 typedef struct spatiali_survey {
@@ -2592,9 +2663,13 @@ static float spatiali_cone_edge(float fov_degrees) {
 /* Scales the heading by a power of two to about 1, exactly, so that no square overflows or vanishes.
  * A zero heading makes both sides of the cone's test 0, and so sees all around. */
 SPATIALI_INLINE void spatiali_aim(spatiali_probe *probe, const float heading[3], float cone_edge) {
-    const uint32_t exponent = spatiali_largest_magnitude(heading) & SPATIALI_INFINITY_BITS;
+    float own[3] = {heading[0], heading[1], heading[2]};
+    if (spatiali_largest_magnitude(own) < spatiali_bits_of(FLT_MIN)) {
+        for (uint32_t axis = 0; axis < 3; axis++) own[axis] /= FLT_EPSILON;
+    }
+    const uint32_t exponent = spatiali_largest_magnitude(own) & SPATIALI_INFINITY_BITS;
     const float scale = spatiali_float_of(spatiali_maxu(0x7F000000u - exponent, spatiali_bits_of(FLT_MIN)));
-    const float x = heading[0] * scale / 2, y = heading[1] * scale / 2, z = heading[2] * scale / 2;
+    const float x = own[0] * scale / 2, y = own[1] * scale / 2, z = own[2] * scale / 2;
     probe->heading[0] = x;
     probe->heading[1] = y;
     probe->heading[2] = z;
@@ -2719,7 +2794,7 @@ SPATIAL_API spatial_status spatial_offset(const spatial_grid *grid, const float 
         if (!spatiali_accept_position(&grid->settings, a) || !spatiali_accept_position(&grid->settings, b))
             status = SPATIAL_ERROR_POSITION;
         for (uint32_t axis = 0; status == SPATIAL_OK && axis < 3; axis++) {
-            result[axis] = spatiali_nearest_image_scalar(b[axis] - a[axis], grid->settings.period[axis]);
+            result[axis] = spatiali_nearest_image_scalar(b[axis] - a[axis], grid->settings.period[axis], true);
         }
     }
     memcpy(offset, result, sizeof result);
@@ -2755,19 +2830,27 @@ SPATIALI_INLINE void spatiali_add_run(spatiali_blocks *list, const spatiali_tile
 /* Lists the blocks of all cells within `reach` of a box, and returns the new end of the list. */
 SPATIALI_INLINE const spatiali_block **spatiali_add_span(const spatiali_block **end, const spatiali_tile *tile,
                                                          const float lower[4], const float upper[4], float reach) {
-    int32_t first[4], last[4];
-    spatiali_measure(&tile->ruler, lower, -reach, first);
-    spatiali_measure(&tile->ruler, upper, reach, last);
-    uint32_t count[4];
-    for (uint32_t axis = 0; axis < 4; axis++) count[axis] = (uint32_t)(last[axis] + 1 - first[axis]);
+    const spatiali_ruler *const ruler = &tile->layout.ruler;
+    uint32_t first[4], count[4];
+    if (tile->layout.is_graded) {
+        for (uint32_t axis = 0; axis < 3; axis++) {
+            first[axis] = spatiali_grade(&tile->layout, axis, lower[axis] - reach);
+            count[axis] = spatiali_grade(&tile->layout, axis, upper[axis] + reach) + 1 - first[axis];
+        }
+    } else {
+        for (uint32_t axis = 0; axis < 4; axis++) { /* four, so that compilers make one vector of it */
+            first[axis] = spatiali_measure(ruler, axis, lower[axis] - reach);
+            count[axis] = spatiali_measure(ruler, axis, upper[axis] + reach) + 1 - first[axis];
+        }
+    }
 
     /* One flat loop over the rows, so that there is one exit to mispredict. */
-    const uint32_t run_cells = count[tile->axis[0]], sheet_rows = count[tile->axis[1]],
-                   row_step = tile->ruler.step[tile->axis[1]];
-    const uint32_t sheet_skip = tile->ruler.step[tile->axis[2]] - sheet_rows * row_step;
-    uint32_t cell = spatiali_cell_number(&tile->ruler, first);
+    const uint32_t run_cells = count[tile->layout.axis[0]], sheet_rows = count[tile->layout.axis[1]],
+                   row_step = ruler->step[tile->layout.axis[1]];
+    const uint32_t sheet_skip = ruler->step[tile->layout.axis[2]] - sheet_rows * row_step;
+    uint32_t cell = first[0] * ruler->step[0] + first[1] * ruler->step[1] + first[2] * ruler->step[2];
     spatiali_blocks list = {end, 0};
-    for (uint32_t rows = sheet_rows * count[tile->axis[2]], left = sheet_rows; rows > 0; rows--) {
+    for (uint32_t rows = sheet_rows * count[tile->layout.axis[2]], left = sheet_rows; rows > 0; rows--) {
         spatiali_add_run(&list, tile, tile->start[cell], tile->start[cell + run_cells]);
         const uint32_t turns = 0 - (uint32_t)(--left == 0);
         cell += row_step + (sheet_skip & turns);
@@ -2856,6 +2939,20 @@ static spatiali_stretch spatiali_stretch_in_cell(const spatiali_track *track, sp
     return stretch;
 }
 
+/* Graded cells have no scale to follow a line by, so they give all that meet the bounds of a stretch. */
+static const spatiali_block **spatiali_add_stretch(const spatiali_block **end, const spatiali_tile *tile,
+                                                   const spatiali_probe *segment, spatiali_stretch stretch,
+                                                   float margin) {
+    if (stretch.begin > stretch.end) return end;
+    float lower[4] = {0, 0, 0, 0}, upper[4] = {0, 0, 0, 0};
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        const double from = (double)segment->lower[axis], heading = (double)segment->heading[axis];
+        lower[axis] = (float)(from + (heading * (heading < 0 ? stretch.end : stretch.begin) - (double)margin));
+        upper[axis] = (float)(from + (heading * (heading < 0 ? stretch.begin : stretch.end) + (double)margin));
+    }
+    return spatiali_add_span(end, tile, lower, upper, 0);
+}
+
 /* The blocks of the cells along a segment, from where it enters the tile's bounds. */
 static const spatiali_block **spatiali_add_segment(const spatiali_block **end, const spatiali_tile *tile,
                                                    const spatiali_probe *segment) {
@@ -2871,8 +2968,8 @@ static const spatiali_block **spatiali_add_segment(const spatiali_block **end, c
     spatiali_track tracks[3];
     spatiali_stretch whole = {0, (double)segment->limit};
     for (uint32_t i = 0; i < 3; i++) {
-        const uint32_t axis = tile->axis[i];
-        const spatiali_ruler *const ruler = &tile->ruler;
+        const uint32_t axis = tile->layout.axis[i];
+        const spatiali_ruler *const ruler = &tile->layout.ruler;
         const double scale = (double)ruler->scale[axis], from = (double)segment->lower[axis],
                      heading = (double)segment->heading[axis];
         const spatiali_track track = {(from - (double)ruler->origin[axis]) * scale, heading * scale,
@@ -2882,13 +2979,16 @@ static const spatiali_block **spatiali_add_segment(const spatiali_block **end, c
                         ((double)extent->upper[axis] - from) + (double)margin);
     }
 
+    if (tile->layout.is_graded) return spatiali_add_stretch(end, tile, segment, whole, margin);
+
     spatiali_blocks list = {end, 0};
     uint32_t sheet, last_sheet, row, last_row, first, last;
     for (spatiali_cells_on_track(tracks + 2, whole, &sheet, &last_sheet); sheet <= last_sheet; sheet++) {
         const spatiali_stretch in_sheet = spatiali_stretch_in_cell(tracks + 2, whole, sheet);
         for (spatiali_cells_on_track(tracks + 1, in_sheet, &row, &last_row); row <= last_row; row++) {
             spatiali_cells_on_track(tracks, spatiali_stretch_in_cell(tracks + 1, in_sheet, row), &first, &last);
-            const uint32_t cell = sheet * tile->ruler.step[tile->axis[2]] + row * tile->ruler.step[tile->axis[1]];
+            const uint32_t cell = sheet * tile->layout.ruler.step[tile->layout.axis[2]] +
+                                  row * tile->layout.ruler.step[tile->layout.axis[1]];
             spatiali_add_run(&list, tile, tile->start[cell + first], tile->start[cell + last + 1]);
         }
     }
@@ -3290,7 +3390,7 @@ static void spatiali_find_limit(spatiali_search *search, const spatiali_tile *ti
         nearest[axis] = spatiali_clamp(search->probe.lower[axis], extent->lower[axis], extent->upper[axis]);
     for (uint32_t tries = 0, found = 0; tries < 3 && found < k; tries++) {
         const uint32_t count = (uint32_t)(spatiali_add_span(blocks, tile, nearest, nearest,
-                                                            tile->density.spacing * (float)(tries * tries)) -
+                                                            tile->layout.density.spacing * (float)(tries * tries)) -
                                           blocks);
         spatiali_restart(search);
         spatiali_take(search, blocks, count, SPATIALI_POOL_K);
@@ -3298,12 +3398,16 @@ static void spatiali_find_limit(spatiali_search *search, const spatiali_tile *ti
     }
 }
 
-static uint32_t spatiali_search_nearest_first(spatiali_search *search, spatiali_descent *descent,
-                                              const spatiali_tile *tile, float key) {
+static uint32_t spatiali_search_nearest_first(spatiali_search *search) {
     const spatial_grid *const grid = search->grid;
     const spatiali_probe *const probe = &search->probe;
+    spatiali_descent descent;
+    float key = 0;
+    spatiali_begin_descent(&descent, &grid->tree, grid->backend, probe);
+    const spatiali_tile *tile = spatiali_next_nearest(&descent, &grid->tree, grid->backend, probe, &key);
+    if (tile && !(probe->tests & SPATIALI_SEGMENT)) spatiali_find_limit(search, tile);
     spatiali_restart(search);
-    for (; tile; tile = spatiali_next_nearest(descent, &grid->tree, grid->backend, probe, &key)) {
+    for (; tile; tile = spatiali_next_nearest(&descent, &grid->tree, grid->backend, probe, &key)) {
         const spatiali_block *blocks[SPATIALI_TILE_BLOCKS + SPATIALI_AT_ONCE], **end;
         if (probe->tests & SPATIALI_SEGMENT) {
             end = spatiali_add_segment(blocks, tile, probe);
@@ -3320,39 +3424,40 @@ SPATIALI_INLINE float spatiali_trial_limit(float radius, uint32_t tests) {
     return tests & SPATIALI_SURFACE ? radius : radius * radius;
 }
 
-/* Returns the count, or SPATIAL_NONE when fewer than k lie within the radius and there may be more beyond. */
-SPATIALI_INLINE uint32_t spatiali_bet_alone(spatiali_search *search, float radius) {
-    const float limit = search->probe.limit;
-    const float trial = spatiali_trial_limit(
-        search->probe.tests & SPATIALI_SURFACE ? radius - search->probe.body_radius : radius, search->probe.tests);
-    search->probe.limit = spatiali_minf(trial, limit);
-    const uint32_t count = spatiali_search_at_once(search);
-    if (count == search->heap.capacity || trial >= limit) return count;
-    search->probe.limit = limit;
+/* Bets on a radius, and once more on a wider one if that came close. Returns the count, or SPATIAL_NONE
+ * when it is below k and there may be more beyond. */
+SPATIALI_INLINE uint32_t spatiali_bet_alone(spatiali_search *search, const spatiali_density *density) {
+    spatiali_probe *const probe = &search->probe;
+    const uint32_t k = search->heap.capacity;
+    const float limit = probe->limit;
+    float radius = spatiali_guess_radius(probe, density, k);
+    for (uint32_t bets = 0; bets < 2; bets++) {
+        const float trial =
+            spatiali_trial_limit(probe->tests & SPATIALI_SURFACE ? radius - probe->body_radius : radius, probe->tests);
+        probe->limit = spatiali_minf(trial, limit);
+        const uint32_t count = spatiali_search_at_once(search);
+        if (count == k || trial >= limit) return count;
+        if (8 * count + 2 < k) break;
+        radius = spatiali_minf(radius * spatiali_root(spatiali_hits_for(k) / ((float)count + 1), density->dimensions),
+                               SPATIALI_MAX_RADIUS);
+    }
+    probe->limit = limit;
     return SPATIAL_NONE;
 }
 
-static uint32_t spatiali_search_best(spatiali_search *search) {
-    const spatial_grid *const grid = search->grid;
-    const spatiali_probe *const probe = &search->probe;
-    const spatiali_density *const even = &grid->tree.density;
-    const uint32_t k = search->heap.capacity;
-    if (search->wishes->score) return spatiali_search_at_once(search); /* any distance may score best */
-    const bool is_round = !(probe->tests & SPATIALI_SEGMENT);
-    uint32_t count = SPATIAL_NONE;
-    if (is_round && even->spacing > 0) count = spatiali_bet_alone(search, spatiali_guess_radius(probe, even, k));
-    if (count != SPATIAL_NONE) return count;
+/* That of a tile around the asker, or null. */
+SPATIALI_INLINE const spatiali_density *spatiali_density_at(const spatial_grid *grid, const spatiali_probe *probe) {
+    if (grid->tree.density.spacing > 0) return &grid->tree.density;
+    const spatiali_tile *const tile = spatiali_nearest_tile(&grid->tree, grid->backend, probe->lower, 0, NULL);
+    return tile ? &tile->layout.density : NULL;
+}
 
-    spatiali_descent descent;
-    float key = 0;
-    spatiali_begin_descent(&descent, &grid->tree, grid->backend, probe);
-    const spatiali_tile *const tile = spatiali_next_nearest(&descent, &grid->tree, grid->backend, probe, &key);
-    if (!tile) return 0;
-    if (is_round && even->spacing <= 0 && key <= 0)
-        count = spatiali_bet_alone(search, spatiali_guess_radius(probe, &tile->density, k));
-    if (count != SPATIAL_NONE) return count;
-    if (is_round) spatiali_find_limit(search, tile);
-    return spatiali_search_nearest_first(search, &descent, tile, key);
+static uint32_t spatiali_search_best(spatiali_search *search) {
+    if (search->wishes->score) return spatiali_search_at_once(search); /* any distance may score best */
+    const spatiali_density *const density =
+        search->probe.tests & SPATIALI_SEGMENT ? NULL : spatiali_density_at(search->grid, &search->probe);
+    const uint32_t count = density ? spatiali_bet_alone(search, density) : SPATIAL_NONE;
+    return count != SPATIAL_NONE ? count : spatiali_search_nearest_first(search);
 }
 
 /* Fills all k > 0 slots, and returns how many are not empty. */
@@ -3592,11 +3697,6 @@ typedef struct spatiali_job {
     bool has_run;
 } spatiali_job;
 
-typedef struct spatiali_list {
-    const spatial_id *ids;
-    uint32_t count;
-} spatiali_list;
-
 typedef struct spatiali_plan {
     const spatial_grid *grid;
     spatial_query query;
@@ -3611,14 +3711,16 @@ typedef struct spatiali_plan {
 } spatiali_plan;
 
 struct spatial_batch {
-    uint32_t layout;     /* first in every release */
-    int32_t failure;     /* atomic: a status */
-    uint64_t listed_ids; /* atomic */
+    uint32_t layout; /* first in every release */
+    int32_t failure; /* atomic: a status */
+
     uint64_t max_list_ids;
     spatiali_plan plan;
     spatiali_memory memory;
-    spatiali_buffer records, jobs, lists;
+    spatiali_buffer records, jobs;
+    spatiali_buffer lists; /* for each row null, or a pointer to its count, which its ids follow */
     spatiali_chunks chunks;
+    uint64_t listed_ids; /* atomic, and far from what jobs only read */
 };
 
 /* Askers that lie close together, and the candidates that they share. */
@@ -3768,22 +3870,26 @@ static bool spatiali_gather_group(const spatiali_plan *plan, spatiali_group *gro
 typedef struct spatiali_writer {
     spatial_batch *batch;
     spatiali_job *job;
-    spatial_id *next;
+    spatial_id *next; /* the ids of the next list go here, after a word for their count */
     uint32_t room;
+    uint32_t unreported_ids; /* not yet counted against the limit, since that is shared between threads */
     uint32_t allocated_count;
 } spatiali_writer;
 
 /* Counts ids against the limit. False when this job or another has failed. */
-static bool spatiali_may_list(spatial_batch *batch, uint32_t count) {
-    if (spatiali_atomic_add(&batch->listed_ids, count) > batch->max_list_ids)
+static bool spatiali_report(spatiali_writer *writer) {
+    spatial_batch *const batch = writer->batch;
+    if (spatiali_atomic_add(&batch->listed_ids, writer->unreported_ids) > batch->max_list_ids)
         spatiali_atomic_store(&batch->failure, SPATIAL_ERROR_LIMIT);
+    writer->unreported_ids = 0;
     return spatiali_atomic_load(&batch->failure) == SPATIAL_OK;
 }
 
 /* Moves on to a chunk with room for `count` ids, and for several such lists unless they are long. */
 static bool spatiali_next_chunk(spatiali_writer *writer, uint32_t count) {
     spatial_batch *const batch = writer->batch;
-    const uint32_t wanted = count < 4 * SPATIALI_SMALLEST_CHUNK ? 3 * count : count;
+    if (!spatiali_report(writer)) return false;
+    const uint32_t wanted = (count < 4 * SPATIALI_SMALLEST_CHUNK ? 3 * count : count) + 2;
     uint32_t size = 0;
     while ((uint32_t)SPATIALI_SMALLEST_CHUNK << size < wanted) size++;
     spatiali_chunk *chunk = spatiali_atomic_pop(batch->chunks.unused + size);
@@ -3797,16 +3903,17 @@ static bool spatiali_next_chunk(spatiali_writer *writer, uint32_t count) {
         spatiali_atomic_store(&batch->failure, SPATIAL_ERROR_MEMORY);
         return false;
     }
-    writer->next = (spatial_id *)(chunk + 1);
-    writer->room = (uint32_t)SPATIALI_SMALLEST_CHUNK << size;
+    writer->next = (spatial_id *)(chunk + 1) + 1;
+    writer->room = ((uint32_t)SPATIALI_SMALLEST_CHUNK << size) - 1;
     return true;
 }
 
 SPATIALI_INLINE void spatiali_keep_list(spatiali_writer *writer, uint32_t row, uint32_t count) {
-    const spatiali_list list = {writer->next, count};
-    ((spatiali_list *)writer->batch->lists.data)[row] = list;
-    writer->next += count;
-    writer->room -= count;
+    writer->next[-1] = count;
+    ((const uint32_t **)writer->batch->lists.data)[row] = writer->next - 1;
+    const uint32_t used = spatiali_minu(count + 1, writer->room);
+    writer->next += used;
+    writer->room -= used;
 }
 
 /* By a single query. One that does not fit has counted its hits, and is asked again with room for them. */
@@ -3817,7 +3924,7 @@ static bool spatiali_list_alone(spatiali_writer *writer, const spatiali_probe *p
     spatiali_probe own = *probe;
     spatial_hits hits = {writer->next, writer->room, NULL, 0, 0};
     spatiali_within(plan->grid, &own, &wishes, &hits);
-    if (!spatiali_may_list(writer->batch, hits.total)) return false;
+    writer->unreported_ids += hits.total;
     if (hits.total > hits.count) {
         if (!spatiali_next_chunk(writer, hits.total)) return false;
         const spatial_hits roomier = {writer->next, writer->room, NULL, 0, 0};
@@ -3832,7 +3939,7 @@ static bool spatiali_list_group(spatiali_writer *writer, spatiali_group *group) 
     const spatiali_plan *const plan = &writer->batch->plan;
     const spatial_backend backend = plan->grid->backend;
     for (uint32_t i = 0; i < group->count; i++)
-        SPATIALI_PREFETCH((const spatiali_list *)writer->batch->lists.data + group->rows[i]);
+        SPATIALI_PREFETCH((const uint32_t **)writer->batch->lists.data + group->rows[i]);
     if (plan->query.score || !spatiali_gather_group(plan, group)) {
         for (uint32_t i = 0; i < group->count; i++) {
             if (!spatiali_list_alone(writer, group->probes + i, group->rows[i])) return false;
@@ -3840,7 +3947,7 @@ static bool spatiali_list_group(spatiali_writer *writer, spatiali_group *group) 
         return true;
     }
     const uint32_t candidates = group->gathered.count;
-    uint32_t total = 0;
+
     for (uint32_t i = 0; i < group->count && candidates > 0; i++) {
         if (writer->room < candidates + SPATIALI_BLOCK && !spatiali_next_chunk(writer, candidates + SPATIALI_BLOCK))
             return false;
@@ -3851,22 +3958,23 @@ static bool spatiali_list_group(spatiali_writer *writer, spatiali_group *group) 
             spatiali_sort_ids(backend, writer->next, count, &pool);
         }
         spatiali_keep_list(writer, group->rows[i], count);
-        total += count;
+        writer->unreported_ids += count;
     }
-    return spatiali_may_list(writer->batch, total);
+    return true;
 }
 
 static void spatiali_run_lists(spatial_batch *batch, spatiali_job *job) {
     if (job->has_run || spatiali_atomic_load(&batch->failure) < 0) return;
     job->has_run = true;
     spatiali_record *const records = (spatiali_record *)batch->records.data + job->begin;
-    spatiali_writer writer = {batch, job, NULL, 0, 0};
+    spatiali_writer writer = {batch, job, NULL, 0, 0, 0};
     SPATIALI_ALIGNED spatiali_group group;
     spatiali_begin_groups(&batch->plan, records, job->count, &group);
     for (uint32_t done = 0; done < job->count; done += SPATIALI_BLOCK) {
         spatiali_load_group(&batch->plan, records + done, job->count - done, &group);
         if (!spatiali_list_group(&writer, &group)) return;
     }
+    spatiali_report(&writer);
 }
 
 /* ---- A job of k nearest ----
@@ -3977,12 +4085,13 @@ typedef struct spatiali_hunch {
 } spatiali_hunch;
 
 static spatiali_hunch spatiali_first_hunch(const spatiali_plan *plan, const spatiali_probe *probe) {
-    const spatiali_tile *const tile = spatiali_home(plan->grid, probe->lower, NULL);
+    const spatiali_tile *const tile =
+        spatiali_nearest_tile(&plan->grid->tree, plan->grid->backend, probe->lower, FLT_MAX, NULL);
     const float hits = spatiali_hits_for(plan->k);
     spatiali_hunch hunch = {0, 0};
     if (!tile) return hunch;
-    hunch.radius = spatiali_guess_radius(probe, &tile->density, plan->k);
-    hunch.margin = spatiali_root(hits / ((float)plan->k - 0.3f), tile->density.dimensions) - 1;
+    hunch.radius = spatiali_guess_radius(probe, &tile->layout.density, plan->k);
+    hunch.margin = spatiali_root(hits / ((float)plan->k - 0.3f), tile->layout.density.dimensions) - 1;
     return hunch;
 }
 
@@ -4176,9 +4285,9 @@ SPATIAL_API spatial_status spatial_plan_lists(spatial_batch *batch, const spatia
     spatiali_drop_plan(batch);
     status = spatiali_begin_plan(batch, grid, query, askers);
     if (status < 0) return status;
-    if (!spatiali_reserve(&batch->memory, &batch->lists, (uint64_t)askers->count * sizeof(spatiali_list), 0))
+    if (!spatiali_reserve(&batch->memory, &batch->lists, (uint64_t)askers->count * sizeof(uint32_t *), 0))
         return SPATIAL_ERROR_MEMORY;
-    if (askers->count > 0) memset(batch->lists.data, 0, askers->count * sizeof(spatiali_list));
+    if (askers->count > 0) memset(batch->lists.data, 0, askers->count * sizeof(uint32_t *));
     batch->plan.list_count = askers->count;
     return spatiali_finish_plan(batch);
 }
@@ -4209,14 +4318,15 @@ SPATIAL_API spatial_status spatial_batch_run(spatial_batch *batch) {
 }
 
 SPATIAL_API const spatial_id *spatial_batch_list(const spatial_batch *batch, uint32_t asker, uint32_t *count) {
-    static const spatial_id nobody = SPATIAL_NONE;
-    spatiali_list list = {NULL, 0};
+    static const uint32_t empty[2] = {0, SPATIAL_NONE};
+    const uint32_t *list = NULL;
     if (spatiali_check_batch(batch) == SPATIAL_OK && asker < batch->plan.list_count &&
         spatiali_atomic_load(&batch->failure) == SPATIAL_OK) {
-        list = ((const spatiali_list *)batch->lists.data)[asker];
+        list = ((const uint32_t *const *)batch->lists.data)[asker];
     }
-    if (count) *count = list.count;
-    return list.ids ? list.ids : &nobody;
+    if (!list) list = empty;
+    if (count) *count = list[0];
+    return list + 1;
 }
 
 SPATIAL_API spatial_status spatial_batch_create(const spatial_batch_desc *desc, spatial_batch **batch) {
@@ -4280,10 +4390,9 @@ SPATIAL_API spatial_status spatial_copy(spatial_grid *grid, const spatial_grid *
     if (id_bytes > 0) memcpy(id_buffer.data, source->ids.buffer.data, id_bytes);
 
     spatiali_tree *const tree = &grid->tree;
-    tree->node_count = source->tree.node_count;
-    tree->tile_count = source->tree.tile_count;
-    tree->patch_count = source->tree.patch_count;
-    tree->density = source->tree.density;
+    *tree = source->tree;
+    tree->nodes = (spatiali_node *)grid->nodes.data;
+    tree->tiles = (spatiali_tile **)grid->tiles.data;
     if (tree->node_count > 0) memcpy(tree->nodes, source->tree.nodes, tree->node_count * sizeof(spatiali_node));
     for (uint32_t i = 0; i < tree->tile_count; i++) spatiali_copy_tile(tree->tiles[i], source->tree.tiles[i]);
     return SPATIAL_OK;
@@ -4567,15 +4676,18 @@ SPATIAL_API const char *spatial_status_text(spatial_status status) {
 #undef SPATIALI_RUN
 #undef SPATIALI_THINNEST
 #undef SPATIALI_TILE_SLOTS
-#undef SPATIALI_TILE_BLOCKS
 #undef SPATIALI_MAX_ROWS
 #undef SPATIALI_MAX_CELLS
+#undef SPATIALI_MAX_GRADES
 #undef SPATIALI_CUBE_ENTITIES
 #undef SPATIALI_CUBE_CELLS
+#undef SPATIALI_CROWDED
+#undef SPATIALI_TILE_BLOCKS
 #undef SPATIALI_AT
 #undef SPATIALI_MAX_DEPTH
 #undef SPATIALI_MAX_TILES
 #undef SPATIALI_LAYOUT_REVISION
+#undef SPATIALI_FULL
 #undef SPATIALI_SPARSE
 #undef SPATIALI_BUILT_MEAN
 #undef SPATIALI_BUILT_MOST

@@ -578,20 +578,21 @@ SPATIALI_OP spatiali_entities spatiali_load_entities(spatiali_v3 position, const
         spatiali_load3((lanes)->position[0] + (slot), (lanes)->position[1] + (slot), (lanes)->position[2] + (slot)), \
         (lanes)->id + (slot), (lanes)->body_radius + (slot), (lanes)->layers + (slot), tests)
 
-/* An open axis has period 0, which changes nothing. */
-SPATIALI_OP spatiali_vf spatiali_nearest_image(spatiali_vf d, spatiali_vf period) {
-    const spatiali_vf half = spatiali_mul(period, spatiali_splat(0.5f));
-    const spatiali_vf image =
-        spatiali_select(spatiali_at_most(d, half), spatiali_add(d, period), spatiali_sub(d, period));
-    return spatiali_select(spatiali_at_most(spatiali_abs(d), half), d, image);
+/* An open axis has period 0, which changes nothing. Only a cone needs the sign, and the size alone is quicker. */
+SPATIALI_OP spatiali_vf spatiali_nearest_image(spatiali_vf d, spatiali_vf period, bool is_signed) {
+    const spatiali_vf size = spatiali_abs(d), rest = spatiali_sub(period, size);
+    if (!is_signed) return spatiali_min(size, rest);
+    const spatiali_vf image = spatiali_select(spatiali_at_most(d, spatiali_splat(0)), rest, spatiali_sub(d, period));
+    return spatiali_select(spatiali_at_most(size, rest), d, image);
 }
 
 SPATIALI_OP spatiali_v3 spatiali_offset(const spatiali_askers *askers, spatiali_v3 position, uint32_t tests) {
     spatiali_v3 d = spatiali_sub3(position, askers->position);
     if (tests & SPATIALI_WRAP) {
-        d.x = spatiali_nearest_image(d.x, askers->period.x);
-        d.y = spatiali_nearest_image(d.y, askers->period.y);
-        d.z = spatiali_nearest_image(d.z, askers->period.z);
+        const bool is_signed = (tests & SPATIALI_CONE) != 0;
+        d.x = spatiali_nearest_image(d.x, askers->period.x, is_signed);
+        d.y = spatiali_nearest_image(d.y, askers->period.y, is_signed);
+        d.z = spatiali_nearest_image(d.z, askers->period.z, is_signed);
     }
     return d;
 }
@@ -673,10 +674,8 @@ SPATIALI_OP spatiali_vf spatiali_gap(spatiali_vf least, spatiali_vf most, spatia
     const spatiali_vf zero = spatiali_splat(0);
     spatiali_vf gap = spatiali_max(least, spatiali_sub(zero, most));
     if (tests & SPATIALI_WRAP) {
-        const spatiali_vf from_below = spatiali_max(spatiali_sub(least, period), spatiali_sub(period, most));
-        const spatiali_vf from_above =
-            spatiali_max(spatiali_add(least, period), spatiali_sub(spatiali_sub(zero, most), period));
-        gap = spatiali_min(gap, spatiali_min(from_below, from_above));
+        const spatiali_vf farthest = spatiali_max(most, spatiali_sub(zero, least));
+        gap = spatiali_min(gap, spatiali_abs(spatiali_sub(period, farthest)));
     }
     return spatiali_max(gap, zero);
 }
@@ -812,8 +811,9 @@ SPATIALI_OP bool spatiali_gather_with(const spatiali_block *const *blocks, uint3
             spatiali_pack(out->position[1] + found, spatiali_as_bits(e.position.y), flags);
             spatiali_pack(out->position[2] + found, spatiali_as_bits(e.position.z), flags);
             spatiali_pack(out->id + found, e.id, flags);
-            if (tests) spatiali_pack(out->body_radius + found, spatiali_as_bits(e.body_radius), flags);
-            if (tests) spatiali_pack(out->layers + found, e.layers, flags);
+            if (tests & (SPATIALI_SURFACE | SPATIALI_BODIES))
+                spatiali_pack(out->body_radius + found, spatiali_as_bits(e.body_radius), flags);
+            if (tests & SPATIALI_LAYERS) spatiali_pack(out->layers + found, e.layers, flags);
             found += spatiali_count(flags);
         }
         if (found > SPATIALI_GATHERED) return false;
@@ -826,8 +826,9 @@ SPATIALI_OP bool spatiali_gather_with(const spatiali_block *const *blocks, uint3
 SPATIALI_KERNEL bool spatiali_gather(const spatiali_block *const *blocks, uint32_t block_count,
                                      const spatiali_probe *probe, spatiali_gathered *out) {
     const uint32_t tests = probe->tests & (SPATIALI_SURFACE | SPATIALI_LAYERS | SPATIALI_WRAP | SPATIALI_BODIES);
-    return tests ? spatiali_gather_with(blocks, block_count, probe, tests, out)
-                 : spatiali_gather_with(blocks, block_count, probe, 0, out);
+    if (tests == SPATIALI_WRAP) return spatiali_gather_with(blocks, block_count, probe, SPATIALI_WRAP, out);
+    if (tests) return spatiali_gather_with(blocks, block_count, probe, tests, out);
+    return spatiali_gather_with(blocks, block_count, probe, 0, out);
 }
 
 SPATIALI_OP uint32_t spatiali_sift_with(const spatiali_gathered *gathered, uint32_t begin, uint32_t end,
@@ -848,7 +849,9 @@ SPATIALI_OP uint32_t spatiali_sift_with(const spatiali_gathered *gathered, uint3
 /* A scan of gathered slots, which must end with a whole block or with the last. Needs room for a block more. */
 SPATIALI_KERNEL uint32_t spatiali_sift(const spatiali_gathered *gathered, uint32_t begin, uint32_t end,
                                        const spatiali_probe *probe, uint32_t tests, spatial_id *ids, float *keys) {
-    if (tests) return spatiali_sift_with(gathered, begin, end, probe, tests, ids, keys);
+    if (tests == SPATIALI_CONE) return spatiali_sift_with(gathered, begin, end, probe, SPATIALI_CONE, ids, keys);
+    if (tests == SPATIALI_WRAP) return spatiali_sift_with(gathered, begin, end, probe, SPATIALI_WRAP, ids, keys);
+    if (tests) return spatiali_sift_with(gathered, begin, end, probe, tests & SPATIALI_ROUND_TESTS, ids, keys);
     if (keys) return spatiali_sift_with(gathered, begin, end, probe, 0, ids, keys);
     return spatiali_sift_with(gathered, begin, end, probe, 0, ids, NULL);
 }
@@ -1030,8 +1033,7 @@ SPATIALI_KERNEL void spatiali_rank_group(const spatiali_gathered *gathered, cons
         } else if (tests == SPATIALI_CONE) {
             spatiali_rank_lanes(gathered, probes, lane, SPATIALI_CONE, lift, k, ranking);
         } else {
-            spatiali_rank_lanes(gathered, probes, lane, tests & ~(uint32_t)(SPATIALI_BOX | SPATIALI_SEGMENT), lift, k,
-                                ranking);
+            spatiali_rank_lanes(gathered, probes, lane, tests & SPATIALI_ROUND_TESTS, lift, k, ranking);
         }
     }
 }

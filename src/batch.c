@@ -146,9 +146,9 @@ SPATIAL_API spatial_status spatial_plan_lists(spatial_batch *batch, const spatia
     spatiali_drop_plan(batch);
     status = spatiali_begin_plan(batch, grid, query, askers);
     if (status < 0) return status;
-    if (!spatiali_reserve(&batch->memory, &batch->lists, (uint64_t)askers->count * sizeof(spatiali_list), 0))
+    if (!spatiali_reserve(&batch->memory, &batch->lists, (uint64_t)askers->count * sizeof(uint32_t *), 0))
         return SPATIAL_ERROR_MEMORY;
-    if (askers->count > 0) memset(batch->lists.data, 0, askers->count * sizeof(spatiali_list));
+    if (askers->count > 0) memset(batch->lists.data, 0, askers->count * sizeof(uint32_t *));
     batch->plan.list_count = askers->count;
     return spatiali_finish_plan(batch);
 }
@@ -179,14 +179,15 @@ SPATIAL_API spatial_status spatial_batch_run(spatial_batch *batch) {
 }
 
 SPATIAL_API const spatial_id *spatial_batch_list(const spatial_batch *batch, uint32_t asker, uint32_t *count) {
-    static const spatial_id nobody = SPATIAL_NONE;
-    spatiali_list list = {NULL, 0};
+    static const uint32_t empty[2] = {0, SPATIAL_NONE};
+    const uint32_t *list = NULL;
     if (spatiali_check_batch(batch) == SPATIAL_OK && asker < batch->plan.list_count &&
         spatiali_atomic_load(&batch->failure) == SPATIAL_OK) {
-        list = ((const spatiali_list *)batch->lists.data)[asker];
+        list = ((const uint32_t *const *)batch->lists.data)[asker];
     }
-    if (count) *count = list.count;
-    return list.ids ? list.ids : &nobody;
+    if (!list) list = empty;
+    if (count) *count = list[0];
+    return list + 1;
 }
 
 SPATIAL_API spatial_status spatial_batch_create(const spatial_batch_desc *desc, spatial_batch **batch) {

@@ -12,11 +12,6 @@ typedef struct spatiali_job {
     bool has_run;
 } spatiali_job;
 
-typedef struct spatiali_list {
-    const spatial_id *ids;
-    uint32_t count;
-} spatiali_list;
-
 typedef struct spatiali_plan {
     const spatial_grid *grid;
     spatial_query query;
@@ -31,14 +26,16 @@ typedef struct spatiali_plan {
 } spatiali_plan;
 
 struct spatial_batch {
-    uint32_t layout;     /* first in every release */
-    int32_t failure;     /* atomic: a status */
-    uint64_t listed_ids; /* atomic */
+    uint32_t layout; /* first in every release */
+    int32_t failure; /* atomic: a status */
+
     uint64_t max_list_ids;
     spatiali_plan plan;
     spatiali_memory memory;
-    spatiali_buffer records, jobs, lists;
+    spatiali_buffer records, jobs;
+    spatiali_buffer lists; /* for each row null, or a pointer to its count, which its ids follow */
     spatiali_chunks chunks;
+    uint64_t listed_ids; /* atomic, and far from what jobs only read */
 };
 
 /* Askers that lie close together, and the candidates that they share. */

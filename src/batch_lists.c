@@ -3,22 +3,26 @@
 typedef struct spatiali_writer {
     spatial_batch *batch;
     spatiali_job *job;
-    spatial_id *next;
+    spatial_id *next; /* the ids of the next list go here, after a word for their count */
     uint32_t room;
+    uint32_t unreported_ids; /* not yet counted against the limit, since that is shared between threads */
     uint32_t allocated_count;
 } spatiali_writer;
 
 /* Counts ids against the limit. False when this job or another has failed. */
-static bool spatiali_may_list(spatial_batch *batch, uint32_t count) {
-    if (spatiali_atomic_add(&batch->listed_ids, count) > batch->max_list_ids)
+static bool spatiali_report(spatiali_writer *writer) {
+    spatial_batch *const batch = writer->batch;
+    if (spatiali_atomic_add(&batch->listed_ids, writer->unreported_ids) > batch->max_list_ids)
         spatiali_atomic_store(&batch->failure, SPATIAL_ERROR_LIMIT);
+    writer->unreported_ids = 0;
     return spatiali_atomic_load(&batch->failure) == SPATIAL_OK;
 }
 
 /* Moves on to a chunk with room for `count` ids, and for several such lists unless they are long. */
 static bool spatiali_next_chunk(spatiali_writer *writer, uint32_t count) {
     spatial_batch *const batch = writer->batch;
-    const uint32_t wanted = count < 4 * SPATIALI_SMALLEST_CHUNK ? 3 * count : count;
+    if (!spatiali_report(writer)) return false;
+    const uint32_t wanted = (count < 4 * SPATIALI_SMALLEST_CHUNK ? 3 * count : count) + 2;
     uint32_t size = 0;
     while ((uint32_t)SPATIALI_SMALLEST_CHUNK << size < wanted) size++;
     spatiali_chunk *chunk = spatiali_atomic_pop(batch->chunks.unused + size);
@@ -32,16 +36,17 @@ static bool spatiali_next_chunk(spatiali_writer *writer, uint32_t count) {
         spatiali_atomic_store(&batch->failure, SPATIAL_ERROR_MEMORY);
         return false;
     }
-    writer->next = (spatial_id *)(chunk + 1);
-    writer->room = (uint32_t)SPATIALI_SMALLEST_CHUNK << size;
+    writer->next = (spatial_id *)(chunk + 1) + 1;
+    writer->room = ((uint32_t)SPATIALI_SMALLEST_CHUNK << size) - 1;
     return true;
 }
 
 SPATIALI_INLINE void spatiali_keep_list(spatiali_writer *writer, uint32_t row, uint32_t count) {
-    const spatiali_list list = {writer->next, count};
-    ((spatiali_list *)writer->batch->lists.data)[row] = list;
-    writer->next += count;
-    writer->room -= count;
+    writer->next[-1] = count;
+    ((const uint32_t **)writer->batch->lists.data)[row] = writer->next - 1;
+    const uint32_t used = spatiali_minu(count + 1, writer->room);
+    writer->next += used;
+    writer->room -= used;
 }
 
 /* By a single query. One that does not fit has counted its hits, and is asked again with room for them. */
@@ -52,7 +57,7 @@ static bool spatiali_list_alone(spatiali_writer *writer, const spatiali_probe *p
     spatiali_probe own = *probe;
     spatial_hits hits = {writer->next, writer->room, NULL, 0, 0};
     spatiali_within(plan->grid, &own, &wishes, &hits);
-    if (!spatiali_may_list(writer->batch, hits.total)) return false;
+    writer->unreported_ids += hits.total;
     if (hits.total > hits.count) {
         if (!spatiali_next_chunk(writer, hits.total)) return false;
         const spatial_hits roomier = {writer->next, writer->room, NULL, 0, 0};
@@ -67,7 +72,7 @@ static bool spatiali_list_group(spatiali_writer *writer, spatiali_group *group) 
     const spatiali_plan *const plan = &writer->batch->plan;
     const spatial_backend backend = plan->grid->backend;
     for (uint32_t i = 0; i < group->count; i++)
-        SPATIALI_PREFETCH((const spatiali_list *)writer->batch->lists.data + group->rows[i]);
+        SPATIALI_PREFETCH((const uint32_t **)writer->batch->lists.data + group->rows[i]);
     if (plan->query.score || !spatiali_gather_group(plan, group)) {
         for (uint32_t i = 0; i < group->count; i++) {
             if (!spatiali_list_alone(writer, group->probes + i, group->rows[i])) return false;
@@ -75,7 +80,7 @@ static bool spatiali_list_group(spatiali_writer *writer, spatiali_group *group) 
         return true;
     }
     const uint32_t candidates = group->gathered.count;
-    uint32_t total = 0;
+
     for (uint32_t i = 0; i < group->count && candidates > 0; i++) {
         if (writer->room < candidates + SPATIALI_BLOCK && !spatiali_next_chunk(writer, candidates + SPATIALI_BLOCK))
             return false;
@@ -86,20 +91,21 @@ static bool spatiali_list_group(spatiali_writer *writer, spatiali_group *group) 
             spatiali_sort_ids(backend, writer->next, count, &pool);
         }
         spatiali_keep_list(writer, group->rows[i], count);
-        total += count;
+        writer->unreported_ids += count;
     }
-    return spatiali_may_list(writer->batch, total);
+    return true;
 }
 
 static void spatiali_run_lists(spatial_batch *batch, spatiali_job *job) {
     if (job->has_run || spatiali_atomic_load(&batch->failure) < 0) return;
     job->has_run = true;
     spatiali_record *const records = (spatiali_record *)batch->records.data + job->begin;
-    spatiali_writer writer = {batch, job, NULL, 0, 0};
+    spatiali_writer writer = {batch, job, NULL, 0, 0, 0};
     SPATIALI_ALIGNED spatiali_group group;
     spatiali_begin_groups(&batch->plan, records, job->count, &group);
     for (uint32_t done = 0; done < job->count; done += SPATIALI_BLOCK) {
         spatiali_load_group(&batch->plan, records + done, job->count - done, &group);
         if (!spatiali_list_group(&writer, &group)) return;
     }
+    spatiali_report(&writer);
 }

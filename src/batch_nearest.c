@@ -106,12 +106,13 @@ typedef struct spatiali_hunch {
 } spatiali_hunch;
 
 static spatiali_hunch spatiali_first_hunch(const spatiali_plan *plan, const spatiali_probe *probe) {
-    const spatiali_tile *const tile = spatiali_home(plan->grid, probe->lower, NULL);
+    const spatiali_tile *const tile =
+        spatiali_nearest_tile(&plan->grid->tree, plan->grid->backend, probe->lower, FLT_MAX, NULL);
     const float hits = spatiali_hits_for(plan->k);
     spatiali_hunch hunch = {0, 0};
     if (!tile) return hunch;
-    hunch.radius = spatiali_guess_radius(probe, &tile->density, plan->k);
-    hunch.margin = spatiali_root(hits / ((float)plan->k - 0.3f), tile->density.dimensions) - 1;
+    hunch.radius = spatiali_guess_radius(probe, &tile->layout.density, plan->k);
+    hunch.margin = spatiali_root(hits / ((float)plan->k - 0.3f), tile->layout.density.dimensions) - 1;
     return hunch;
 }
 

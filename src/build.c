@@ -1,8 +1,8 @@
 /* ---- Building: many entities at once ---- */
 
 /* A build leaves tiles about four fifths full: emptier costs memory, fuller makes the first arrivals split them. */
-#define SPATIALI_BUILT_MEAN 1680
-#define SPATIALI_BUILT_MOST 1920
+#define SPATIALI_BUILT_MEAN 1600
+#define SPATIALI_BUILT_MOST 1840
 
 /* What a check of the rows found. */
 typedef struct spatiali_survey {

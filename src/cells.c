@@ -27,19 +27,27 @@ SPATIALI_INLINE void spatiali_add_run(spatiali_blocks *list, const spatiali_tile
 /* Lists the blocks of all cells within `reach` of a box, and returns the new end of the list. */
 SPATIALI_INLINE const spatiali_block **spatiali_add_span(const spatiali_block **end, const spatiali_tile *tile,
                                                          const float lower[4], const float upper[4], float reach) {
-    int32_t first[4], last[4];
-    spatiali_measure(&tile->ruler, lower, -reach, first);
-    spatiali_measure(&tile->ruler, upper, reach, last);
-    uint32_t count[4];
-    for (uint32_t axis = 0; axis < 4; axis++) count[axis] = (uint32_t)(last[axis] + 1 - first[axis]);
+    const spatiali_ruler *const ruler = &tile->layout.ruler;
+    uint32_t first[4], count[4];
+    if (tile->layout.is_graded) {
+        for (uint32_t axis = 0; axis < 3; axis++) {
+            first[axis] = spatiali_grade(&tile->layout, axis, lower[axis] - reach);
+            count[axis] = spatiali_grade(&tile->layout, axis, upper[axis] + reach) + 1 - first[axis];
+        }
+    } else {
+        for (uint32_t axis = 0; axis < 4; axis++) { /* four, so that compilers make one vector of it */
+            first[axis] = spatiali_measure(ruler, axis, lower[axis] - reach);
+            count[axis] = spatiali_measure(ruler, axis, upper[axis] + reach) + 1 - first[axis];
+        }
+    }
 
     /* One flat loop over the rows, so that there is one exit to mispredict. */
-    const uint32_t run_cells = count[tile->axis[0]], sheet_rows = count[tile->axis[1]],
-                   row_step = tile->ruler.step[tile->axis[1]];
-    const uint32_t sheet_skip = tile->ruler.step[tile->axis[2]] - sheet_rows * row_step;
-    uint32_t cell = spatiali_cell_number(&tile->ruler, first);
+    const uint32_t run_cells = count[tile->layout.axis[0]], sheet_rows = count[tile->layout.axis[1]],
+                   row_step = ruler->step[tile->layout.axis[1]];
+    const uint32_t sheet_skip = ruler->step[tile->layout.axis[2]] - sheet_rows * row_step;
+    uint32_t cell = first[0] * ruler->step[0] + first[1] * ruler->step[1] + first[2] * ruler->step[2];
     spatiali_blocks list = {end, 0};
-    for (uint32_t rows = sheet_rows * count[tile->axis[2]], left = sheet_rows; rows > 0; rows--) {
+    for (uint32_t rows = sheet_rows * count[tile->layout.axis[2]], left = sheet_rows; rows > 0; rows--) {
         spatiali_add_run(&list, tile, tile->start[cell], tile->start[cell + run_cells]);
         const uint32_t turns = 0 - (uint32_t)(--left == 0);
         cell += row_step + (sheet_skip & turns);
@@ -128,6 +136,20 @@ static spatiali_stretch spatiali_stretch_in_cell(const spatiali_track *track, sp
     return stretch;
 }
 
+/* Graded cells have no scale to follow a line by, so they give all that meet the bounds of a stretch. */
+static const spatiali_block **spatiali_add_stretch(const spatiali_block **end, const spatiali_tile *tile,
+                                                   const spatiali_probe *segment, spatiali_stretch stretch,
+                                                   float margin) {
+    if (stretch.begin > stretch.end) return end;
+    float lower[4] = {0, 0, 0, 0}, upper[4] = {0, 0, 0, 0};
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        const double from = (double)segment->lower[axis], heading = (double)segment->heading[axis];
+        lower[axis] = (float)(from + (heading * (heading < 0 ? stretch.end : stretch.begin) - (double)margin));
+        upper[axis] = (float)(from + (heading * (heading < 0 ? stretch.begin : stretch.end) + (double)margin));
+    }
+    return spatiali_add_span(end, tile, lower, upper, 0);
+}
+
 /* The blocks of the cells along a segment, from where it enters the tile's bounds. */
 static const spatiali_block **spatiali_add_segment(const spatiali_block **end, const spatiali_tile *tile,
                                                    const spatiali_probe *segment) {
@@ -143,8 +165,8 @@ static const spatiali_block **spatiali_add_segment(const spatiali_block **end, c
     spatiali_track tracks[3];
     spatiali_stretch whole = {0, (double)segment->limit};
     for (uint32_t i = 0; i < 3; i++) {
-        const uint32_t axis = tile->axis[i];
-        const spatiali_ruler *const ruler = &tile->ruler;
+        const uint32_t axis = tile->layout.axis[i];
+        const spatiali_ruler *const ruler = &tile->layout.ruler;
         const double scale = (double)ruler->scale[axis], from = (double)segment->lower[axis],
                      heading = (double)segment->heading[axis];
         const spatiali_track track = {(from - (double)ruler->origin[axis]) * scale, heading * scale,
@@ -154,13 +176,16 @@ static const spatiali_block **spatiali_add_segment(const spatiali_block **end, c
                         ((double)extent->upper[axis] - from) + (double)margin);
     }
 
+    if (tile->layout.is_graded) return spatiali_add_stretch(end, tile, segment, whole, margin);
+
     spatiali_blocks list = {end, 0};
     uint32_t sheet, last_sheet, row, last_row, first, last;
     for (spatiali_cells_on_track(tracks + 2, whole, &sheet, &last_sheet); sheet <= last_sheet; sheet++) {
         const spatiali_stretch in_sheet = spatiali_stretch_in_cell(tracks + 2, whole, sheet);
         for (spatiali_cells_on_track(tracks + 1, in_sheet, &row, &last_row); row <= last_row; row++) {
             spatiali_cells_on_track(tracks, spatiali_stretch_in_cell(tracks + 1, in_sheet, row), &first, &last);
-            const uint32_t cell = sheet * tile->ruler.step[tile->axis[2]] + row * tile->ruler.step[tile->axis[1]];
+            const uint32_t cell = sheet * tile->layout.ruler.step[tile->layout.axis[2]] +
+                                  row * tile->layout.ruler.step[tile->layout.axis[1]];
             spatiali_add_run(&list, tile, tile->start[cell + first], tile->start[cell + last + 1]);
         }
     }

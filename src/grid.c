@@ -267,7 +267,7 @@ SPATIAL_API spatial_status spatial_get_statistics(const spatial_grid *grid, spat
     statistics->memory_bytes = grid->memory.held_bytes;
     for (uint32_t i = 0; i < grid->tree.tile_count; i++) {
         const spatiali_tile *const tile = grid->tree.tiles[i];
-        for (uint32_t cell = 0; cell < tile->cell_count; cell++) {
+        for (uint32_t cell = 0; cell < tile->layout.cell_count; cell++) {
             uint32_t population = 0;
             for (uint32_t slot = tile->start[cell]; slot < tile->start[cell + 1]; slot++)
                 population += SPATIALI_AT(tile, id, slot) != SPATIAL_NONE;

@@ -74,9 +74,10 @@ enum {
     SPATIALI_LAYERS = 1 << 2,
     SPATIALI_ABOVE = 1 << 3, /* only ids above the excluded one */
     SPATIALI_WRAP = 1 << 4,
-    SPATIALI_BOX = 1 << 5,     /* the key is 0 between `lower` and `upper` */
-    SPATIALI_SEGMENT = 1 << 6, /* the key is the way along `heading` to the first touch */
-    SPATIALI_BODIES = 1 << 7   /* not a test: gather the body radii all the same */
+    SPATIALI_BOX = 1 << 5,                  /* the key is 0 between `lower` and `upper` */
+    SPATIALI_SEGMENT = 1 << 6,              /* the key is the way along `heading` to the first touch */
+    SPATIALI_BODIES = 1 << 7,               /* not a test: gather the body radii all the same */
+    SPATIALI_ROUND_TESTS = SPATIALI_BOX - 1 /* those that a batch can have */
 };
 
 /* A checked question, from one asker or from anywhere in the box around a group of them. */

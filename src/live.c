@@ -3,10 +3,8 @@
  * No change does more than a tile's worth of work, unless the id map must grow. A full tile splits, a worn
  * one is sorted again, and a sparse one hands its entities to its neighbours. */
 
-#define SPATIALI_SPARSE (SPATIALI_TILE_SLOTS / 4) /* higher saves memory, but tiles then dissolve and split more */
-
-/* What each change costs a tile, which gets 16 for each entity when it is sorted. */
-enum { SPATIALI_WEAR_OF_STEP = 1, SPATIALI_WEAR_OF_CROSSING = 2, SPATIALI_WEAR_OF_NEWCOMER = 8 };
+#define SPATIALI_FULL 1920  /* a tile splits here: its last few holes would be far from most arrivals */
+#define SPATIALI_SPARSE 680 /* and dissolves here: higher saves memory, but tiles then dissolve and split more */
 
 SPATIALI_INLINE bool spatiali_holds(const spatiali_extent *extent, const float position[3]) {
     bool holds = true;
@@ -40,7 +38,7 @@ static spatiali_record *spatiali_unload(spatial_grid *grid, const spatiali_tile 
 /* A tile that has seen changes will see more, so it gets holes: more make arrivals cheaper and queries dearer. */
 static void spatiali_reload(spatial_grid *grid, spatiali_tile *tile, const spatiali_record *records, uint32_t count,
                             const spatiali_details *details) {
-    const uint32_t spare = spatiali_minu(count / 4, SPATIALI_TILE_SLOTS - count);
+    const uint32_t spare = spatiali_minu(count / 3, SPATIALI_TILE_SLOTS - count);
     spatiali_sort_tile(grid->backend, tile, records, count, details, spare, grid->settings.cell_size, &grid->ids);
 }
 
@@ -62,30 +60,23 @@ static bool spatiali_split(spatial_grid *grid, spatiali_tile *tile) {
     spatiali_tile *const half = spatiali_take_tile(grid);
     spatiali_details details;
     spatiali_record *const records = spatiali_unload(grid, tile, &details);
-    const uint32_t count = tile->count, cut = spatiali_bisect(grid->backend, records, count, 2, count / 8 * 5);
+    const uint32_t count = tile->count, cut = spatiali_bisect(grid->backend, records, count, 2, count / 16 * 9);
     spatiali_reload(grid, tile, records, cut, &details);
     spatiali_reload(grid, half, records + cut, count - cut, &details);
     if (!spatiali_graft(&grid->tree, half, tile)) spatiali_plant(&grid->tree, records);
     return true;
 }
 
-/* The tile nearest to a position, other than `shunned`; null when there is none. */
-static spatiali_tile *spatiali_home(const spatial_grid *grid, const float position[3], const spatiali_tile *shunned) {
-    spatiali_probe probe;
-    memset(&probe, 0, sizeof probe);
-    spatiali_stand(&probe, position);
-    probe.limit = FLT_MAX;
-    spatiali_descent descent;
-    spatiali_begin_descent(&descent, &grid->tree, grid->backend, &probe);
-    spatiali_tile *home = NULL, *tile;
-    float key = 0;
-    while ((tile = spatiali_next_nearest(&descent, &grid->tree, grid->backend, &probe, &key)) != NULL) {
-        if (tile == shunned) continue;
-        home = tile;
-        if (key <= 0) break;
-        probe.limit = key * 0.999f;
+/* The tile nearest to a position, other than `shunned`; there is one. Changes tend to come in bunches, so the
+ * last answer is tried first. */
+static spatiali_tile *spatiali_home(spatial_grid *grid, const float position[3], const spatiali_tile *shunned) {
+    spatiali_tree *const tree = &grid->tree;
+    spatiali_tile *tile = tree->tiles[tree->last_home < tree->tile_count ? tree->last_home : 0];
+    if (tile == shunned || !spatiali_holds(&tile->bounds.extent, position)) {
+        tile = spatiali_nearest_tile(tree, grid->backend, position, FLT_MAX, shunned);
+        tree->last_home = tile->index;
     }
-    return home;
+    return tile;
 }
 
 /* The same, but with a free slot. Null when memory runs out. */
@@ -93,7 +84,7 @@ static spatiali_tile *spatiali_home_with_room(spatial_grid *grid, const float po
                                               const spatiali_tile *leaving) {
     for (;;) {
         spatiali_tile *const tile = spatiali_home(grid, position, NULL);
-        if (tile->count < SPATIALI_TILE_SLOTS || tile == leaving) return tile;
+        if (tile->count < SPATIALI_FULL || tile == leaving) return tile;
         if (!spatiali_split(grid, tile)) return NULL;
     }
 }
@@ -101,7 +92,7 @@ static spatiali_tile *spatiali_home_with_room(spatial_grid *grid, const float po
 static void spatiali_arrive(spatial_grid *grid, spatiali_tile *tile, spatial_id id, const spatial_entity *entity) {
     const bool detailed = spatiali_is_detailed(grid);
     const uint32_t slot =
-        spatiali_open_slot(tile, spatiali_cell_of(&tile->ruler, entity->position), detailed, &grid->ids);
+        spatiali_open_slot(tile, spatiali_cell_of(&tile->layout, entity->position), detailed, &grid->ids);
     spatiali_put(tile, slot, id, entity, detailed, &grid->ids);
     tile->count++;
     const spatiali_bounds *const bounds = &tile->bounds;
@@ -109,6 +100,12 @@ static void spatiali_arrive(spatial_grid *grid, spatiali_tile *tile, spatial_id 
         (entity->layers & ~bounds->layers)) {
         spatiali_admit(&grid->tree, tile, entity);
     }
+    spatiali_wear(grid, tile, SPATIALI_WEAR_OF_TURNOVER);
+}
+
+SPATIALI_INLINE void spatiali_vacate(spatiali_tile *tile, uint32_t slot) {
+    spatiali_make_hole(tile, slot);
+    tile->count--;
 }
 
 /* Shrinks the bounds at once when a tile loses its largest body, lest a passing giant slow all that it touched. */
@@ -141,64 +138,64 @@ static void spatiali_retire(spatial_grid *grid, spatiali_tile *tile) {
 
 /* A sparse tile gives away a few entities whenever it loses one, where that needs no split: removal cannot fail. */
 static void spatiali_drain(spatial_grid *grid, spatiali_tile *tile) {
-    const uint32_t end = spatiali_end_slot(tile);
-    uint32_t slot = spatiali_pick(spatiali_scramble(tile->count), end);
-    for (uint32_t given = 0; given < 4 && tile->count > 0; given++) {
-        while (SPATIALI_AT(tile, id, slot) == SPATIAL_NONE) slot = slot + 1 == end ? 0 : slot + 1;
+    uint32_t slot = spatiali_pick(spatiali_scramble(tile->count), spatiali_end_slot(tile));
+    for (uint32_t given = 0; given < 16 && tile->count > 0; given++) {
+        slot = spatiali_next_slot(tile, slot, false);
+        if (slot == SPATIAL_NONE) slot = spatiali_next_slot(tile, 0, false);
         const spatial_entity entity = spatiali_entity_at(tile, slot, spatiali_is_detailed(grid));
         spatiali_tile *const home = spatiali_home(grid, entity.position, tile);
-        if (home->count == SPATIALI_TILE_SLOTS) return;
+        if (home->count >= SPATIALI_FULL) return;
         spatiali_arrive(grid, home, SPATIALI_AT(tile, id, slot), &entity);
-        spatiali_wear(grid, home, SPATIALI_WEAR_OF_NEWCOMER);
-        spatiali_make_hole(tile, slot);
-        tile->count--;
+        spatiali_vacate(tile, slot);
     }
 }
 
 static void spatiali_depart(spatial_grid *grid, spatiali_tile *tile, uint32_t slot) {
-    spatiali_make_hole(tile, slot);
-    tile->count--;
+    spatiali_vacate(tile, slot);
     if (grid->census.has_bodies) spatiali_lose_body(grid, tile, SPATIALI_AT(tile, body_radius, slot));
     if (tile->count < SPATIALI_SPARSE && grid->tree.tile_count > 1) spatiali_drain(grid, tile);
     if (tile->count == 0) {
         spatiali_retire(grid, tile);
     } else {
-        spatiali_wear(grid, tile, SPATIALI_WEAR_OF_NEWCOMER);
+        spatiali_wear(grid, tile, SPATIALI_WEAR_OF_TURNOVER);
     }
 }
 
-/* A move to another cell, or another tile. */
-static spatial_status spatiali_relocate(spatial_grid *grid, spatial_id id, uint32_t place, const float position[3]) {
-    spatiali_tile *const tile = spatiali_tile_at(grid, place);
-    const uint32_t slot = place % SPATIALI_TILE_SLOTS;
-    spatiali_tile *const home =
-        spatiali_holds(&tile->bounds.extent, position) ? tile : spatiali_home_with_room(grid, position, tile);
+/* A move out of the tile's bounds, and perhaps to another tile. */
+static spatial_status spatiali_relocate(spatial_grid *grid, spatiali_tile *tile, uint32_t slot, spatial_id id, float x,
+                                        float y, float z) {
+    const float position[3] = {x, y, z};
+    spatiali_tile *const home = spatiali_home_with_room(grid, position, tile);
     if (!home) return SPATIAL_ERROR_MEMORY;
     spatial_entity entity = spatiali_entity_at(tile, slot, spatiali_is_detailed(grid));
-    memcpy(entity.position, position, sizeof entity.position);
-    if (home == tile) {
-        spatiali_make_hole(tile, slot);
-        tile->count--;
-        spatiali_arrive(grid, tile, id, &entity);
-        spatiali_wear(grid, tile, SPATIALI_WEAR_OF_CROSSING);
-    } else {
-        spatiali_arrive(grid, home, id, &entity);
-        spatiali_wear(grid, home, SPATIALI_WEAR_OF_NEWCOMER);
-        spatiali_depart(grid, tile, slot);
-    }
+    memcpy(entity.position, position, sizeof position);
+    if (home == tile) spatiali_vacate(tile, slot);
+    spatiali_arrive(grid, home, id, &entity);
+    if (home != tile) spatiali_depart(grid, tile, slot);
     return SPATIAL_OK;
+}
+
+static void spatiali_change_cell(spatial_grid *grid, spatiali_tile *tile, uint32_t slot, uint32_t cell, spatial_id id,
+                                 float x, float y, float z) {
+    const bool detailed = spatiali_is_detailed(grid);
+    const spatial_entity old = spatiali_entity_at(tile, slot, detailed),
+                         entity = {{x, y, z}, old.body_radius, old.layers};
+    spatiali_make_hole(tile, slot);
+    spatiali_put(tile, spatiali_open_slot(tile, cell, detailed, &grid->ids), id, &entity, detailed, &grid->ids);
 }
 
 SPATIALI_INLINE spatial_status spatiali_move(spatial_grid *grid, spatial_id id, uint32_t place,
                                              const float position[3]) {
     spatiali_tile *const tile = spatiali_tile_at(grid, place);
-    const uint32_t slot = place % SPATIALI_TILE_SLOTS, cell = spatiali_cell_of(&tile->ruler, position);
-    if (!(spatiali_holds(&tile->bounds.extent, position) & (slot >= tile->start[cell]) &
-          (slot < tile->start[cell + 1]))) {
-        return spatiali_relocate(grid, id, place, position);
+    const uint32_t slot = place % SPATIALI_TILE_SLOTS, cell = spatiali_cell_of(&tile->layout, position);
+    if (!spatiali_holds(&tile->bounds.extent, position))
+        return spatiali_relocate(grid, tile, slot, id, position[0], position[1], position[2]);
+    if (slot - tile->start[cell] < (uint32_t)(tile->start[cell + 1] - tile->start[cell])) {
+        spatiali_set_position(tile, slot, position);
+    } else {
+        spatiali_change_cell(grid, tile, slot, cell, id, position[0], position[1], position[2]);
     }
-    spatiali_set_position(tile, slot, position);
-    spatiali_wear(grid, tile, SPATIALI_WEAR_OF_STEP);
+    spatiali_wear(grid, tile, SPATIALI_WEAR_OF_MOVE);
     return SPATIAL_OK;
 }
 
@@ -213,7 +210,8 @@ static bool spatiali_insert_first(spatial_grid *grid, spatial_id id, const float
     return true;
 }
 
-static spatial_status spatiali_insert(spatial_grid *grid, spatial_id id, const float position[3]) {
+static spatial_status spatiali_insert(spatial_grid *grid, spatial_id id, float x, float y, float z) {
+    const float position[3] = {x, y, z};
     if (grid->census.count == SPATIAL_MAX_COUNT) return SPATIAL_ERROR_LIMIT;
     if (id >= grid->ids.direct_count && !spatiali_can_hash(&grid->ids, 1)) {
         const bool dense = id < spatiali_dense_ids(grid->census.count);
@@ -226,7 +224,6 @@ static spatial_status spatiali_insert(spatial_grid *grid, spatial_id id, const f
         if (!home) return SPATIAL_ERROR_MEMORY;
         const spatial_entity entity = {{position[0], position[1], position[2]}, 0, 1};
         spatiali_arrive(grid, home, id, &entity);
-        spatiali_wear(grid, home, SPATIALI_WEAR_OF_NEWCOMER);
     }
     grid->census.count++;
     grid->census.id_sum += id;
@@ -258,7 +255,7 @@ SPATIAL_API spatial_status spatial_add(spatial_grid *grid, spatial_id id, float 
     const spatial_status status = spatiali_check_change(grid, id, position);
     if (status < 0) return status;
     if (spatiali_place_of(&grid->ids, id) != SPATIAL_NONE) return SPATIAL_ERROR_DUPLICATE_ID;
-    return spatiali_insert(grid, id, position);
+    return spatiali_insert(grid, id, position[0], position[1], position[2]);
 }
 
 SPATIAL_API spatial_status spatial_update(spatial_grid *grid, spatial_id id, float x, float y, float z) {
@@ -266,7 +263,8 @@ SPATIAL_API spatial_status spatial_update(spatial_grid *grid, spatial_id id, flo
     const spatial_status status = spatiali_check_change(grid, id, position);
     if (status < 0) return status;
     const uint32_t place = spatiali_place_of(&grid->ids, id);
-    return place == SPATIAL_NONE ? spatiali_insert(grid, id, position) : spatiali_move(grid, id, place, position);
+    return place == SPATIAL_NONE ? spatiali_insert(grid, id, position[0], position[1], position[2])
+                                 : spatiali_move(grid, id, place, position);
 }
 
 SPATIAL_API spatial_status spatial_remove(spatial_grid *grid, spatial_id id) {

@@ -92,7 +92,7 @@ static void spatiali_find_limit(spatiali_search *search, const spatiali_tile *ti
         nearest[axis] = spatiali_clamp(search->probe.lower[axis], extent->lower[axis], extent->upper[axis]);
     for (uint32_t tries = 0, found = 0; tries < 3 && found < k; tries++) {
         const uint32_t count = (uint32_t)(spatiali_add_span(blocks, tile, nearest, nearest,
-                                                            tile->density.spacing * (float)(tries * tries)) -
+                                                            tile->layout.density.spacing * (float)(tries * tries)) -
                                           blocks);
         spatiali_restart(search);
         spatiali_take(search, blocks, count, SPATIALI_POOL_K);
@@ -100,12 +100,16 @@ static void spatiali_find_limit(spatiali_search *search, const spatiali_tile *ti
     }
 }
 
-static uint32_t spatiali_search_nearest_first(spatiali_search *search, spatiali_descent *descent,
-                                              const spatiali_tile *tile, float key) {
+static uint32_t spatiali_search_nearest_first(spatiali_search *search) {
     const spatial_grid *const grid = search->grid;
     const spatiali_probe *const probe = &search->probe;
+    spatiali_descent descent;
+    float key = 0;
+    spatiali_begin_descent(&descent, &grid->tree, grid->backend, probe);
+    const spatiali_tile *tile = spatiali_next_nearest(&descent, &grid->tree, grid->backend, probe, &key);
+    if (tile && !(probe->tests & SPATIALI_SEGMENT)) spatiali_find_limit(search, tile);
     spatiali_restart(search);
-    for (; tile; tile = spatiali_next_nearest(descent, &grid->tree, grid->backend, probe, &key)) {
+    for (; tile; tile = spatiali_next_nearest(&descent, &grid->tree, grid->backend, probe, &key)) {
         const spatiali_block *blocks[SPATIALI_TILE_BLOCKS + SPATIALI_AT_ONCE], **end;
         if (probe->tests & SPATIALI_SEGMENT) {
             end = spatiali_add_segment(blocks, tile, probe);
@@ -122,39 +126,40 @@ SPATIALI_INLINE float spatiali_trial_limit(float radius, uint32_t tests) {
     return tests & SPATIALI_SURFACE ? radius : radius * radius;
 }
 
-/* Returns the count, or SPATIAL_NONE when fewer than k lie within the radius and there may be more beyond. */
-SPATIALI_INLINE uint32_t spatiali_bet_alone(spatiali_search *search, float radius) {
-    const float limit = search->probe.limit;
-    const float trial = spatiali_trial_limit(
-        search->probe.tests & SPATIALI_SURFACE ? radius - search->probe.body_radius : radius, search->probe.tests);
-    search->probe.limit = spatiali_minf(trial, limit);
-    const uint32_t count = spatiali_search_at_once(search);
-    if (count == search->heap.capacity || trial >= limit) return count;
-    search->probe.limit = limit;
+/* Bets on a radius, and once more on a wider one if that came close. Returns the count, or SPATIAL_NONE
+ * when it is below k and there may be more beyond. */
+SPATIALI_INLINE uint32_t spatiali_bet_alone(spatiali_search *search, const spatiali_density *density) {
+    spatiali_probe *const probe = &search->probe;
+    const uint32_t k = search->heap.capacity;
+    const float limit = probe->limit;
+    float radius = spatiali_guess_radius(probe, density, k);
+    for (uint32_t bets = 0; bets < 2; bets++) {
+        const float trial =
+            spatiali_trial_limit(probe->tests & SPATIALI_SURFACE ? radius - probe->body_radius : radius, probe->tests);
+        probe->limit = spatiali_minf(trial, limit);
+        const uint32_t count = spatiali_search_at_once(search);
+        if (count == k || trial >= limit) return count;
+        if (8 * count + 2 < k) break;
+        radius = spatiali_minf(radius * spatiali_root(spatiali_hits_for(k) / ((float)count + 1), density->dimensions),
+                               SPATIALI_MAX_RADIUS);
+    }
+    probe->limit = limit;
     return SPATIAL_NONE;
 }
 
-static uint32_t spatiali_search_best(spatiali_search *search) {
-    const spatial_grid *const grid = search->grid;
-    const spatiali_probe *const probe = &search->probe;
-    const spatiali_density *const even = &grid->tree.density;
-    const uint32_t k = search->heap.capacity;
-    if (search->wishes->score) return spatiali_search_at_once(search); /* any distance may score best */
-    const bool is_round = !(probe->tests & SPATIALI_SEGMENT);
-    uint32_t count = SPATIAL_NONE;
-    if (is_round && even->spacing > 0) count = spatiali_bet_alone(search, spatiali_guess_radius(probe, even, k));
-    if (count != SPATIAL_NONE) return count;
+/* That of a tile around the asker, or null. */
+SPATIALI_INLINE const spatiali_density *spatiali_density_at(const spatial_grid *grid, const spatiali_probe *probe) {
+    if (grid->tree.density.spacing > 0) return &grid->tree.density;
+    const spatiali_tile *const tile = spatiali_nearest_tile(&grid->tree, grid->backend, probe->lower, 0, NULL);
+    return tile ? &tile->layout.density : NULL;
+}
 
-    spatiali_descent descent;
-    float key = 0;
-    spatiali_begin_descent(&descent, &grid->tree, grid->backend, probe);
-    const spatiali_tile *const tile = spatiali_next_nearest(&descent, &grid->tree, grid->backend, probe, &key);
-    if (!tile) return 0;
-    if (is_round && even->spacing <= 0 && key <= 0)
-        count = spatiali_bet_alone(search, spatiali_guess_radius(probe, &tile->density, k));
-    if (count != SPATIAL_NONE) return count;
-    if (is_round) spatiali_find_limit(search, tile);
-    return spatiali_search_nearest_first(search, &descent, tile, key);
+static uint32_t spatiali_search_best(spatiali_search *search) {
+    if (search->wishes->score) return spatiali_search_at_once(search); /* any distance may score best */
+    const spatiali_density *const density =
+        search->probe.tests & SPATIALI_SEGMENT ? NULL : spatiali_density_at(search->grid, &search->probe);
+    const uint32_t count = density ? spatiali_bet_alone(search, density) : SPATIAL_NONE;
+    return count != SPATIAL_NONE ? count : spatiali_search_nearest_first(search);
 }
 
 /* Fills all k > 0 slots, and returns how many are not empty. */

@@ -41,9 +41,13 @@ static float spatiali_cone_edge(float fov_degrees) {
 /* Scales the heading by a power of two to about 1, exactly, so that no square overflows or vanishes.
  * A zero heading makes both sides of the cone's test 0, and so sees all around. */
 SPATIALI_INLINE void spatiali_aim(spatiali_probe *probe, const float heading[3], float cone_edge) {
-    const uint32_t exponent = spatiali_largest_magnitude(heading) & SPATIALI_INFINITY_BITS;
+    float own[3] = {heading[0], heading[1], heading[2]};
+    if (spatiali_largest_magnitude(own) < spatiali_bits_of(FLT_MIN)) {
+        for (uint32_t axis = 0; axis < 3; axis++) own[axis] /= FLT_EPSILON;
+    }
+    const uint32_t exponent = spatiali_largest_magnitude(own) & SPATIALI_INFINITY_BITS;
     const float scale = spatiali_float_of(spatiali_maxu(0x7F000000u - exponent, spatiali_bits_of(FLT_MIN)));
-    const float x = heading[0] * scale / 2, y = heading[1] * scale / 2, z = heading[2] * scale / 2;
+    const float x = own[0] * scale / 2, y = own[1] * scale / 2, z = own[2] * scale / 2;
     probe->heading[0] = x;
     probe->heading[1] = y;
     probe->heading[2] = z;
@@ -168,7 +172,7 @@ SPATIAL_API spatial_status spatial_offset(const spatial_grid *grid, const float 
         if (!spatiali_accept_position(&grid->settings, a) || !spatiali_accept_position(&grid->settings, b))
             status = SPATIAL_ERROR_POSITION;
         for (uint32_t axis = 0; status == SPATIAL_OK && axis < 3; axis++) {
-            result[axis] = spatiali_nearest_image_scalar(b[axis] - a[axis], grid->settings.period[axis]);
+            result[axis] = spatiali_nearest_image_scalar(b[axis] - a[axis], grid->settings.period[axis], true);
         }
     }
     memcpy(offset, result, sizeof result);

@@ -23,10 +23,9 @@ SPATIAL_API spatial_status spatial_copy(spatial_grid *grid, const spatial_grid *
     if (id_bytes > 0) memcpy(id_buffer.data, source->ids.buffer.data, id_bytes);
 
     spatiali_tree *const tree = &grid->tree;
-    tree->node_count = source->tree.node_count;
-    tree->tile_count = source->tree.tile_count;
-    tree->patch_count = source->tree.patch_count;
-    tree->density = source->tree.density;
+    *tree = source->tree;
+    tree->nodes = (spatiali_node *)grid->nodes.data;
+    tree->tiles = (spatiali_tile **)grid->tiles.data;
     if (tree->node_count > 0) memcpy(tree->nodes, source->tree.nodes, tree->node_count * sizeof(spatiali_node));
     for (uint32_t i = 0; i < tree->tile_count; i++) spatiali_copy_tile(tree->tiles[i], source->tree.tiles[i]);
     return SPATIAL_OK;

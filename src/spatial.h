@@ -33,6 +33,7 @@
  *
  * View. The cone tests centres only. Its apex (d2 == 0) and its edge are inside. So that rounding
  * never loses the edge, an entity up to 0.1 degree outside may count too, the same ones everywhere.
+ * Closer than 1e-18, where squares underflow, the cone is less exact than that.
  *
  * Answers are exact: those of a loop over all entities, whatever the cell size or backend. This
  * assumes the default floating-point mode (round to nearest, denormals kept, no x87).
@@ -64,6 +65,7 @@
 
 #include "partition.c"
 #include "ids.c"
+#include "layout.c"
 #include "tile.c"
 #include "tree.c"
 #include "grid.c"

@@ -22,6 +22,7 @@ typedef struct spatiali_tree {
     uint32_t node_count;
     uint32_t tile_count;
     uint32_t patch_count;
+    uint32_t last_home;       /* the tile that last took an arrival */
     spatiali_density density; /* that of every tile, roughly; the spacing is 0 when they differ */
 } spatiali_tree;
 
@@ -62,8 +63,8 @@ static spatiali_bounds spatiali_node_bounds(const spatiali_node *node) {
 }
 
 static void spatiali_compare_density(spatiali_tree *tree, const spatiali_tile *tile) {
-    const float ratio = 1.25f, spacing = tile->density.spacing;
-    if (tile->density.dimensions != tree->density.dimensions || spacing > tree->density.spacing * ratio ||
+    const float ratio = 1.25f, spacing = tile->layout.density.spacing;
+    if (tile->layout.density.dimensions != tree->density.dimensions || spacing > tree->density.spacing * ratio ||
         spacing * ratio < tree->density.spacing) {
         tree->density.spacing = 0;
     }
@@ -141,12 +142,12 @@ static void spatiali_branch(spatiali_tree *tree, uint32_t node_index, spatiali_r
 /* `centres` is room for a record per tile. */
 static void spatiali_plant(spatiali_tree *tree, spatiali_record *centres) {
     const uint32_t count = tree->tile_count;
-    tree->node_count = tree->patch_count = 0;
+    tree->node_count = tree->patch_count = tree->last_home = 0;
     if (count == 0) return;
     float spacing_sum = 0;
-    for (uint32_t i = 0; i < count; i++) spacing_sum += tree->tiles[i]->density.spacing;
+    for (uint32_t i = 0; i < count; i++) spacing_sum += tree->tiles[i]->layout.density.spacing;
     tree->density.spacing = spacing_sum / (float)count;
-    tree->density.dimensions = tree->tiles[0]->density.dimensions;
+    tree->density.dimensions = tree->tiles[0]->layout.density.dimensions;
     for (uint32_t i = 0; i < count; i++) {
         spatiali_compare_density(tree, tree->tiles[i]);
         const spatiali_extent *const extent = &tree->tiles[i]->bounds.extent;
@@ -233,4 +234,24 @@ SPATIALI_INLINE spatiali_tile *spatiali_next_nearest(spatiali_descent *descent, 
         spatiali_enter(descent, tree->nodes + node->child[lane], backend, probe);
     }
     return NULL;
+}
+
+/* Of those within the d2 `limit` of a position, other than `shunned`; null when there is none. */
+static spatiali_tile *spatiali_nearest_tile(const spatiali_tree *tree, spatial_backend backend, const float position[3],
+                                            float limit, const spatiali_tile *shunned) {
+    spatiali_probe probe;
+    memset(&probe, 0, sizeof probe);
+    spatiali_stand(&probe, position);
+    probe.limit = limit;
+    spatiali_descent descent;
+    spatiali_begin_descent(&descent, tree, backend, &probe);
+    spatiali_tile *nearest = NULL, *tile;
+    float key = 0;
+    while ((tile = spatiali_next_nearest(&descent, tree, backend, &probe, &key)) != NULL) {
+        if (tile == shunned) continue;
+        nearest = tile;
+        if (key <= 0) break;
+        probe.limit = key * 0.999f; /* past its equals, of which a pile has many */
+    }
+    return nearest;
 }

@@ -8,10 +8,8 @@ SPATIALI_OP spatiali_vf spatiali_gap(spatiali_vf least, spatiali_vf most, spatia
     const spatiali_vf zero = spatiali_splat(0);
     spatiali_vf gap = spatiali_max(least, spatiali_sub(zero, most));
     if (tests & SPATIALI_WRAP) {
-        const spatiali_vf from_below = spatiali_max(spatiali_sub(least, period), spatiali_sub(period, most));
-        const spatiali_vf from_above =
-            spatiali_max(spatiali_add(least, period), spatiali_sub(spatiali_sub(zero, most), period));
-        gap = spatiali_min(gap, spatiali_min(from_below, from_above));
+        const spatiali_vf farthest = spatiali_max(most, spatiali_sub(zero, least));
+        gap = spatiali_min(gap, spatiali_abs(spatiali_sub(period, farthest)));
     }
     return spatiali_max(gap, zero);
 }

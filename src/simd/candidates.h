@@ -62,20 +62,21 @@ SPATIALI_OP spatiali_entities spatiali_load_entities(spatiali_v3 position, const
         spatiali_load3((lanes)->position[0] + (slot), (lanes)->position[1] + (slot), (lanes)->position[2] + (slot)), \
         (lanes)->id + (slot), (lanes)->body_radius + (slot), (lanes)->layers + (slot), tests)
 
-/* An open axis has period 0, which changes nothing. */
-SPATIALI_OP spatiali_vf spatiali_nearest_image(spatiali_vf d, spatiali_vf period) {
-    const spatiali_vf half = spatiali_mul(period, spatiali_splat(0.5f));
-    const spatiali_vf image =
-        spatiali_select(spatiali_at_most(d, half), spatiali_add(d, period), spatiali_sub(d, period));
-    return spatiali_select(spatiali_at_most(spatiali_abs(d), half), d, image);
+/* An open axis has period 0, which changes nothing. Only a cone needs the sign, and the size alone is quicker. */
+SPATIALI_OP spatiali_vf spatiali_nearest_image(spatiali_vf d, spatiali_vf period, bool is_signed) {
+    const spatiali_vf size = spatiali_abs(d), rest = spatiali_sub(period, size);
+    if (!is_signed) return spatiali_min(size, rest);
+    const spatiali_vf image = spatiali_select(spatiali_at_most(d, spatiali_splat(0)), rest, spatiali_sub(d, period));
+    return spatiali_select(spatiali_at_most(size, rest), d, image);
 }
 
 SPATIALI_OP spatiali_v3 spatiali_offset(const spatiali_askers *askers, spatiali_v3 position, uint32_t tests) {
     spatiali_v3 d = spatiali_sub3(position, askers->position);
     if (tests & SPATIALI_WRAP) {
-        d.x = spatiali_nearest_image(d.x, askers->period.x);
-        d.y = spatiali_nearest_image(d.y, askers->period.y);
-        d.z = spatiali_nearest_image(d.z, askers->period.z);
+        const bool is_signed = (tests & SPATIALI_CONE) != 0;
+        d.x = spatiali_nearest_image(d.x, askers->period.x, is_signed);
+        d.y = spatiali_nearest_image(d.y, askers->period.y, is_signed);
+        d.z = spatiali_nearest_image(d.z, askers->period.z, is_signed);
     }
     return d;
 }

@@ -87,8 +87,7 @@ SPATIALI_KERNEL void spatiali_rank_group(const spatiali_gathered *gathered, cons
         } else if (tests == SPATIALI_CONE) {
             spatiali_rank_lanes(gathered, probes, lane, SPATIALI_CONE, lift, k, ranking);
         } else {
-            spatiali_rank_lanes(gathered, probes, lane, tests & ~(uint32_t)(SPATIALI_BOX | SPATIALI_SEGMENT), lift, k,
-                                ranking);
+            spatiali_rank_lanes(gathered, probes, lane, tests & SPATIALI_ROUND_TESTS, lift, k, ranking);
         }
     }
 }

@@ -42,8 +42,9 @@ SPATIALI_OP bool spatiali_gather_with(const spatiali_block *const *blocks, uint3
             spatiali_pack(out->position[1] + found, spatiali_as_bits(e.position.y), flags);
             spatiali_pack(out->position[2] + found, spatiali_as_bits(e.position.z), flags);
             spatiali_pack(out->id + found, e.id, flags);
-            if (tests) spatiali_pack(out->body_radius + found, spatiali_as_bits(e.body_radius), flags);
-            if (tests) spatiali_pack(out->layers + found, e.layers, flags);
+            if (tests & (SPATIALI_SURFACE | SPATIALI_BODIES))
+                spatiali_pack(out->body_radius + found, spatiali_as_bits(e.body_radius), flags);
+            if (tests & SPATIALI_LAYERS) spatiali_pack(out->layers + found, e.layers, flags);
             found += spatiali_count(flags);
         }
         if (found > SPATIALI_GATHERED) return false;
@@ -56,8 +57,9 @@ SPATIALI_OP bool spatiali_gather_with(const spatiali_block *const *blocks, uint3
 SPATIALI_KERNEL bool spatiali_gather(const spatiali_block *const *blocks, uint32_t block_count,
                                      const spatiali_probe *probe, spatiali_gathered *out) {
     const uint32_t tests = probe->tests & (SPATIALI_SURFACE | SPATIALI_LAYERS | SPATIALI_WRAP | SPATIALI_BODIES);
-    return tests ? spatiali_gather_with(blocks, block_count, probe, tests, out)
-                 : spatiali_gather_with(blocks, block_count, probe, 0, out);
+    if (tests == SPATIALI_WRAP) return spatiali_gather_with(blocks, block_count, probe, SPATIALI_WRAP, out);
+    if (tests) return spatiali_gather_with(blocks, block_count, probe, tests, out);
+    return spatiali_gather_with(blocks, block_count, probe, 0, out);
 }
 
 SPATIALI_OP uint32_t spatiali_sift_with(const spatiali_gathered *gathered, uint32_t begin, uint32_t end,
@@ -78,7 +80,9 @@ SPATIALI_OP uint32_t spatiali_sift_with(const spatiali_gathered *gathered, uint3
 /* A scan of gathered slots, which must end with a whole block or with the last. Needs room for a block more. */
 SPATIALI_KERNEL uint32_t spatiali_sift(const spatiali_gathered *gathered, uint32_t begin, uint32_t end,
                                        const spatiali_probe *probe, uint32_t tests, spatial_id *ids, float *keys) {
-    if (tests) return spatiali_sift_with(gathered, begin, end, probe, tests, ids, keys);
+    if (tests == SPATIALI_CONE) return spatiali_sift_with(gathered, begin, end, probe, SPATIALI_CONE, ids, keys);
+    if (tests == SPATIALI_WRAP) return spatiali_sift_with(gathered, begin, end, probe, SPATIALI_WRAP, ids, keys);
+    if (tests) return spatiali_sift_with(gathered, begin, end, probe, tests & SPATIALI_ROUND_TESTS, ids, keys);
     if (keys) return spatiali_sift_with(gathered, begin, end, probe, 0, ids, keys);
     return spatiali_sift_with(gathered, begin, end, probe, 0, ids, NULL);
 }
