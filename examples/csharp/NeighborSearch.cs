@@ -46,7 +46,12 @@ namespace Spatial
             fixed (NeighborMatch* output = matches)
             {
                 var bodies = new Floats { Data = &first->BodyRadius, Stride = (UIntPtr)sizeof(Agent) };
-                var entities = new Entities { Count = (uint)agents.Length, Position = View(&first->X), BodyRadius = bodies };
+                var entities = new Entities
+                {
+                    Count = (uint)agents.Length,
+                    Position = View(&first->X),
+                    BodyRadius = bodies,
+                };
                 Check(spatial_build(grid, &entities, null));
 
                 Query query;
