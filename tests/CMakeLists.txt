@@ -13,7 +13,6 @@ add_library(spatial_oracle OBJECT
   oracle/verdict.c
   oracle/world.c)
 target_link_libraries(spatial_oracle PUBLIC spatial::spatial)
-target_compile_options(spatial_oracle PRIVATE $<$<NOT:$<BOOL:${MSVC}>>:-ffp-contract=off>)
 
 add_executable(spatial_compare oracle/compare.c)
 target_link_libraries(spatial_compare PRIVATE spatial_oracle spatial_c)
@@ -40,7 +39,8 @@ else()
 endif()
 
 if(NOT MSVC)
-  # The work is done in C. Optimising or instrumenting Catch2's macros would only triple the build time.
+  # Only the library is instrumented. The loop is built to run fast, and Catch2's macros to compile fast.
+  target_compile_options(spatial_oracle PRIVATE -O2 -fno-sanitize=all -ffp-contract=off)
   target_compile_options(spatial_cases PRIVATE -O0 -fno-sanitize=all)
 endif()
 

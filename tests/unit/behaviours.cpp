@@ -239,7 +239,7 @@ TEST_CASE("a persistence key refuses a bad step or position", "[keys][refusals]"
     for (const double step : {-1.0, double{NAN}, double{INFINITY}}) {
         CHECK(key_of({1, 2, 3}, step, SPATIAL_ERROR_ARGUMENT) == Key{});
     }
-    for (const double bad : {double{NAN}, double{-INFINITY}, 0x1.0000000000001p62, -DBL_MAX}) {
+    for (const double bad : {double{NAN}, -double{INFINITY}, 0x1.0000000000001p62, -DBL_MAX}) {
         CHECK(key_of({500, 500, bad}, 1, SPATIAL_ERROR_POSITION) == Key{});
     }
     CHECK(key_of({1e300, 0, 0}, 1e-300, SPATIAL_ERROR_POSITION) == Key{});
