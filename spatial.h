@@ -665,6 +665,49 @@ SPATIALI_INLINE void spatiali_vector_at(const spatial_vectors *column, uint32_t 
 
 SPATIALI_INLINE bool spatiali_has_vectors(const spatial_vectors *column) { return column->x || column->y || column->z; }
 
+/* For reading a whole column of vectors without a branch: a null axis reads the same 0 again and again. */
+typedef struct spatiali_cursor {
+    const char *axis[3];
+    size_t stride[3];
+    size_t offset[3];
+} spatiali_cursor;
+
+SPATIALI_INLINE spatiali_cursor spatiali_cursor_at(const spatial_vectors *column, uint32_t row) {
+    static const float zero = 0;
+    const float *const axes[3] = {column->x, column->y, column->z};
+    spatiali_cursor cursor;
+    SPATIALI_UNROLL
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        cursor.axis[axis] = (const char *)(axes[axis] ? axes[axis] : &zero);
+        cursor.stride[axis] = !axes[axis] ? 0 : column->stride ? column->stride : sizeof(float);
+        cursor.offset[axis] = cursor.stride[axis] * row;
+    }
+    return cursor;
+}
+
+/* Returns the vector's largest magnitude. */
+SPATIALI_INLINE uint32_t spatiali_read_next(spatiali_cursor *cursor, float vector[3]) {
+    uint32_t largest = 0;
+    SPATIALI_UNROLL
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        const uint32_t bits = spatiali_word_at(cursor->axis[axis] + cursor->offset[axis], 0, 0);
+        cursor->offset[axis] += cursor->stride[axis];
+        memcpy(vector + axis, &bits, sizeof bits);
+        largest = spatiali_maxu(largest, bits & ~SPATIALI_SIGN_BIT);
+    }
+    return largest;
+}
+
+/* The first row from `row` on with a magnitude above `most`, or `end`. */
+static uint32_t spatiali_first_above(const spatial_vectors *column, uint32_t row, uint32_t end, float most) {
+    if (!spatiali_has_vectors(column)) return end;
+    float vector[3];
+    for (spatiali_cursor cursor = spatiali_cursor_at(column, row); row < end; row++) {
+        if (spatiali_read_next(&cursor, vector) > spatiali_bits_of(most)) break;
+    }
+    return row;
+}
+
 SPATIALI_INLINE uint32_t spatiali_largest_magnitude(const float vector[3]) {
     const uint32_t of_xy = spatiali_maxu(spatiali_magnitude(vector[0]), spatiali_magnitude(vector[1]));
     return spatiali_maxu(of_xy, spatiali_magnitude(vector[2]));
@@ -1112,6 +1155,13 @@ SPATIALI_INLINE void spatiali_set_place(spatiali_ids *ids, spatial_id id, uint32
     bucket->place = place;
 }
 
+/* For a loop over scattered ids, whose mispredicted probes would otherwise meet their cache misses one by one. */
+#define SPATIALI_AHEAD 12
+
+SPATIALI_INLINE void spatiali_expect_id(const spatiali_ids *ids, spatial_id id) {
+    SPATIALI_PREFETCH(spatiali_buckets(ids) + spatiali_home_bucket(ids, id));
+}
+
 /* Closes the gap with later buckets, so that there are no tombstones to clear out some day. */
 static void spatiali_forget_id(spatiali_ids *ids, spatial_id id) {
     if (id < ids->direct_count) {
@@ -1408,6 +1458,8 @@ static void spatiali_sort_tile(spatial_backend backend, spatiali_tile *tile, con
     const bool detailed = columns.body_radius.data || columns.layers.data;
     for (uint32_t i = 0; i < count; i++) {
         const spatiali_record *const record = records + i;
+        if (ids->bucket_count > 0 && i + SPATIALI_AHEAD < count)
+            spatiali_expect_id(ids, spatiali_uint_at(&columns.id, record[SPATIALI_AHEAD].row, 0));
         spatial_entity entity = {{record->position[0], record->position[1], record->position[2]}, 0, 1};
         if (detailed) {
             entity.body_radius = spatiali_float_at(&columns.body_radius, record->row, 0);
@@ -2389,27 +2441,27 @@ static void spatiali_survey_repeats(const spatial_uints *ids, uint32_t *words, s
     if (row >= count) return;
     memset(words, 0xFF, word_count * sizeof *words);
     for (row = 0; row < survey->row; row++) {
-        const spatial_id id = spatiali_uint_at(ids, row, 0);
-        uint32_t index =
-            id < word_count && !survey->hashed_count ? id : spatiali_pick(spatiali_scramble(id), word_count);
+        const spatial_id id = spatiali_uint_at(ids, row, 0),
+                         later = spatiali_uint_at(ids, spatiali_minu(row + SPATIALI_AHEAD, count - 1), 0);
+        SPATIALI_PREFETCH(words + spatiali_pick(spatiali_scramble(later), word_count));
+        uint32_t index = spatiali_pick(spatiali_scramble(id), word_count);
         while (words[index] != SPATIAL_NONE && words[index] != id) index = index + 1 == word_count ? 0 : index + 1;
         if (words[index] == id) spatiali_refuse_row(survey, row, SPATIAL_ERROR_DUPLICATE_ID);
         words[index] = id;
     }
 }
 
-/* Writes a record for each row up to the first bad position, and returns that row or `end`. */
+/* Writes a record for each row from `row` up to the first bad position, and returns that row or `end`. */
 static uint32_t spatiali_read_positions(const spatiali_settings *settings, const spatial_vectors *position,
                                         uint32_t row, uint32_t end, spatiali_record *records) {
-    const spatiali_settings own_settings = *settings; /* copies, which the stores cannot alias */
-    const spatial_vectors column = *position;
-    for (; row < end; row++) {
-        spatiali_record record;
-        spatiali_vector_at(&column, row, record.position);
-        if (!spatiali_accept_position(&own_settings, record.position)) break;
-        record.row = row;
-        *records++ = record;
+    const uint32_t first = row;
+    for (spatiali_cursor cursor = spatiali_cursor_at(position, row); row < end; row++) {
+        spatiali_record *const record = records + (row - first);
+        if (spatiali_read_next(&cursor, record->position) > spatiali_bits_of(SPATIAL_MAX_COORDINATE)) break;
+        record->row = row;
     }
+    for (uint32_t i = 0; settings->wraps && i < row - first; i++)
+        spatiali_accept_position(settings, records[i].position);
     return row;
 }
 
@@ -2457,7 +2509,7 @@ static spatial_status spatiali_build(spatial_grid *grid, const spatiali_settings
     }
     /* An eighth to spare, so that the first few newcomers do not make the map grow. */
     if (!spatiali_resize_ids(&grid->ids, &grid->memory, survey.direct_count + survey.direct_count / 8,
-                             2 * survey.hashed_count))
+                             2 * survey.hashed_count + survey.hashed_count / 2))
         return SPATIAL_ERROR_MEMORY;
     grid->settings = *settings;
     spatiali_replace_census(grid, &survey.census);
@@ -2490,16 +2542,13 @@ static uint32_t spatiali_survey_update(const spatial_grid *grid, const spatial_e
     const spatiali_details details = spatiali_details_of(entities);
     spatiali_survey_details(&details, entities->count, survey);
     const bool moves = spatiali_has_vectors(&entities->position);
-    uint32_t newcomers = 0;
-    for (uint32_t row = 0, end = survey->row; row < end; row++) {
-        float position[3];
-        spatiali_vector_at(&entities->position, row, position);
-        const bool is_new = spatiali_place_of(&grid->ids, spatiali_uint_at(&details.id, row, row)) == SPATIAL_NONE;
-        newcomers += is_new;
-        if (spatiali_is_position(position) && (moves || !is_new)) continue;
-        spatiali_refuse_row(survey, row, moves ? SPATIAL_ERROR_POSITION : SPATIAL_ERROR_UNKNOWN_ID);
-        break;
+    const uint32_t misplaced = spatiali_first_above(&entities->position, 0, survey->row, SPATIAL_MAX_COORDINATE);
+    if (misplaced < survey->row) spatiali_refuse_row(survey, misplaced, SPATIAL_ERROR_POSITION);
+    uint32_t newcomers = 0, row = 0;
+    for (const uint32_t end = survey->row; row < end && (moves || newcomers == 0); row++) {
+        newcomers += spatiali_place_of(&grid->ids, spatiali_uint_at(&details.id, row, row)) == SPATIAL_NONE;
     }
+    if (!moves && newcomers > 0) spatiali_refuse_row(survey, row - 1, SPATIAL_ERROR_UNKNOWN_ID);
     return newcomers;
 }
 
@@ -2540,6 +2589,12 @@ SPATIALI_INLINE void spatiali_stage(const spatiali_staging *staging, uint32_t ro
     if (staging->layers) staging->layers[row] = entity->layers;
 }
 
+/* Whether the grid holds details that the rows leave out. */
+static bool spatiali_inherits(const spatial_grid *grid, const spatial_entities *entities) {
+    return (grid->census.has_bodies && !entities->body_radius.data) ||
+           (grid->census.has_layers && !entities->layers.data);
+}
+
 /* Stands in the id map, until the build, for an entity that is in the staging. No tile has this place. */
 #define SPATIALI_STAGED (SPATIAL_NONE - 1)
 
@@ -2549,8 +2604,7 @@ static spatiali_census spatiali_stage_all(spatial_grid *grid, const spatial_enti
     const spatiali_settings settings = grid->settings;
     const spatial_vectors position = entities->position;
     const spatiali_details details = spatiali_details_of(entities);
-    const bool inherits =
-        (grid->census.has_bodies && !details.body_radius.data) || (grid->census.has_layers && !details.layers.data);
+    const bool inherits = spatiali_inherits(grid, entities);
     spatiali_census census = grid->census;
     uint32_t staged = 0;
     for (uint32_t row = entities->count; row-- > 0;) {
@@ -2607,6 +2661,11 @@ static spatial_status spatiali_update_by_building(spatial_grid *grid, const spat
 SPATIAL_API spatial_status spatial_update_all(spatial_grid *grid, const spatial_entities *entities, uint32_t *bad_row) {
     const spatial_status status = spatiali_check_entities(grid, entities, bad_row);
     if (status < 0) return status;
+    const bool moves = spatiali_has_vectors(&entities->position);
+    const bool names_all =
+        !entities->id.data && entities->count >= grid->census.count && spatiali_ids_are_rows(&grid->census);
+    if (moves && names_all && !spatiali_inherits(grid, entities)) return spatial_build(grid, entities, bad_row);
+
     spatiali_survey survey;
     const uint32_t newcomers = spatiali_survey_update(grid, entities, &survey);
     if (survey.status < 0) {
@@ -2615,7 +2674,7 @@ SPATIAL_API spatial_status spatial_update_all(spatial_grid *grid, const spatial_
     }
     if (newcomers > SPATIAL_MAX_COUNT - grid->census.count) return SPATIAL_ERROR_LIMIT;
     /* A move costs about twice an entity's share of a build. */
-    const bool most_move = spatiali_has_vectors(&entities->position) && entities->count > grid->census.count / 2;
+    const bool most_move = moves && entities->count > grid->census.count / 2;
     return most_move ? spatiali_update_by_building(grid, entities, &survey, newcomers)
                      : spatiali_update_each(grid, entities);
 }
@@ -2815,6 +2874,9 @@ SPATIALI_INLINE void spatiali_add_run(spatiali_blocks *list, const spatiali_tile
     const uint32_t first = spatiali_maxu(begin / SPATIALI_BLOCK, list->next);
     list->next = spatiali_divide_up(end, SPATIALI_BLOCK);
     const size_t count = list->next - first;
+    SPATIALI_UNROLL
+    for (size_t lane = 0; lane < 4; lane++)
+        SPATIALI_PREFETCH((const char *)(tile->blocks + first) + lane * SPATIALI_CACHE_LINE);
     size_t done = 0;
     do {
         /* The extra ones may point into the rest of the tile, which is larger than they are. */
@@ -3305,7 +3367,8 @@ typedef struct spatiali_search {
     const spatial_grid *grid;
     const spatiali_wishes *wishes;
     spatiali_probe probe;
-    spatiali_heap heap; /* its capacity is k, but it is used only when the pool cannot rank so many */
+    spatiali_heap heap;    /* its capacity is k, but it is used only when the pool cannot rank so many */
+    uint32_t ranked_count; /* of the pool, when it was last settled */
     spatiali_pool pool;
 } spatiali_search;
 
@@ -3321,7 +3384,8 @@ static uint32_t spatiali_settle(spatiali_search *search) {
     spatiali_heap *const heap = &search->heap;
     const uint32_t k = heap->capacity;
     if (k <= SPATIALI_POOL_K) {
-        SPATIALI_RUN(search->grid->backend, keep_best, pool, k);
+        if (pool->count > search->ranked_count) SPATIALI_RUN(search->grid->backend, keep_best, pool, k);
+        search->ranked_count = pool->count;
         if (pool->count == k && !search->wishes->score) search->probe.limit = pool->key[k - 1];
         return pool->count;
     }
@@ -3356,7 +3420,9 @@ SPATIALI_INLINE float spatiali_guess_radius(const spatiali_probe *probe, const s
     return spatiali_minf(density->spacing * spatiali_radius_holding(hits, density->dimensions), SPATIALI_MAX_RADIUS);
 }
 
-SPATIALI_INLINE void spatiali_restart(spatiali_search *search) { search->pool.count = search->heap.count = 0; }
+SPATIALI_INLINE void spatiali_restart(spatiali_search *search) {
+    search->pool.count = search->heap.count = search->ranked_count = 0;
+}
 
 /* Adds the hits of some blocks, and settles whenever more than `spare` are waiting beyond the best k. */
 SPATIALI_INLINE void spatiali_take(spatiali_search *search, const spatiali_block *const *blocks, uint32_t count,
@@ -3691,8 +3757,10 @@ static void spatiali_release_chunks(const spatiali_chunks *chunks, const spatial
 #define SPATIALI_JOB_ASKERS 1024 /* at most: more shortens the plan, which is serial, and costs a job stack */
 
 typedef struct spatiali_job {
-    spatiali_chunk *fresh; /* the chunks that it allocated */
-    uint32_t begin;        /* in the batch's records */
+    spatiali_chunk *fresh;     /* the chunks that it allocated */
+    const spatiali_tile *tile; /* where its askers are listed, or null when the plan wrote their records */
+    uint32_t skipped;          /* entities of the tile that earlier jobs have */
+    uint32_t begin;            /* in the batch's records */
     uint32_t count;
     bool has_run;
 } spatiali_job;
@@ -3784,15 +3852,40 @@ static void spatiali_form_groups(spatial_backend backend, spatiali_record *recor
     }
 }
 
-static void spatiali_begin_groups(const spatiali_plan *plan, spatiali_record *records, uint32_t count,
-                                  spatiali_group *group) {
-    /* The candidates' room is free as yet, and is read and written only as floats and words. */
-    spatiali_form_groups(plan->grid->backend, records, count, (spatiali_record *)&group->gathered);
-    for (uint32_t i = 0; i < SPATIALI_BLOCK; i++) group->probes[i] = plan->probe;
+SPATIALI_INLINE void spatiali_prefetch_vector(const spatial_vectors *column, uint32_t row) {
+    const size_t offset = (column->stride ? column->stride : sizeof(float)) * row;
+    if (column->x) SPATIALI_PREFETCH((const char *)column->x + offset);
+    if (column->y) SPATIALI_PREFETCH((const char *)column->y + offset);
+    if (column->z) SPATIALI_PREFETCH((const char *)column->z + offset);
 }
 
-SPATIALI_INLINE void spatiali_prefetch_row(const void *data, size_t stride, uint32_t row) {
-    if (data) SPATIALI_PREFETCH((const char *)data + (stride ? stride : sizeof(float)) * row);
+/* The ids of a job's share of a tile are its rows. The positions come from the askers all the same. */
+static void spatiali_read_tile_askers(const spatiali_plan *plan, const spatiali_job *job, spatiali_record *records) {
+    const spatial_vectors position = plan->askers.position;
+    const uint32_t count = job->count;
+    uint32_t slot = 0;
+    for (uint32_t skipped = 0; skipped < job->skipped; slot++)
+        skipped += SPATIALI_AT(job->tile, id, slot) != SPATIAL_NONE;
+    for (uint32_t i = 0; i < count; slot++) {
+        const spatial_id id = SPATIALI_AT(job->tile, id, slot);
+        records[i].row = id;
+        i += id != SPATIAL_NONE;
+    }
+    for (uint32_t i = 0; i < count; i++) spatiali_vector_at(&position, records[i].row, records[i].position);
+    for (uint32_t i = 0; plan->grid->settings.wraps && i < count; i++)
+        spatiali_accept_position(&plan->grid->settings, records[i].position);
+}
+
+/* Returns the job's records, in groups. */
+static const spatiali_record *spatiali_begin_groups(const spatial_batch *batch, const spatiali_job *job,
+                                                    spatiali_group *group) {
+    const spatiali_plan *const plan = &batch->plan;
+    spatiali_record *const records = (spatiali_record *)batch->records.data + job->begin;
+    if (job->tile) spatiali_read_tile_askers(plan, job, records);
+    /* The candidates' room is free as yet, and this use of it is all by memcpy. */
+    spatiali_form_groups(plan->grid->backend, records, job->count, (spatiali_record *)&group->gathered);
+    for (uint32_t i = 0; i < SPATIALI_BLOCK; i++) group->probes[i] = plan->probe;
+    return records;
 }
 
 /* Fills the probes from the first of `count` records. Rows are scattered, so those of the next group are fetched now.
@@ -3817,9 +3910,7 @@ static void spatiali_load_group(const spatiali_plan *plan, const spatiali_record
             float heading[3];
             spatiali_vector_at(&askers->heading, row, heading);
             spatiali_aim(probe, heading, plan->cone_edge);
-            spatiali_prefetch_row(askers->heading.x, askers->heading.stride, next_row);
-            spatiali_prefetch_row(askers->heading.y, askers->heading.stride, next_row);
-            spatiali_prefetch_row(askers->heading.z, askers->heading.stride, next_row);
+            spatiali_prefetch_vector(&askers->heading, next_row);
         }
         if (has_columns) {
             if (askers->radius.data)
@@ -3909,6 +4000,9 @@ static bool spatiali_next_chunk(spatiali_writer *writer, uint32_t count) {
 }
 
 SPATIALI_INLINE void spatiali_keep_list(spatiali_writer *writer, uint32_t row, uint32_t count) {
+    const uint32_t ahead = 256; /* ids: the hardware alone loses the trail at each page */
+    SPATIALI_PREFETCH(writer->next + spatiali_minu(writer->room, ahead));
+    SPATIALI_PREFETCH(writer->next + spatiali_minu(writer->room, ahead + SPATIALI_BLOCK));
     writer->next[-1] = count;
     ((const uint32_t **)writer->batch->lists.data)[row] = writer->next - 1;
     const uint32_t used = spatiali_minu(count + 1, writer->room);
@@ -3966,10 +4060,10 @@ static bool spatiali_list_group(spatiali_writer *writer, spatiali_group *group) 
 static void spatiali_run_lists(spatial_batch *batch, spatiali_job *job) {
     if (job->has_run || spatiali_atomic_load(&batch->failure) < 0) return;
     job->has_run = true;
-    spatiali_record *const records = (spatiali_record *)batch->records.data + job->begin;
+
     spatiali_writer writer = {batch, job, NULL, 0, 0, 0};
     SPATIALI_ALIGNED spatiali_group group;
-    spatiali_begin_groups(&batch->plan, records, job->count, &group);
+    const spatiali_record *const records = spatiali_begin_groups(batch, job, &group);
     for (uint32_t done = 0; done < job->count; done += SPATIALI_BLOCK) {
         spatiali_load_group(&batch->plan, records + done, job->count - done, &group);
         if (!spatiali_list_group(&writer, &group)) return;
@@ -4107,13 +4201,15 @@ static void spatiali_learn(spatiali_hunch *hunch, const spatiali_plan *plan, con
     hunch->radius = spatiali_minf(sum / (float)count, SPATIALI_MAX_RADIUS);
 }
 
-static void spatiali_run_nearest(const spatiali_plan *plan, spatiali_record *records, uint32_t count) {
+static void spatiali_run_nearest(const spatial_batch *batch, const spatiali_job *job) {
+    const spatiali_plan *const plan = &batch->plan;
+    const uint32_t count = job->count;
     const uint32_t fewest = 3; /* askers for which a shared walk beats their own */
     const bool shares = !plan->query.score && plan->k <= SPATIALI_POOL_K;
     spatiali_wishes wishes = spatiali_wishes_of(&plan->query);
     spatiali_hunch hunch = {0, 0};
     SPATIALI_ALIGNED spatiali_group group;
-    spatiali_begin_groups(plan, records, count, &group);
+    const spatiali_record *const records = spatiali_begin_groups(batch, job, &group);
     for (uint32_t done = 0; done < count; done += SPATIALI_BLOCK) {
         spatiali_load_group(plan, records + done, count - done, &group);
         const uint32_t size = group.count;
@@ -4165,51 +4261,65 @@ static bool spatiali_are_batch_flags(const spatial_grid *grid, const spatial_que
     return !(query->flags & SPATIAL_PAIRS_ONCE) || askers->exclude.data || query->exclude != SPATIAL_NONE;
 }
 
-/* All of a row but its position. */
-static bool spatiali_is_row(const spatiali_plan *plan, uint32_t row) {
+/* The first row from `row` on with a bad value in one of the columns that are not vectors, or `end`. */
+static uint32_t spatiali_first_bad_scalar(const spatiali_plan *plan, uint32_t row, uint32_t end) {
     const spatial_askers *const askers = &plan->askers;
     const uint32_t flags = plan->query.flags;
-    return spatiali_is_radius(spatiali_float_at(&askers->radius, row, 1), flags) &&
+    if (!askers->radius.data && !askers->body_radius.data && !(flags & SPATIAL_PAIRS_ONCE)) return end;
+    while (row < end && spatiali_is_radius(spatiali_float_at(&askers->radius, row, 1), flags) &&
            spatiali_is_body_radius(spatiali_float_at(&askers->body_radius, row, 0)) &&
-           !((flags & SPATIAL_PAIRS_ONCE) && spatiali_uint_at(&askers->exclude, row, 0) == SPATIAL_NONE);
+           !((flags & SPATIAL_PAIRS_ONCE) && spatiali_uint_at(&askers->exclude, row, 0) == SPATIAL_NONE)) {
+        row++;
+    }
+    return row;
+}
+
+/* The first invalid row from `row` on, or the count. It looks a stretch at a time, so that no column is read far
+ * past another's bad row. */
+static uint32_t spatiali_first_bad_row(const spatiali_plan *plan, uint32_t row) {
+    const spatial_askers *const askers = &plan->askers;
+    for (uint32_t stretch = 4, end = row; row == end && end < askers->count;
+         stretch = spatiali_minu(2 * stretch, 512)) {
+        end = spatiali_minu(row + stretch, askers->count);
+        const uint32_t placed = spatiali_first_above(&askers->position, row, end, SPATIAL_MAX_COORDINATE);
+        row = spatiali_first_bad_scalar(plan, row, spatiali_first_above(&askers->heading, row, placed, FLT_MAX));
+    }
+    return row;
 }
 
 /* Writes a record for each valid row, and empty slots for each other. Returns the number of records. */
-static uint32_t spatiali_read_askers(const spatiali_plan *plan, spatiali_record *records) {
-    const spatial_askers *const askers = &plan->askers;
-    const spatiali_settings settings = plan->grid->settings; /* copies, which the stores cannot alias */
-    const spatial_vectors position = askers->position, heading = askers->heading;
-    const bool has_position = spatiali_has_vectors(&position), has_heading = spatiali_has_vectors(&heading);
-    const bool has_columns = askers->radius.data || askers->body_radius.data || askers->exclude.data;
+static uint32_t spatiali_read_askers(const spatiali_plan *plan, uint32_t bad_row, spatiali_record *records) {
     uint32_t count = 0;
-    for (uint32_t row = 0, end = askers->count; row < end; row++) {
-        spatiali_record record = {{plan->probe.lower[0], plan->probe.lower[1], plan->probe.lower[2]}, row};
-        float facing[3] = {0, 0, 0};
-        if (has_position) spatiali_vector_at(&position, row, record.position);
-        if (has_heading) spatiali_vector_at(&heading, row, facing);
-        if (spatiali_accept_position(&settings, record.position) && spatiali_is_heading(facing) &&
-            (!has_columns || spatiali_is_row(plan, row))) {
-            records[count++] = record;
-        } else if (plan->matches) {
-            spatiali_clear_matches(spatiali_row_of(plan, row), plan->k);
-        }
+    for (uint32_t row = 0;; row = bad_row + 1, bad_row = spatiali_first_bad_row(plan, row)) {
+        spatiali_read_positions(&plan->grid->settings, &plan->askers.position, row, bad_row, records + count);
+        count += bad_row - row;
+        if (bad_row == plan->askers.count) break;
+        if (plan->matches) spatiali_clear_matches(spatiali_row_of(plan, bad_row), plan->k);
+    }
+    if (!spatiali_has_vectors(&plan->askers.position)) {
+        for (uint32_t i = 0; i < count; i++) memcpy(records[i].position, plan->probe.lower, sizeof records->position);
     }
     return count;
 }
 
 /* A small batch gets smaller jobs, so that it still has several. */
 static uint32_t spatiali_job_capacity(uint32_t asker_count) {
-    return spatiali_minu(spatiali_maxu(asker_count / 8, SPATIALI_JOB_ASKERS / 4), SPATIALI_JOB_ASKERS);
+    return spatiali_minu(spatiali_maxu(asker_count / 8 / SPATIALI_BLOCK * SPATIALI_BLOCK, SPATIALI_JOB_ASKERS / 4),
+                         SPATIALI_JOB_ASKERS);
 }
 
 static uint32_t spatiali_jobs_for(uint32_t asker_count, uint32_t capacity) {
     return spatiali_divide_up(asker_count, capacity / 5 * 4);
 }
 
+static uint32_t spatiali_most_jobs(uint32_t asker_count) {
+    return spatiali_jobs_for(asker_count, SPATIALI_JOB_ASKERS / 4);
+}
+
 static void spatiali_make_jobs(spatial_batch *batch, uint32_t begin, uint32_t count, uint32_t job_count,
                                uint32_t capacity) {
     if (job_count == 1) {
-        const spatiali_job job = {NULL, begin, count, false};
+        const spatiali_job job = {NULL, NULL, 0, begin, count, false};
         ((spatiali_job *)batch->jobs.data)[batch->plan.job_count++] = job;
         return;
     }
@@ -4217,6 +4327,40 @@ static void spatiali_make_jobs(spatial_batch *batch, uint32_t begin, uint32_t co
                                          count, job_count, capacity);
     spatiali_make_jobs(batch, begin, cut, job_count / 2, capacity);
     spatiali_make_jobs(batch, begin + cut, count - cut, job_count - job_count / 2, capacity);
+}
+
+/* Whether the askers are the grid's entities and, by a sample, stand about where it has them. */
+static bool spatiali_follows_grid(const spatiali_plan *plan) {
+    const spatial_grid *const grid = plan->grid;
+    if (!(plan->query.flags & SPATIAL_EXCLUDE_ROW) || !spatiali_has_vectors(&plan->askers.position)) return false;
+    for (uint32_t i = 0; i < 16; i++) {
+        const uint32_t row = spatiali_pick(spatiali_scramble(i), plan->askers.count),
+                       place = spatiali_place_of(&grid->ids, row);
+        const spatial_entity entity = spatiali_entity_in(grid, place);
+        const float spacing = spatiali_tile_at(grid, place)->layout.density.spacing;
+        float position[3];
+        spatiali_vector_at(&plan->askers.position, row, position);
+        spatiali_accept_position(&grid->settings, position);
+        for (uint32_t axis = 0; axis < 3; axis++) {
+            if (fabsf(position[axis] - entity.position[axis]) > spacing) return false;
+        }
+    }
+    return true;
+}
+
+/* Such askers are in spatial order already: each job takes a share of a tile, and reads its own records. */
+static void spatiali_make_jobs_of_tiles(spatial_batch *batch, uint32_t capacity) {
+    const spatiali_tree *const tree = &batch->plan.grid->tree;
+    for (uint32_t i = 0, begin = 0; i < tree->tile_count; begin += tree->tiles[i++]->count) {
+        const spatiali_tile *const tile = tree->tiles[i];
+        const uint32_t parts = spatiali_divide_up(tile->count, capacity);
+        const uint32_t share = spatiali_divide_up(tile->count, parts * SPATIALI_BLOCK) * SPATIALI_BLOCK;
+        for (uint32_t skipped = 0; skipped < tile->count; skipped += share) {
+            const spatiali_job job = {NULL, tile, skipped, begin + skipped, spatiali_minu(share, tile->count - skipped),
+                                      false};
+            ((spatiali_job *)batch->jobs.data)[batch->plan.job_count++] = job;
+        }
+    }
 }
 
 /* Checks the arguments and takes all the memory; the batch has no plan. */
@@ -4239,7 +4383,7 @@ static spatial_status spatiali_begin_plan(spatial_batch *batch, const spatial_gr
         plan->probe.tests |= SPATIALI_CONE;
         plan->cone_edge = spatiali_cone_edge(query->fov_degrees);
     }
-    const uint64_t most_jobs = spatiali_jobs_for(askers->count, SPATIALI_JOB_ASKERS / 4);
+    const uint64_t most_jobs = spatiali_most_jobs(askers->count);
     const bool has_room =
         spatiali_reserve(&batch->memory, &batch->records, (uint64_t)askers->count * sizeof(spatiali_record), 0) &&
         spatiali_reserve(&batch->memory, &batch->jobs, most_jobs * sizeof(spatiali_job), 0);
@@ -4249,10 +4393,16 @@ static spatial_status spatiali_begin_plan(spatial_batch *batch, const spatial_gr
 static spatial_status spatiali_finish_plan(spatial_batch *batch) {
     spatiali_plan *const plan = &batch->plan;
     if (plan->askers.count == 0) return SPATIAL_OK;
-    const uint32_t count = spatiali_read_askers(plan, (spatiali_record *)batch->records.data);
-    const uint32_t capacity = spatiali_job_capacity(count);
-    spatiali_make_jobs(batch, 0, count, spatiali_maxu(spatiali_jobs_for(count, capacity), 1), capacity);
-    plan->skips = count < plan->askers.count;
+    const uint32_t bad_row = spatiali_first_bad_row(plan, 0), capacity = spatiali_job_capacity(plan->askers.count);
+    plan->skips = bad_row < plan->askers.count;
+    const bool tiles_fit =
+        plan->grid->tree.tile_count + plan->askers.count / capacity <= spatiali_most_jobs(plan->askers.count);
+    if (!plan->skips && tiles_fit && spatiali_follows_grid(plan)) {
+        spatiali_make_jobs_of_tiles(batch, capacity);
+    } else {
+        const uint32_t count = spatiali_read_askers(plan, bad_row, (spatiali_record *)batch->records.data);
+        spatiali_make_jobs(batch, 0, count, spatiali_maxu(spatiali_jobs_for(count, capacity), 1), capacity);
+    }
     return plan->skips ? SPATIAL_SKIPPED : SPATIAL_OK;
 }
 
@@ -4303,7 +4453,7 @@ SPATIAL_API spatial_status spatial_batch_run_job(spatial_batch *batch, uint32_t 
     if (job >= plan->job_count) return SPATIAL_ERROR_ARGUMENT;
     spatiali_job *const work = (spatiali_job *)batch->jobs.data + job;
     if (plan->list_count > 0) spatiali_run_lists(batch, work);
-    if (plan->matches) spatiali_run_nearest(plan, (spatiali_record *)batch->records.data + work->begin, work->count);
+    if (plan->matches) spatiali_run_nearest(batch, work);
     const spatial_status failure = spatiali_atomic_load(&batch->failure);
     return failure == SPATIAL_OK && plan->skips && job == 0 ? (spatial_status)SPATIAL_SKIPPED : failure;
 }
@@ -4675,6 +4825,7 @@ SPATIAL_API const char *spatial_status_text(spatial_status status) {
 #undef SPATIALI_WIDTH
 #undef SPATIALI_RUN
 #undef SPATIALI_THINNEST
+#undef SPATIALI_AHEAD
 #undef SPATIALI_TILE_SLOTS
 #undef SPATIALI_MAX_ROWS
 #undef SPATIALI_MAX_CELLS
@@ -4716,6 +4867,7 @@ SPATIAL_API const char *spatial_status_text(spatial_status status) {
 #undef spatiali_max
 #undef spatiali_sqrt
 #undef spatiali_abs
+#undef spatiali_least_lane
 #undef spatiali_at_most
 #undef spatiali_select
 #undef spatiali_loadu
@@ -4763,6 +4915,7 @@ SPATIAL_API const char *spatial_status_text(spatial_status status) {
 #undef spatiali_passes
 #undef spatiali_gap
 #undef spatiali_least_key
+#undef spatiali_least_key_at
 #undef spatiali_clip
 #undef spatiali_largest
 #undef spatiali_entry
@@ -4786,8 +4939,6 @@ SPATIAL_API const char *spatial_status_text(spatial_status status) {
 #undef spatiali_truncated_key
 #undef spatiali_rank_lanes
 #undef spatiali_rank_group
-#undef spatiali_least_lane
-#undef spatiali_greatest_lane
 #undef spatiali_bound
 #undef spatiali_cell_term
 #undef spatiali_number_cells

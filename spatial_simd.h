@@ -23,6 +23,7 @@
 #define spatiali_max SPATIALI_NAME(max)
 #define spatiali_sqrt SPATIALI_NAME(sqrt)
 #define spatiali_abs SPATIALI_NAME(abs)
+#define spatiali_least_lane SPATIALI_NAME(least_lane)
 #define spatiali_at_most SPATIALI_NAME(at_most)
 #define spatiali_select SPATIALI_NAME(select)
 #define spatiali_loadu SPATIALI_NAME(loadu)
@@ -72,6 +73,7 @@
 #define spatiali_passes SPATIALI_NAME(passes)
 #define spatiali_gap SPATIALI_NAME(gap)
 #define spatiali_least_key SPATIALI_NAME(least_key)
+#define spatiali_least_key_at SPATIALI_NAME(least_key_at)
 #define spatiali_clip SPATIALI_NAME(clip)
 #define spatiali_largest SPATIALI_NAME(largest)
 #define spatiali_entry SPATIALI_NAME(entry)
@@ -95,8 +97,6 @@
 #define spatiali_truncated_key SPATIALI_NAME(truncated_key)
 #define spatiali_rank_lanes SPATIALI_NAME(rank_lanes)
 #define spatiali_rank_group SPATIALI_NAME(rank_group)
-#define spatiali_least_lane SPATIALI_NAME(least_lane)
-#define spatiali_greatest_lane SPATIALI_NAME(greatest_lane)
 #define spatiali_bound SPATIALI_NAME(bound)
 #define spatiali_cell_term SPATIALI_NAME(cell_term)
 #define spatiali_number_cells SPATIALI_NAME(number_cells)
@@ -127,6 +127,7 @@ SPATIALI_OP spatiali_vf spatiali_min(spatiali_vf a, spatiali_vf b) { return spat
 SPATIALI_OP spatiali_vf spatiali_max(spatiali_vf a, spatiali_vf b) { return spatiali_maxf(a, b); }
 SPATIALI_OP spatiali_vf spatiali_sqrt(spatiali_vf a) { return sqrtf(a); }
 SPATIALI_OP spatiali_vf spatiali_abs(spatiali_vf a) { return fabsf(a); }
+SPATIALI_OP float spatiali_least_lane(spatiali_vf a) { return a; }
 SPATIALI_OP spatiali_mask spatiali_at_most(spatiali_vf a, spatiali_vf b) { return a <= b; }
 SPATIALI_OP spatiali_vf spatiali_select(spatiali_mask m, spatiali_vf a, spatiali_vf b) { return m ? a : b; }
 
@@ -261,6 +262,12 @@ SPATIALI_OP uint32_t spatiali_count(uint32_t flags) {
 SPATIALI_OP spatiali_vu spatiali_to_whole(spatiali_vf a) { return SPATIALI_MM(cvttps_epi32)(a); }
 SPATIALI_OP spatiali_vf spatiali_to_float(spatiali_vu a) { return SPATIALI_MM(cvtepi32_ps)(a); }
 
+SPATIALI_OP float spatiali_least_lane(spatiali_vf a) {
+    a = spatiali_min(a, SPATIALI_MM(movehl_ps)(a, a));
+    a = spatiali_min(a, spatiali_as_float(SPATIALI_MM(srli_si128)(spatiali_as_bits(a), 4)));
+    return SPATIALI_MM(cvtss_f32)(a);
+}
+
 SPATIALI_OP spatiali_v3 spatiali_load_records(const spatiali_record *records) {
     const spatiali_vf a = spatiali_as_float(spatiali_loadu(records)),
                       b = spatiali_as_float(spatiali_loadu(records + 1));
@@ -384,6 +391,12 @@ SPATIALI_OP uint32_t spatiali_count(uint32_t flags) { return (uint32_t)_mm_popcn
 SPATIALI_OP spatiali_vu spatiali_to_whole(spatiali_vf a) { return _mm256_cvttps_epi32(a); }
 SPATIALI_OP spatiali_vf spatiali_to_float(spatiali_vu a) { return _mm256_cvtepi32_ps(a); }
 
+SPATIALI_OP float spatiali_least_lane(spatiali_vf a) {
+    a = spatiali_min(a, _mm256_permute2f128_ps(a, a, 1));
+    a = spatiali_min(a, _mm256_permute_ps(a, 0x4E));
+    return _mm256_cvtss_f32(spatiali_min(a, _mm256_permute_ps(a, 0xB1)));
+}
+
 SPATIALI_OP spatiali_vf spatiali_load_apart(const spatiali_record *first) {
     return _mm256_insertf128_ps(_mm256_castps128_ps256(_mm_loadu_ps(first[0].position)),
                                 _mm_loadu_ps(first[4].position), 1);
@@ -492,6 +505,13 @@ SPATIALI_OP uint32_t spatiali_count(uint32_t flags) { return (uint32_t)_mm_popcn
 SPATIALI_OP spatiali_vu spatiali_to_whole(spatiali_vf a) { return _mm512_maskz_cvttps_epi32(0xFFFF, a); }
 SPATIALI_OP spatiali_vf spatiali_to_float(spatiali_vu a) { return _mm512_maskz_cvtepi32_ps(0xFFFF, a); }
 
+SPATIALI_OP float spatiali_least_lane(spatiali_vf a) {
+    a = spatiali_min(a, _mm512_maskz_shuffle_f32x4(0xFFFF, a, a, 0x4E));
+    a = spatiali_min(a, _mm512_maskz_shuffle_f32x4(0xFFFF, a, a, 0xB1));
+    a = spatiali_min(a, _mm512_maskz_permute_ps(0xFFFF, a, 0x4E));
+    return _mm512_cvtss_f32(spatiali_min(a, _mm512_maskz_permute_ps(0xFFFF, a, 0xB1)));
+}
+
 SPATIALI_OP spatiali_vf spatiali_load_axis(const spatiali_record *records, int32_t axis) {
     const spatiali_vu firsts = _mm512_set_epi32(28, 24, 20, 16, 12, 8, 4, 0, 28, 24, 20, 16, 12, 8, 4, 0);
     const spatiali_vu words = _mm512_or_si512(firsts, _mm512_set1_epi32(axis));
@@ -522,6 +542,7 @@ typedef struct {
     spatiali_v3 position, upper, heading, period;
     spatiali_vf limit, body_radius, edge;
     spatiali_vu layers, exclude;
+    spatiali_vf zero; /* from memory: scalar code would branch on a literal one */
 } spatiali_askers;
 
 typedef struct {
@@ -556,10 +577,11 @@ SPATIALI_OP spatiali_vf spatiali_dot(spatiali_v3 a, spatiali_v3 b) {
 }
 
 SPATIALI_OP spatiali_askers spatiali_splat_probe(const spatiali_probe *probe) {
-    const spatiali_askers askers = {
-        spatiali_splat3(probe->lower),  spatiali_splat3(probe->upper),  spatiali_splat3(probe->heading),
-        spatiali_splat3(probe->period), spatiali_splat(probe->limit),   spatiali_splat(probe->body_radius),
-        spatiali_splat(probe->edge),    spatiali_splatu(probe->layers), spatiali_splatu(probe->exclude)};
+    const spatiali_askers askers = {spatiali_splat3(probe->lower),   spatiali_splat3(probe->upper),
+                                    spatiali_splat3(probe->heading), spatiali_splat3(probe->period),
+                                    spatiali_splat(probe->limit),    spatiali_splat(probe->body_radius),
+                                    spatiali_splat(probe->edge),     spatiali_splatu(probe->layers),
+                                    spatiali_splatu(probe->exclude), spatiali_splat(probe->lower[3])};
     return askers;
 }
 
@@ -669,23 +691,31 @@ SPATIALI_OP spatiali_mask spatiali_passes(const spatiali_askers *askers, const s
  * These repeat an entity's arithmetic on the box's nearest corner. Rounding never reorders two values,
  * so the result is a true lower bound and needs no slack. */
 
-/* The distance from 0 to the range [least, most], or to its nearest image. */
-SPATIALI_OP spatiali_vf spatiali_gap(spatiali_vf least, spatiali_vf most, spatiali_vf period, uint32_t tests) {
-    const spatiali_vf zero = spatiali_splat(0);
-    spatiali_vf gap = spatiali_max(least, spatiali_sub(zero, most));
-    if (tests & SPATIALI_WRAP) {
-        const spatiali_vf farthest = spatiali_max(most, spatiali_sub(zero, least));
-        gap = spatiali_min(gap, spatiali_abs(spatiali_sub(period, farthest)));
-    }
+/* Between two ranges on one axis, or their nearest images, given how far each begins after the other ends. */
+SPATIALI_OP spatiali_vf spatiali_gap(spatiali_vf after, spatiali_vf before, spatiali_vf period, spatiali_vf zero,
+                                     uint32_t tests) {
+    spatiali_vf gap = spatiali_max(after, before);
+    if (tests & SPATIALI_WRAP) gap = spatiali_min(gap, spatiali_abs(spatiali_add(period, spatiali_min(after, before))));
     return spatiali_max(gap, zero);
 }
 
 SPATIALI_OP spatiali_vf spatiali_least_key(const spatiali_askers *askers, spatiali_v3 lower, spatiali_v3 upper,
                                            spatiali_vf body_radius, uint32_t tests) {
-    const spatiali_v3 least = spatiali_sub3(lower, askers->upper), most = spatiali_sub3(upper, askers->position);
-    const spatiali_v3 gap = {spatiali_gap(least.x, most.x, askers->period.x, tests),
-                             spatiali_gap(least.y, most.y, askers->period.y, tests),
-                             spatiali_gap(least.z, most.z, askers->period.z, tests)};
+    const spatiali_v3 after = spatiali_sub3(lower, askers->upper), before = spatiali_sub3(askers->position, upper);
+    const spatiali_v3 gap = {spatiali_gap(after.x, before.x, askers->period.x, askers->zero, tests),
+                             spatiali_gap(after.y, before.y, askers->period.y, askers->zero, tests),
+                             spatiali_gap(after.z, before.z, askers->period.z, askers->zero, tests)};
+    return spatiali_key(askers, spatiali_dot(gap, gap), body_radius, tests);
+}
+
+/* The same for points, which in an open world takes fewer steps. */
+SPATIALI_OP spatiali_vf spatiali_least_key_at(const spatiali_askers *askers, spatiali_v3 at, spatiali_vf body_radius,
+                                              uint32_t tests) {
+    if (tests & SPATIALI_WRAP) return spatiali_least_key(askers, at, at, body_radius, tests);
+    const spatiali_v3 nearest = {spatiali_min(spatiali_max(at.x, askers->position.x), askers->upper.x),
+                                 spatiali_min(spatiali_max(at.y, askers->position.y), askers->upper.y),
+                                 spatiali_min(spatiali_max(at.z, askers->position.z), askers->upper.z)};
+    const spatiali_v3 gap = spatiali_sub3(at, nearest);
     return spatiali_key(askers, spatiali_dot(gap, gap), body_radius, tests);
 }
 
@@ -757,14 +787,17 @@ SPATIALI_OP uint32_t spatiali_keys_up_to(const float *keys, uint32_t open, float
 
 /* The open box with the least key up to `limit`, or SPATIAL_NONE. Any that holds the asker will do. */
 SPATIALI_KERNEL uint32_t spatiali_least_of(const float *keys, uint32_t open, float limit) {
+    static const uint32_t bits[SPATIALI_BLOCK] = {1,   2,   4,    8,    16,   32,   64,    128,
+                                                  256, 512, 1024, 2048, 4096, 8192, 16384, 32768};
     const uint32_t holding = spatiali_keys_up_to(keys, open, spatiali_minf(limit, 0));
     if (holding) return spatiali_lowest_bit(holding);
-    uint32_t least = SPATIAL_NONE;
-    for (open = spatiali_keys_up_to(keys, open, limit); open;
-         open = spatiali_keys_up_to(keys, open & (open - 1), keys[least])) {
-        least = spatiali_lowest_bit(open);
+    spatiali_vf least = spatiali_splat(limit);
+    for (uint32_t i = 0; SPATIALI_WIDTH < 8 ? open >> i : i < SPATIALI_BLOCK; i += SPATIALI_WIDTH) {
+        const spatiali_mask closed = spatiali_apart(spatiali_splatu(open), spatiali_loadu(bits + i));
+        least = spatiali_select(closed, least, spatiali_min(least, spatiali_load(keys + i)));
     }
-    return least;
+    open = spatiali_keys_up_to(keys, open, spatiali_least_lane(least));
+    return open ? spatiali_lowest_bit(open) : SPATIAL_NONE;
 }
 
 /* ---- Scans: candidates in the lanes, and the hits appended without a branch ---- */
@@ -804,7 +837,7 @@ SPATIALI_OP bool spatiali_gather_with(const spatiali_block *const *blocks, uint3
         for (size_t i = 0; i < SPATIALI_BLOCK; i += SPATIALI_WIDTH) {
             const spatiali_entities e = SPATIALI_LOAD_ENTITIES(block, i, tests);
             spatiali_mask pass =
-                spatiali_at_most(spatiali_least_key(&group, e.position, e.position, e.body_radius, tests), group.limit);
+                spatiali_at_most(spatiali_least_key_at(&group, e.position, e.body_radius, tests), group.limit);
             if (tests & SPATIALI_LAYERS) pass = spatiali_unless(pass, spatiali_apart(group.layers, e.layers));
             const uint32_t flags = spatiali_flags(pass);
             spatiali_pack(out->position[0] + found, spatiali_as_bits(e.position.x), flags);
@@ -911,7 +944,8 @@ SPATIALI_OP void spatiali_sort_front(spatiali_pool *pool, uint32_t count) {
 /* Leaves the best k hits, in order. Each round sorts a few more than k, then drops from the rest all that
  * the k-th precedes. */
 SPATIALI_KERNEL void spatiali_keep_best(spatiali_pool *pool, uint32_t k) {
-    const uint32_t front = (k + SPATIALI_WIDTH * 5 / 2) / SPATIALI_WIDTH * SPATIALI_WIDTH;
+    const uint32_t front =
+        spatiali_minu(spatiali_divide_up(2 * k + 6, SPATIALI_WIDTH) * SPATIALI_WIDTH, 2 * SPATIALI_POOL_K);
     uint32_t count = pool->count;
     for (;;) {
         spatiali_sort_front(pool, spatiali_minu(count, front));
@@ -1040,40 +1074,33 @@ SPATIALI_KERNEL void spatiali_rank_group(const spatiali_gathered *gathered, cons
 
 /* ---- Records: the passes of a build or a plan. None reads past its last record, which may be another job's. ---- */
 
-SPATIALI_OP float spatiali_least_lane(spatiali_vf a) {
-    float lanes[SPATIALI_WIDTH];
-    spatiali_store(lanes, a);
-    SPATIALI_UNROLL
-    for (uint32_t half = SPATIALI_WIDTH / 2; half > 0; half /= 2) {
-        for (uint32_t i = 0; i < half; i++) lanes[i] = spatiali_minf(lanes[i], lanes[i + half]);
-    }
-    return lanes[0];
-}
-
-SPATIALI_OP float spatiali_greatest_lane(spatiali_vf a) {
-    return -spatiali_least_lane(spatiali_sub(spatiali_splat(0), a));
-}
-
-/* There is at least one record. */
+/* Takes records as they lie, rows and all, so that each fourth lane is of one axis. There is at least one. */
 SPATIALI_KERNEL void spatiali_bound(const spatiali_record *records, uint32_t count, spatiali_extent *extent) {
-#if SPATIALI_WIDTH > 1
-    if (count < SPATIALI_WIDTH) {
+    enum { vectors = SPATIALI_WIDTH < 4 ? 3 : 1, step = (SPATIALI_WIDTH + 3) / 4 };
+#if SPATIALI_WIDTH > 4
+    if (count < step) {
         spatiali_bound_scalar(records, count, extent);
         return;
     }
 #endif
-    spatiali_v3 lower = spatiali_load_records(records + count - SPATIALI_WIDTH), upper = lower;
-    for (size_t i = 0; i + SPATIALI_WIDTH < count; i += SPATIALI_WIDTH) {
-        const spatiali_v3 v = spatiali_load_records(records + i);
-        const spatiali_v3 least = {spatiali_min(lower.x, v.x), spatiali_min(lower.y, v.y), spatiali_min(lower.z, v.z)};
-        const spatiali_v3 most = {spatiali_max(upper.x, v.x), spatiali_max(upper.y, v.y), spatiali_max(upper.z, v.z)};
-        lower = least;
-        upper = most;
+    float lower[4 * step], upper[4 * step];
+    for (uint32_t v = 0; v < vectors; v++) {
+        spatiali_vf least = spatiali_load(records[count - step].position + v), most = least;
+        for (size_t i = 0; i + step < count; i += step) {
+            least = spatiali_min(least, spatiali_load(records[i].position + v));
+            most = spatiali_max(most, spatiali_load(records[i].position + v));
+        }
+        spatiali_store(lower + v, least);
+        spatiali_store(upper + v, most);
     }
-    const spatiali_extent all = {
-        {spatiali_least_lane(lower.x), spatiali_least_lane(lower.y), spatiali_least_lane(lower.z)},
-        {spatiali_greatest_lane(upper.x), spatiali_greatest_lane(upper.y), spatiali_greatest_lane(upper.z)}};
-    *extent = all;
+    for (uint32_t i = 1; i < step; i++) {
+        for (uint32_t axis = 0; axis < 4; axis++) {
+            lower[axis] = spatiali_minf(lower[axis], lower[4 * i + axis]);
+            upper[axis] = spatiali_maxf(upper[axis], upper[4 * i + axis]);
+        }
+    }
+    memcpy(extent->lower, lower, sizeof extent->lower);
+    memcpy(extent->upper, upper, sizeof extent->upper);
 }
 
 /* One axis's share of a cell's number: a whole number that a float holds exactly. */

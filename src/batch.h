@@ -6,8 +6,10 @@
 #define SPATIALI_JOB_ASKERS 1024 /* at most: more shortens the plan, which is serial, and costs a job stack */
 
 typedef struct spatiali_job {
-    spatiali_chunk *fresh; /* the chunks that it allocated */
-    uint32_t begin;        /* in the batch's records */
+    spatiali_chunk *fresh;     /* the chunks that it allocated */
+    const spatiali_tile *tile; /* where its askers are listed, or null when the plan wrote their records */
+    uint32_t skipped;          /* entities of the tile that earlier jobs have */
+    uint32_t begin;            /* in the batch's records */
     uint32_t count;
     bool has_run;
 } spatiali_job;

@@ -42,6 +42,9 @@ static bool spatiali_next_chunk(spatiali_writer *writer, uint32_t count) {
 }
 
 SPATIALI_INLINE void spatiali_keep_list(spatiali_writer *writer, uint32_t row, uint32_t count) {
+    const uint32_t ahead = 256; /* ids: the hardware alone loses the trail at each page */
+    SPATIALI_PREFETCH(writer->next + spatiali_minu(writer->room, ahead));
+    SPATIALI_PREFETCH(writer->next + spatiali_minu(writer->room, ahead + SPATIALI_BLOCK));
     writer->next[-1] = count;
     ((const uint32_t **)writer->batch->lists.data)[row] = writer->next - 1;
     const uint32_t used = spatiali_minu(count + 1, writer->room);
@@ -99,10 +102,10 @@ static bool spatiali_list_group(spatiali_writer *writer, spatiali_group *group) 
 static void spatiali_run_lists(spatial_batch *batch, spatiali_job *job) {
     if (job->has_run || spatiali_atomic_load(&batch->failure) < 0) return;
     job->has_run = true;
-    spatiali_record *const records = (spatiali_record *)batch->records.data + job->begin;
+
     spatiali_writer writer = {batch, job, NULL, 0, 0, 0};
     SPATIALI_ALIGNED spatiali_group group;
-    spatiali_begin_groups(&batch->plan, records, job->count, &group);
+    const spatiali_record *const records = spatiali_begin_groups(batch, job, &group);
     for (uint32_t done = 0; done < job->count; done += SPATIALI_BLOCK) {
         spatiali_load_group(&batch->plan, records + done, job->count - done, &group);
         if (!spatiali_list_group(&writer, &group)) return;

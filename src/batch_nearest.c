@@ -128,13 +128,15 @@ static void spatiali_learn(spatiali_hunch *hunch, const spatiali_plan *plan, con
     hunch->radius = spatiali_minf(sum / (float)count, SPATIALI_MAX_RADIUS);
 }
 
-static void spatiali_run_nearest(const spatiali_plan *plan, spatiali_record *records, uint32_t count) {
+static void spatiali_run_nearest(const spatial_batch *batch, const spatiali_job *job) {
+    const spatiali_plan *const plan = &batch->plan;
+    const uint32_t count = job->count;
     const uint32_t fewest = 3; /* askers for which a shared walk beats their own */
     const bool shares = !plan->query.score && plan->k <= SPATIALI_POOL_K;
     spatiali_wishes wishes = spatiali_wishes_of(&plan->query);
     spatiali_hunch hunch = {0, 0};
     SPATIALI_ALIGNED spatiali_group group;
-    spatiali_begin_groups(plan, records, count, &group);
+    const spatiali_record *const records = spatiali_begin_groups(batch, job, &group);
     for (uint32_t done = 0; done < count; done += SPATIALI_BLOCK) {
         spatiali_load_group(plan, records + done, count - done, &group);
         const uint32_t size = group.count;

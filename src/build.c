@@ -60,27 +60,27 @@ static void spatiali_survey_repeats(const spatial_uints *ids, uint32_t *words, s
     if (row >= count) return;
     memset(words, 0xFF, word_count * sizeof *words);
     for (row = 0; row < survey->row; row++) {
-        const spatial_id id = spatiali_uint_at(ids, row, 0);
-        uint32_t index =
-            id < word_count && !survey->hashed_count ? id : spatiali_pick(spatiali_scramble(id), word_count);
+        const spatial_id id = spatiali_uint_at(ids, row, 0),
+                         later = spatiali_uint_at(ids, spatiali_minu(row + SPATIALI_AHEAD, count - 1), 0);
+        SPATIALI_PREFETCH(words + spatiali_pick(spatiali_scramble(later), word_count));
+        uint32_t index = spatiali_pick(spatiali_scramble(id), word_count);
         while (words[index] != SPATIAL_NONE && words[index] != id) index = index + 1 == word_count ? 0 : index + 1;
         if (words[index] == id) spatiali_refuse_row(survey, row, SPATIAL_ERROR_DUPLICATE_ID);
         words[index] = id;
     }
 }
 
-/* Writes a record for each row up to the first bad position, and returns that row or `end`. */
+/* Writes a record for each row from `row` up to the first bad position, and returns that row or `end`. */
 static uint32_t spatiali_read_positions(const spatiali_settings *settings, const spatial_vectors *position,
                                         uint32_t row, uint32_t end, spatiali_record *records) {
-    const spatiali_settings own_settings = *settings; /* copies, which the stores cannot alias */
-    const spatial_vectors column = *position;
-    for (; row < end; row++) {
-        spatiali_record record;
-        spatiali_vector_at(&column, row, record.position);
-        if (!spatiali_accept_position(&own_settings, record.position)) break;
-        record.row = row;
-        *records++ = record;
+    const uint32_t first = row;
+    for (spatiali_cursor cursor = spatiali_cursor_at(position, row); row < end; row++) {
+        spatiali_record *const record = records + (row - first);
+        if (spatiali_read_next(&cursor, record->position) > spatiali_bits_of(SPATIAL_MAX_COORDINATE)) break;
+        record->row = row;
     }
+    for (uint32_t i = 0; settings->wraps && i < row - first; i++)
+        spatiali_accept_position(settings, records[i].position);
     return row;
 }
 
@@ -128,7 +128,7 @@ static spatial_status spatiali_build(spatial_grid *grid, const spatiali_settings
     }
     /* An eighth to spare, so that the first few newcomers do not make the map grow. */
     if (!spatiali_resize_ids(&grid->ids, &grid->memory, survey.direct_count + survey.direct_count / 8,
-                             2 * survey.hashed_count))
+                             2 * survey.hashed_count + survey.hashed_count / 2))
         return SPATIAL_ERROR_MEMORY;
     grid->settings = *settings;
     spatiali_replace_census(grid, &survey.census);

@@ -12,6 +12,9 @@ SPATIALI_INLINE void spatiali_add_run(spatiali_blocks *list, const spatiali_tile
     const uint32_t first = spatiali_maxu(begin / SPATIALI_BLOCK, list->next);
     list->next = spatiali_divide_up(end, SPATIALI_BLOCK);
     const size_t count = list->next - first;
+    SPATIALI_UNROLL
+    for (size_t lane = 0; lane < 4; lane++)
+        SPATIALI_PREFETCH((const char *)(tile->blocks + first) + lane * SPATIALI_CACHE_LINE);
     size_t done = 0;
     do {
         /* The extra ones may point into the rest of the tile, which is larger than they are. */

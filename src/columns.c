@@ -22,6 +22,49 @@ SPATIALI_INLINE void spatiali_vector_at(const spatial_vectors *column, uint32_t 
 
 SPATIALI_INLINE bool spatiali_has_vectors(const spatial_vectors *column) { return column->x || column->y || column->z; }
 
+/* For reading a whole column of vectors without a branch: a null axis reads the same 0 again and again. */
+typedef struct spatiali_cursor {
+    const char *axis[3];
+    size_t stride[3];
+    size_t offset[3];
+} spatiali_cursor;
+
+SPATIALI_INLINE spatiali_cursor spatiali_cursor_at(const spatial_vectors *column, uint32_t row) {
+    static const float zero = 0;
+    const float *const axes[3] = {column->x, column->y, column->z};
+    spatiali_cursor cursor;
+    SPATIALI_UNROLL
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        cursor.axis[axis] = (const char *)(axes[axis] ? axes[axis] : &zero);
+        cursor.stride[axis] = !axes[axis] ? 0 : column->stride ? column->stride : sizeof(float);
+        cursor.offset[axis] = cursor.stride[axis] * row;
+    }
+    return cursor;
+}
+
+/* Returns the vector's largest magnitude. */
+SPATIALI_INLINE uint32_t spatiali_read_next(spatiali_cursor *cursor, float vector[3]) {
+    uint32_t largest = 0;
+    SPATIALI_UNROLL
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        const uint32_t bits = spatiali_word_at(cursor->axis[axis] + cursor->offset[axis], 0, 0);
+        cursor->offset[axis] += cursor->stride[axis];
+        memcpy(vector + axis, &bits, sizeof bits);
+        largest = spatiali_maxu(largest, bits & ~SPATIALI_SIGN_BIT);
+    }
+    return largest;
+}
+
+/* The first row from `row` on with a magnitude above `most`, or `end`. */
+static uint32_t spatiali_first_above(const spatial_vectors *column, uint32_t row, uint32_t end, float most) {
+    if (!spatiali_has_vectors(column)) return end;
+    float vector[3];
+    for (spatiali_cursor cursor = spatiali_cursor_at(column, row); row < end; row++) {
+        if (spatiali_read_next(&cursor, vector) > spatiali_bits_of(most)) break;
+    }
+    return row;
+}
+
 SPATIALI_INLINE uint32_t spatiali_largest_magnitude(const float vector[3]) {
     const uint32_t of_xy = spatiali_maxu(spatiali_magnitude(vector[0]), spatiali_magnitude(vector[1]));
     return spatiali_maxu(of_xy, spatiali_magnitude(vector[2]));

@@ -49,15 +49,40 @@ static void spatiali_form_groups(spatial_backend backend, spatiali_record *recor
     }
 }
 
-static void spatiali_begin_groups(const spatiali_plan *plan, spatiali_record *records, uint32_t count,
-                                  spatiali_group *group) {
-    /* The candidates' room is free as yet, and is read and written only as floats and words. */
-    spatiali_form_groups(plan->grid->backend, records, count, (spatiali_record *)&group->gathered);
-    for (uint32_t i = 0; i < SPATIALI_BLOCK; i++) group->probes[i] = plan->probe;
+SPATIALI_INLINE void spatiali_prefetch_vector(const spatial_vectors *column, uint32_t row) {
+    const size_t offset = (column->stride ? column->stride : sizeof(float)) * row;
+    if (column->x) SPATIALI_PREFETCH((const char *)column->x + offset);
+    if (column->y) SPATIALI_PREFETCH((const char *)column->y + offset);
+    if (column->z) SPATIALI_PREFETCH((const char *)column->z + offset);
 }
 
-SPATIALI_INLINE void spatiali_prefetch_row(const void *data, size_t stride, uint32_t row) {
-    if (data) SPATIALI_PREFETCH((const char *)data + (stride ? stride : sizeof(float)) * row);
+/* The ids of a job's share of a tile are its rows. The positions come from the askers all the same. */
+static void spatiali_read_tile_askers(const spatiali_plan *plan, const spatiali_job *job, spatiali_record *records) {
+    const spatial_vectors position = plan->askers.position;
+    const uint32_t count = job->count;
+    uint32_t slot = 0;
+    for (uint32_t skipped = 0; skipped < job->skipped; slot++)
+        skipped += SPATIALI_AT(job->tile, id, slot) != SPATIAL_NONE;
+    for (uint32_t i = 0; i < count; slot++) {
+        const spatial_id id = SPATIALI_AT(job->tile, id, slot);
+        records[i].row = id;
+        i += id != SPATIAL_NONE;
+    }
+    for (uint32_t i = 0; i < count; i++) spatiali_vector_at(&position, records[i].row, records[i].position);
+    for (uint32_t i = 0; plan->grid->settings.wraps && i < count; i++)
+        spatiali_accept_position(&plan->grid->settings, records[i].position);
+}
+
+/* Returns the job's records, in groups. */
+static const spatiali_record *spatiali_begin_groups(const spatial_batch *batch, const spatiali_job *job,
+                                                    spatiali_group *group) {
+    const spatiali_plan *const plan = &batch->plan;
+    spatiali_record *const records = (spatiali_record *)batch->records.data + job->begin;
+    if (job->tile) spatiali_read_tile_askers(plan, job, records);
+    /* The candidates' room is free as yet, and this use of it is all by memcpy. */
+    spatiali_form_groups(plan->grid->backend, records, job->count, (spatiali_record *)&group->gathered);
+    for (uint32_t i = 0; i < SPATIALI_BLOCK; i++) group->probes[i] = plan->probe;
+    return records;
 }
 
 /* Fills the probes from the first of `count` records. Rows are scattered, so those of the next group are fetched now.
@@ -82,9 +107,7 @@ static void spatiali_load_group(const spatiali_plan *plan, const spatiali_record
             float heading[3];
             spatiali_vector_at(&askers->heading, row, heading);
             spatiali_aim(probe, heading, plan->cone_edge);
-            spatiali_prefetch_row(askers->heading.x, askers->heading.stride, next_row);
-            spatiali_prefetch_row(askers->heading.y, askers->heading.stride, next_row);
-            spatiali_prefetch_row(askers->heading.z, askers->heading.stride, next_row);
+            spatiali_prefetch_vector(&askers->heading, next_row);
         }
         if (has_columns) {
             if (askers->radius.data)

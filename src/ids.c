@@ -57,6 +57,13 @@ SPATIALI_INLINE void spatiali_set_place(spatiali_ids *ids, spatial_id id, uint32
     bucket->place = place;
 }
 
+/* For a loop over scattered ids, whose mispredicted probes would otherwise meet their cache misses one by one. */
+#define SPATIALI_AHEAD 12
+
+SPATIALI_INLINE void spatiali_expect_id(const spatiali_ids *ids, spatial_id id) {
+    SPATIALI_PREFETCH(spatiali_buckets(ids) + spatiali_home_bucket(ids, id));
+}
+
 /* Closes the gap with later buckets, so that there are no tombstones to clear out some day. */
 static void spatiali_forget_id(spatiali_ids *ids, spatial_id id) {
     if (id < ids->direct_count) {

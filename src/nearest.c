@@ -7,7 +7,8 @@ typedef struct spatiali_search {
     const spatial_grid *grid;
     const spatiali_wishes *wishes;
     spatiali_probe probe;
-    spatiali_heap heap; /* its capacity is k, but it is used only when the pool cannot rank so many */
+    spatiali_heap heap;    /* its capacity is k, but it is used only when the pool cannot rank so many */
+    uint32_t ranked_count; /* of the pool, when it was last settled */
     spatiali_pool pool;
 } spatiali_search;
 
@@ -23,7 +24,8 @@ static uint32_t spatiali_settle(spatiali_search *search) {
     spatiali_heap *const heap = &search->heap;
     const uint32_t k = heap->capacity;
     if (k <= SPATIALI_POOL_K) {
-        SPATIALI_RUN(search->grid->backend, keep_best, pool, k);
+        if (pool->count > search->ranked_count) SPATIALI_RUN(search->grid->backend, keep_best, pool, k);
+        search->ranked_count = pool->count;
         if (pool->count == k && !search->wishes->score) search->probe.limit = pool->key[k - 1];
         return pool->count;
     }
@@ -58,7 +60,9 @@ SPATIALI_INLINE float spatiali_guess_radius(const spatiali_probe *probe, const s
     return spatiali_minf(density->spacing * spatiali_radius_holding(hits, density->dimensions), SPATIALI_MAX_RADIUS);
 }
 
-SPATIALI_INLINE void spatiali_restart(spatiali_search *search) { search->pool.count = search->heap.count = 0; }
+SPATIALI_INLINE void spatiali_restart(spatiali_search *search) {
+    search->pool.count = search->heap.count = search->ranked_count = 0;
+}
 
 /* Adds the hits of some blocks, and settles whenever more than `spare` are waiting beyond the best k. */
 SPATIALI_INLINE void spatiali_take(spatiali_search *search, const spatiali_block *const *blocks, uint32_t count,

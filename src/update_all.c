@@ -6,16 +6,13 @@ static uint32_t spatiali_survey_update(const spatial_grid *grid, const spatial_e
     const spatiali_details details = spatiali_details_of(entities);
     spatiali_survey_details(&details, entities->count, survey);
     const bool moves = spatiali_has_vectors(&entities->position);
-    uint32_t newcomers = 0;
-    for (uint32_t row = 0, end = survey->row; row < end; row++) {
-        float position[3];
-        spatiali_vector_at(&entities->position, row, position);
-        const bool is_new = spatiali_place_of(&grid->ids, spatiali_uint_at(&details.id, row, row)) == SPATIAL_NONE;
-        newcomers += is_new;
-        if (spatiali_is_position(position) && (moves || !is_new)) continue;
-        spatiali_refuse_row(survey, row, moves ? SPATIAL_ERROR_POSITION : SPATIAL_ERROR_UNKNOWN_ID);
-        break;
+    const uint32_t misplaced = spatiali_first_above(&entities->position, 0, survey->row, SPATIAL_MAX_COORDINATE);
+    if (misplaced < survey->row) spatiali_refuse_row(survey, misplaced, SPATIAL_ERROR_POSITION);
+    uint32_t newcomers = 0, row = 0;
+    for (const uint32_t end = survey->row; row < end && (moves || newcomers == 0); row++) {
+        newcomers += spatiali_place_of(&grid->ids, spatiali_uint_at(&details.id, row, row)) == SPATIAL_NONE;
     }
+    if (!moves && newcomers > 0) spatiali_refuse_row(survey, row - 1, SPATIAL_ERROR_UNKNOWN_ID);
     return newcomers;
 }
 
@@ -56,6 +53,12 @@ SPATIALI_INLINE void spatiali_stage(const spatiali_staging *staging, uint32_t ro
     if (staging->layers) staging->layers[row] = entity->layers;
 }
 
+/* Whether the grid holds details that the rows leave out. */
+static bool spatiali_inherits(const spatial_grid *grid, const spatial_entities *entities) {
+    return (grid->census.has_bodies && !entities->body_radius.data) ||
+           (grid->census.has_layers && !entities->layers.data);
+}
+
 /* Stands in the id map, until the build, for an entity that is in the staging. No tile has this place. */
 #define SPATIALI_STAGED (SPATIAL_NONE - 1)
 
@@ -65,8 +68,7 @@ static spatiali_census spatiali_stage_all(spatial_grid *grid, const spatial_enti
     const spatiali_settings settings = grid->settings;
     const spatial_vectors position = entities->position;
     const spatiali_details details = spatiali_details_of(entities);
-    const bool inherits =
-        (grid->census.has_bodies && !details.body_radius.data) || (grid->census.has_layers && !details.layers.data);
+    const bool inherits = spatiali_inherits(grid, entities);
     spatiali_census census = grid->census;
     uint32_t staged = 0;
     for (uint32_t row = entities->count; row-- > 0;) {
@@ -123,6 +125,11 @@ static spatial_status spatiali_update_by_building(spatial_grid *grid, const spat
 SPATIAL_API spatial_status spatial_update_all(spatial_grid *grid, const spatial_entities *entities, uint32_t *bad_row) {
     const spatial_status status = spatiali_check_entities(grid, entities, bad_row);
     if (status < 0) return status;
+    const bool moves = spatiali_has_vectors(&entities->position);
+    const bool names_all =
+        !entities->id.data && entities->count >= grid->census.count && spatiali_ids_are_rows(&grid->census);
+    if (moves && names_all && !spatiali_inherits(grid, entities)) return spatial_build(grid, entities, bad_row);
+
     spatiali_survey survey;
     const uint32_t newcomers = spatiali_survey_update(grid, entities, &survey);
     if (survey.status < 0) {
@@ -131,7 +138,7 @@ SPATIAL_API spatial_status spatial_update_all(spatial_grid *grid, const spatial_
     }
     if (newcomers > SPATIAL_MAX_COUNT - grid->census.count) return SPATIAL_ERROR_LIMIT;
     /* A move costs about twice an entity's share of a build. */
-    const bool most_move = spatiali_has_vectors(&entities->position) && entities->count > grid->census.count / 2;
+    const bool most_move = moves && entities->count > grid->census.count / 2;
     return most_move ? spatiali_update_by_building(grid, entities, &survey, newcomers)
                      : spatiali_update_each(grid, entities);
 }

@@ -65,6 +65,12 @@ SPATIALI_OP uint32_t spatiali_count(uint32_t flags) { return (uint32_t)_mm_popcn
 SPATIALI_OP spatiali_vu spatiali_to_whole(spatiali_vf a) { return _mm256_cvttps_epi32(a); }
 SPATIALI_OP spatiali_vf spatiali_to_float(spatiali_vu a) { return _mm256_cvtepi32_ps(a); }
 
+SPATIALI_OP float spatiali_least_lane(spatiali_vf a) {
+    a = spatiali_min(a, _mm256_permute2f128_ps(a, a, 1));
+    a = spatiali_min(a, _mm256_permute_ps(a, 0x4E));
+    return _mm256_cvtss_f32(spatiali_min(a, _mm256_permute_ps(a, 0xB1)));
+}
+
 SPATIALI_OP spatiali_vf spatiali_load_apart(const spatiali_record *first) {
     return _mm256_insertf128_ps(_mm256_castps128_ps256(_mm_loadu_ps(first[0].position)),
                                 _mm_loadu_ps(first[4].position), 1);

@@ -52,6 +52,13 @@ SPATIALI_OP uint32_t spatiali_count(uint32_t flags) { return (uint32_t)_mm_popcn
 SPATIALI_OP spatiali_vu spatiali_to_whole(spatiali_vf a) { return _mm512_maskz_cvttps_epi32(0xFFFF, a); }
 SPATIALI_OP spatiali_vf spatiali_to_float(spatiali_vu a) { return _mm512_maskz_cvtepi32_ps(0xFFFF, a); }
 
+SPATIALI_OP float spatiali_least_lane(spatiali_vf a) {
+    a = spatiali_min(a, _mm512_maskz_shuffle_f32x4(0xFFFF, a, a, 0x4E));
+    a = spatiali_min(a, _mm512_maskz_shuffle_f32x4(0xFFFF, a, a, 0xB1));
+    a = spatiali_min(a, _mm512_maskz_permute_ps(0xFFFF, a, 0x4E));
+    return _mm512_cvtss_f32(spatiali_min(a, _mm512_maskz_permute_ps(0xFFFF, a, 0xB1)));
+}
+
 SPATIALI_OP spatiali_vf spatiali_load_axis(const spatiali_record *records, int32_t axis) {
     const spatiali_vu firsts = _mm512_set_epi32(28, 24, 20, 16, 12, 8, 4, 0, 28, 24, 20, 16, 12, 8, 4, 0);
     const spatiali_vu words = _mm512_or_si512(firsts, _mm512_set1_epi32(axis));

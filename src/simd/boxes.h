@@ -3,23 +3,31 @@
  * These repeat an entity's arithmetic on the box's nearest corner. Rounding never reorders two values,
  * so the result is a true lower bound and needs no slack. */
 
-/* The distance from 0 to the range [least, most], or to its nearest image. */
-SPATIALI_OP spatiali_vf spatiali_gap(spatiali_vf least, spatiali_vf most, spatiali_vf period, uint32_t tests) {
-    const spatiali_vf zero = spatiali_splat(0);
-    spatiali_vf gap = spatiali_max(least, spatiali_sub(zero, most));
-    if (tests & SPATIALI_WRAP) {
-        const spatiali_vf farthest = spatiali_max(most, spatiali_sub(zero, least));
-        gap = spatiali_min(gap, spatiali_abs(spatiali_sub(period, farthest)));
-    }
+/* Between two ranges on one axis, or their nearest images, given how far each begins after the other ends. */
+SPATIALI_OP spatiali_vf spatiali_gap(spatiali_vf after, spatiali_vf before, spatiali_vf period, spatiali_vf zero,
+                                     uint32_t tests) {
+    spatiali_vf gap = spatiali_max(after, before);
+    if (tests & SPATIALI_WRAP) gap = spatiali_min(gap, spatiali_abs(spatiali_add(period, spatiali_min(after, before))));
     return spatiali_max(gap, zero);
 }
 
 SPATIALI_OP spatiali_vf spatiali_least_key(const spatiali_askers *askers, spatiali_v3 lower, spatiali_v3 upper,
                                            spatiali_vf body_radius, uint32_t tests) {
-    const spatiali_v3 least = spatiali_sub3(lower, askers->upper), most = spatiali_sub3(upper, askers->position);
-    const spatiali_v3 gap = {spatiali_gap(least.x, most.x, askers->period.x, tests),
-                             spatiali_gap(least.y, most.y, askers->period.y, tests),
-                             spatiali_gap(least.z, most.z, askers->period.z, tests)};
+    const spatiali_v3 after = spatiali_sub3(lower, askers->upper), before = spatiali_sub3(askers->position, upper);
+    const spatiali_v3 gap = {spatiali_gap(after.x, before.x, askers->period.x, askers->zero, tests),
+                             spatiali_gap(after.y, before.y, askers->period.y, askers->zero, tests),
+                             spatiali_gap(after.z, before.z, askers->period.z, askers->zero, tests)};
+    return spatiali_key(askers, spatiali_dot(gap, gap), body_radius, tests);
+}
+
+/* The same for points, which in an open world takes fewer steps. */
+SPATIALI_OP spatiali_vf spatiali_least_key_at(const spatiali_askers *askers, spatiali_v3 at, spatiali_vf body_radius,
+                                              uint32_t tests) {
+    if (tests & SPATIALI_WRAP) return spatiali_least_key(askers, at, at, body_radius, tests);
+    const spatiali_v3 nearest = {spatiali_min(spatiali_max(at.x, askers->position.x), askers->upper.x),
+                                 spatiali_min(spatiali_max(at.y, askers->position.y), askers->upper.y),
+                                 spatiali_min(spatiali_max(at.z, askers->position.z), askers->upper.z)};
+    const spatiali_v3 gap = spatiali_sub3(at, nearest);
     return spatiali_key(askers, spatiali_dot(gap, gap), body_radius, tests);
 }
 
@@ -91,12 +99,15 @@ SPATIALI_OP uint32_t spatiali_keys_up_to(const float *keys, uint32_t open, float
 
 /* The open box with the least key up to `limit`, or SPATIAL_NONE. Any that holds the asker will do. */
 SPATIALI_KERNEL uint32_t spatiali_least_of(const float *keys, uint32_t open, float limit) {
+    static const uint32_t bits[SPATIALI_BLOCK] = {1,   2,   4,    8,    16,   32,   64,    128,
+                                                  256, 512, 1024, 2048, 4096, 8192, 16384, 32768};
     const uint32_t holding = spatiali_keys_up_to(keys, open, spatiali_minf(limit, 0));
     if (holding) return spatiali_lowest_bit(holding);
-    uint32_t least = SPATIAL_NONE;
-    for (open = spatiali_keys_up_to(keys, open, limit); open;
-         open = spatiali_keys_up_to(keys, open & (open - 1), keys[least])) {
-        least = spatiali_lowest_bit(open);
+    spatiali_vf least = spatiali_splat(limit);
+    for (uint32_t i = 0; SPATIALI_WIDTH < 8 ? open >> i : i < SPATIALI_BLOCK; i += SPATIALI_WIDTH) {
+        const spatiali_mask closed = spatiali_apart(spatiali_splatu(open), spatiali_loadu(bits + i));
+        least = spatiali_select(closed, least, spatiali_min(least, spatiali_load(keys + i)));
     }
-    return least;
+    open = spatiali_keys_up_to(keys, open, spatiali_least_lane(least));
+    return open ? spatiali_lowest_bit(open) : SPATIAL_NONE;
 }

@@ -6,6 +6,7 @@ typedef struct {
     spatiali_v3 position, upper, heading, period;
     spatiali_vf limit, body_radius, edge;
     spatiali_vu layers, exclude;
+    spatiali_vf zero; /* from memory: scalar code would branch on a literal one */
 } spatiali_askers;
 
 typedef struct {
@@ -40,10 +41,11 @@ SPATIALI_OP spatiali_vf spatiali_dot(spatiali_v3 a, spatiali_v3 b) {
 }
 
 SPATIALI_OP spatiali_askers spatiali_splat_probe(const spatiali_probe *probe) {
-    const spatiali_askers askers = {
-        spatiali_splat3(probe->lower),  spatiali_splat3(probe->upper),  spatiali_splat3(probe->heading),
-        spatiali_splat3(probe->period), spatiali_splat(probe->limit),   spatiali_splat(probe->body_radius),
-        spatiali_splat(probe->edge),    spatiali_splatu(probe->layers), spatiali_splatu(probe->exclude)};
+    const spatiali_askers askers = {spatiali_splat3(probe->lower),   spatiali_splat3(probe->upper),
+                                    spatiali_splat3(probe->heading), spatiali_splat3(probe->period),
+                                    spatiali_splat(probe->limit),    spatiali_splat(probe->body_radius),
+                                    spatiali_splat(probe->edge),     spatiali_splatu(probe->layers),
+                                    spatiali_splatu(probe->exclude), spatiali_splat(probe->lower[3])};
     return askers;
 }
 

@@ -53,7 +53,8 @@ SPATIALI_OP void spatiali_sort_front(spatiali_pool *pool, uint32_t count) {
 /* Leaves the best k hits, in order. Each round sorts a few more than k, then drops from the rest all that
  * the k-th precedes. */
 SPATIALI_KERNEL void spatiali_keep_best(spatiali_pool *pool, uint32_t k) {
-    const uint32_t front = (k + SPATIALI_WIDTH * 5 / 2) / SPATIALI_WIDTH * SPATIALI_WIDTH;
+    const uint32_t front =
+        spatiali_minu(spatiali_divide_up(2 * k + 6, SPATIALI_WIDTH) * SPATIALI_WIDTH, 2 * SPATIALI_POOL_K);
     uint32_t count = pool->count;
     for (;;) {
         spatiali_sort_front(pool, spatiali_minu(count, front));

@@ -1,39 +1,32 @@
 /* ---- Records: the passes of a build or a plan. None reads past its last record, which may be another job's. ---- */
 
-SPATIALI_OP float spatiali_least_lane(spatiali_vf a) {
-    float lanes[SPATIALI_WIDTH];
-    spatiali_store(lanes, a);
-    SPATIALI_UNROLL
-    for (uint32_t half = SPATIALI_WIDTH / 2; half > 0; half /= 2) {
-        for (uint32_t i = 0; i < half; i++) lanes[i] = spatiali_minf(lanes[i], lanes[i + half]);
-    }
-    return lanes[0];
-}
-
-SPATIALI_OP float spatiali_greatest_lane(spatiali_vf a) {
-    return -spatiali_least_lane(spatiali_sub(spatiali_splat(0), a));
-}
-
-/* There is at least one record. */
+/* Takes records as they lie, rows and all, so that each fourth lane is of one axis. There is at least one. */
 SPATIALI_KERNEL void spatiali_bound(const spatiali_record *records, uint32_t count, spatiali_extent *extent) {
-#if SPATIALI_WIDTH > 1
-    if (count < SPATIALI_WIDTH) {
+    enum { vectors = SPATIALI_WIDTH < 4 ? 3 : 1, step = (SPATIALI_WIDTH + 3) / 4 };
+#if SPATIALI_WIDTH > 4
+    if (count < step) {
         spatiali_bound_scalar(records, count, extent);
         return;
     }
 #endif
-    spatiali_v3 lower = spatiali_load_records(records + count - SPATIALI_WIDTH), upper = lower;
-    for (size_t i = 0; i + SPATIALI_WIDTH < count; i += SPATIALI_WIDTH) {
-        const spatiali_v3 v = spatiali_load_records(records + i);
-        const spatiali_v3 least = {spatiali_min(lower.x, v.x), spatiali_min(lower.y, v.y), spatiali_min(lower.z, v.z)};
-        const spatiali_v3 most = {spatiali_max(upper.x, v.x), spatiali_max(upper.y, v.y), spatiali_max(upper.z, v.z)};
-        lower = least;
-        upper = most;
+    float lower[4 * step], upper[4 * step];
+    for (uint32_t v = 0; v < vectors; v++) {
+        spatiali_vf least = spatiali_load(records[count - step].position + v), most = least;
+        for (size_t i = 0; i + step < count; i += step) {
+            least = spatiali_min(least, spatiali_load(records[i].position + v));
+            most = spatiali_max(most, spatiali_load(records[i].position + v));
+        }
+        spatiali_store(lower + v, least);
+        spatiali_store(upper + v, most);
     }
-    const spatiali_extent all = {
-        {spatiali_least_lane(lower.x), spatiali_least_lane(lower.y), spatiali_least_lane(lower.z)},
-        {spatiali_greatest_lane(upper.x), spatiali_greatest_lane(upper.y), spatiali_greatest_lane(upper.z)}};
-    *extent = all;
+    for (uint32_t i = 1; i < step; i++) {
+        for (uint32_t axis = 0; axis < 4; axis++) {
+            lower[axis] = spatiali_minf(lower[axis], lower[4 * i + axis]);
+            upper[axis] = spatiali_maxf(upper[axis], upper[4 * i + axis]);
+        }
+    }
+    memcpy(extent->lower, lower, sizeof extent->lower);
+    memcpy(extent->upper, upper, sizeof extent->upper);
 }
 
 /* One axis's share of a cell's number: a whole number that a float holds exactly. */

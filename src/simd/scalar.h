@@ -21,6 +21,7 @@ SPATIALI_OP spatiali_vf spatiali_min(spatiali_vf a, spatiali_vf b) { return spat
 SPATIALI_OP spatiali_vf spatiali_max(spatiali_vf a, spatiali_vf b) { return spatiali_maxf(a, b); }
 SPATIALI_OP spatiali_vf spatiali_sqrt(spatiali_vf a) { return sqrtf(a); }
 SPATIALI_OP spatiali_vf spatiali_abs(spatiali_vf a) { return fabsf(a); }
+SPATIALI_OP float spatiali_least_lane(spatiali_vf a) { return a; }
 SPATIALI_OP spatiali_mask spatiali_at_most(spatiali_vf a, spatiali_vf b) { return a <= b; }
 SPATIALI_OP spatiali_vf spatiali_select(spatiali_mask m, spatiali_vf a, spatiali_vf b) { return m ? a : b; }
 

@@ -35,7 +35,7 @@ SPATIALI_OP bool spatiali_gather_with(const spatiali_block *const *blocks, uint3
         for (size_t i = 0; i < SPATIALI_BLOCK; i += SPATIALI_WIDTH) {
             const spatiali_entities e = SPATIALI_LOAD_ENTITIES(block, i, tests);
             spatiali_mask pass =
-                spatiali_at_most(spatiali_least_key(&group, e.position, e.position, e.body_radius, tests), group.limit);
+                spatiali_at_most(spatiali_least_key_at(&group, e.position, e.body_radius, tests), group.limit);
             if (tests & SPATIALI_LAYERS) pass = spatiali_unless(pass, spatiali_apart(group.layers, e.layers));
             const uint32_t flags = spatiali_flags(pass);
             spatiali_pack(out->position[0] + found, spatiali_as_bits(e.position.x), flags);

@@ -91,6 +91,12 @@ SPATIALI_OP uint32_t spatiali_count(uint32_t flags) {
 SPATIALI_OP spatiali_vu spatiali_to_whole(spatiali_vf a) { return SPATIALI_MM(cvttps_epi32)(a); }
 SPATIALI_OP spatiali_vf spatiali_to_float(spatiali_vu a) { return SPATIALI_MM(cvtepi32_ps)(a); }
 
+SPATIALI_OP float spatiali_least_lane(spatiali_vf a) {
+    a = spatiali_min(a, SPATIALI_MM(movehl_ps)(a, a));
+    a = spatiali_min(a, spatiali_as_float(SPATIALI_MM(srli_si128)(spatiali_as_bits(a), 4)));
+    return SPATIALI_MM(cvtss_f32)(a);
+}
+
 SPATIALI_OP spatiali_v3 spatiali_load_records(const spatiali_record *records) {
     const spatiali_vf a = spatiali_as_float(spatiali_loadu(records)),
                       b = spatiali_as_float(spatiali_loadu(records + 1));
