@@ -1286,6 +1286,12 @@ static void spatiali_divide(spatiali_layout *layout, const spatiali_extent *exte
     }
 }
 
+/* Where cell `i` of `cells` begins in a sorted sample. Outer cells are the widest, so they get fewer entities:
+ * this is halfway between an even spread and a smoothstep. */
+static uint32_t spatiali_quantile(uint32_t i, uint32_t cells, uint32_t samples) {
+    return samples * i * (cells * cells + i * (3 * cells - 2 * i)) / (2 * cells * cells * cells);
+}
+
 /* Cuts each axis at the quantiles of a sample. The shape goes by where each axis is densest. */
 static void spatiali_divide_by_sample(spatiali_layout *layout, spatial_backend backend, const spatiali_record *records,
                                       uint32_t count) {
@@ -1308,7 +1314,7 @@ static void spatiali_divide_by_sample(spatiali_layout *layout, spatial_backend b
     for (uint32_t axis = 0; axis < 3; axis++) {
         const uint32_t cells = (uint32_t)layout->ruler.last[axis] + 1;
         for (uint32_t i = 1; i <= SPATIALI_MAX_GRADES; i++)
-            layout->marks[axis][i - 1] = i < cells ? sorted[axis][i * samples / cells] : FLT_MAX;
+            layout->marks[axis][i - 1] = i < cells ? sorted[axis][spatiali_quantile(i, cells, samples)] : FLT_MAX;
     }
 }
 
@@ -1340,6 +1346,8 @@ static void spatiali_lay_out(spatiali_layout *layout, spatial_backend backend, c
         for (uint32_t i = 0; i < count; i++) binning->cell_of[i] = spatiali_cell_of(layout, records[i].position);
         mates = spatiali_count_cells(binning, count, layout->cell_count);
     }
+    const float mean = (float)count / (float)layout->cell_count;
+    if (mates < 1.4f * mean) mates = mean; /* an even spread, whose mates only add noise */
     const float *const scale = layout->ruler.scale, along = scale[layout->axis[0]];
     float volume = 1 / mates; /* an entity's own, in cubes of a cell's length */
     for (uint32_t i = 1; i < layout->density.dimensions; i++) volume *= along / scale[layout->axis[i]];
@@ -1355,7 +1363,14 @@ static void spatiali_lay_out(spatiali_layout *layout, spatial_backend backend, c
 
 /* A sort gives a tile stamina for each entity, and changes wear it down. More wear keeps the cells closer
  * to the entities and the holes better spread, at the price of more sorts. */
-enum { SPATIALI_STAMINA = 32, SPATIALI_WEAR_OF_MOVE = 1, SPATIALI_WEAR_OF_SHIFT = 12, SPATIALI_WEAR_OF_TURNOVER = 48 };
+enum {
+    SPATIALI_STAMINA = 32,
+    SPATIALI_PACKED_STAMINA = 4, /* without holes, which the first changes should soon bring */
+    SPATIALI_WEAR_OF_MOVE = 1,
+    SPATIALI_WEAR_OF_SHIFT = 12,
+    SPATIALI_WEAR_OF_TURNOVER = 16, /* an arrival or a departure */
+    SPATIALI_WEAR_OF_GROWTH = 80    /* on top, for an arrival outside the bounds */
+};
 
 typedef struct spatiali_bounds {
     spatiali_extent extent;
@@ -1442,7 +1457,7 @@ static void spatiali_sort_tile(spatial_backend backend, spatiali_tile *tile, con
     spatiali_binning binning;
     spatiali_lay_out(&tile->layout, backend, records, count, &bounds.extent, cell_size, &binning);
     tile->count = count;
-    tile->stamina = (int32_t)(SPATIALI_STAMINA * (count + 8));
+    tile->stamina = (int32_t)((spare > 0 ? SPATIALI_STAMINA : SPATIALI_PACKED_STAMINA) * (count + 8));
 
     const uint32_t cell_count = tile->layout.cell_count, stretch = ((count + spare) << 16) / count;
     uint16_t *const next = binning.population;
@@ -2118,7 +2133,7 @@ static spatiali_record *spatiali_unload(spatial_grid *grid, const spatiali_tile 
 /* A tile that has seen changes will see more, so it gets holes: more make arrivals cheaper and queries dearer. */
 static void spatiali_reload(spatial_grid *grid, spatiali_tile *tile, const spatiali_record *records, uint32_t count,
                             const spatiali_details *details) {
-    const uint32_t spare = spatiali_minu(count / 3, SPATIALI_TILE_SLOTS - count);
+    const uint32_t spare = spatiali_minu(count / 4, SPATIALI_TILE_SLOTS - count);
     spatiali_sort_tile(grid->backend, tile, records, count, details, spare, grid->settings.cell_size, &grid->ids);
 }
 
@@ -2176,11 +2191,10 @@ static void spatiali_arrive(spatial_grid *grid, spatiali_tile *tile, spatial_id 
     spatiali_put(tile, slot, id, entity, detailed, &grid->ids);
     tile->count++;
     const spatiali_bounds *const bounds = &tile->bounds;
-    if (!spatiali_holds(&bounds->extent, entity->position) || entity->body_radius > bounds->body_radius ||
-        (entity->layers & ~bounds->layers)) {
+    const bool outside = !spatiali_holds(&bounds->extent, entity->position);
+    if (outside || entity->body_radius > bounds->body_radius || (entity->layers & ~bounds->layers))
         spatiali_admit(&grid->tree, tile, entity);
-    }
-    spatiali_wear(grid, tile, SPATIALI_WEAR_OF_TURNOVER);
+    spatiali_wear(grid, tile, SPATIALI_WEAR_OF_TURNOVER + (outside ? SPATIALI_WEAR_OF_GROWTH : 0));
 }
 
 SPATIALI_INLINE void spatiali_vacate(spatiali_tile *tile, uint32_t slot) {
@@ -3402,7 +3416,7 @@ SPATIALI_INLINE float spatiali_radius_holding(float hits, uint32_t dimensions) {
 }
 
 /* By chance a radius holds fewer than expected; one that expects this many rarely holds fewer than k. */
-SPATIALI_INLINE float spatiali_hits_for(uint32_t k) { return (float)k + 2 * sqrtf((float)k) + 1.5f; }
+SPATIALI_INLINE float spatiali_hits_for(uint32_t k) { return (float)k + 2.5f * sqrtf((float)k) + 1; }
 
 /* About how much of its surroundings a probe sees. */
 static float spatiali_share_seen(const spatiali_probe *probe) {

@@ -80,6 +80,12 @@ static void spatiali_divide(spatiali_layout *layout, const spatiali_extent *exte
     }
 }
 
+/* Where cell `i` of `cells` begins in a sorted sample. Outer cells are the widest, so they get fewer entities:
+ * this is halfway between an even spread and a smoothstep. */
+static uint32_t spatiali_quantile(uint32_t i, uint32_t cells, uint32_t samples) {
+    return samples * i * (cells * cells + i * (3 * cells - 2 * i)) / (2 * cells * cells * cells);
+}
+
 /* Cuts each axis at the quantiles of a sample. The shape goes by where each axis is densest. */
 static void spatiali_divide_by_sample(spatiali_layout *layout, spatial_backend backend, const spatiali_record *records,
                                       uint32_t count) {
@@ -102,7 +108,7 @@ static void spatiali_divide_by_sample(spatiali_layout *layout, spatial_backend b
     for (uint32_t axis = 0; axis < 3; axis++) {
         const uint32_t cells = (uint32_t)layout->ruler.last[axis] + 1;
         for (uint32_t i = 1; i <= SPATIALI_MAX_GRADES; i++)
-            layout->marks[axis][i - 1] = i < cells ? sorted[axis][i * samples / cells] : FLT_MAX;
+            layout->marks[axis][i - 1] = i < cells ? sorted[axis][spatiali_quantile(i, cells, samples)] : FLT_MAX;
     }
 }
 
@@ -134,6 +140,8 @@ static void spatiali_lay_out(spatiali_layout *layout, spatial_backend backend, c
         for (uint32_t i = 0; i < count; i++) binning->cell_of[i] = spatiali_cell_of(layout, records[i].position);
         mates = spatiali_count_cells(binning, count, layout->cell_count);
     }
+    const float mean = (float)count / (float)layout->cell_count;
+    if (mates < 1.4f * mean) mates = mean; /* an even spread, whose mates only add noise */
     const float *const scale = layout->ruler.scale, along = scale[layout->axis[0]];
     float volume = 1 / mates; /* an entity's own, in cubes of a cell's length */
     for (uint32_t i = 1; i < layout->density.dimensions; i++) volume *= along / scale[layout->axis[i]];

@@ -38,7 +38,7 @@ static spatiali_record *spatiali_unload(spatial_grid *grid, const spatiali_tile 
 /* A tile that has seen changes will see more, so it gets holes: more make arrivals cheaper and queries dearer. */
 static void spatiali_reload(spatial_grid *grid, spatiali_tile *tile, const spatiali_record *records, uint32_t count,
                             const spatiali_details *details) {
-    const uint32_t spare = spatiali_minu(count / 3, SPATIALI_TILE_SLOTS - count);
+    const uint32_t spare = spatiali_minu(count / 4, SPATIALI_TILE_SLOTS - count);
     spatiali_sort_tile(grid->backend, tile, records, count, details, spare, grid->settings.cell_size, &grid->ids);
 }
 
@@ -96,11 +96,10 @@ static void spatiali_arrive(spatial_grid *grid, spatiali_tile *tile, spatial_id 
     spatiali_put(tile, slot, id, entity, detailed, &grid->ids);
     tile->count++;
     const spatiali_bounds *const bounds = &tile->bounds;
-    if (!spatiali_holds(&bounds->extent, entity->position) || entity->body_radius > bounds->body_radius ||
-        (entity->layers & ~bounds->layers)) {
+    const bool outside = !spatiali_holds(&bounds->extent, entity->position);
+    if (outside || entity->body_radius > bounds->body_radius || (entity->layers & ~bounds->layers))
         spatiali_admit(&grid->tree, tile, entity);
-    }
-    spatiali_wear(grid, tile, SPATIALI_WEAR_OF_TURNOVER);
+    spatiali_wear(grid, tile, SPATIALI_WEAR_OF_TURNOVER + (outside ? SPATIALI_WEAR_OF_GROWTH : 0));
 }
 
 SPATIALI_INLINE void spatiali_vacate(spatiali_tile *tile, uint32_t slot) {

@@ -42,7 +42,7 @@ SPATIALI_INLINE float spatiali_radius_holding(float hits, uint32_t dimensions) {
 }
 
 /* By chance a radius holds fewer than expected; one that expects this many rarely holds fewer than k. */
-SPATIALI_INLINE float spatiali_hits_for(uint32_t k) { return (float)k + 2 * sqrtf((float)k) + 1.5f; }
+SPATIALI_INLINE float spatiali_hits_for(uint32_t k) { return (float)k + 2.5f * sqrtf((float)k) + 1; }
 
 /* About how much of its surroundings a probe sees. */
 static float spatiali_share_seen(const spatiali_probe *probe) {

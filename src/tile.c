@@ -7,7 +7,14 @@
 
 /* A sort gives a tile stamina for each entity, and changes wear it down. More wear keeps the cells closer
  * to the entities and the holes better spread, at the price of more sorts. */
-enum { SPATIALI_STAMINA = 32, SPATIALI_WEAR_OF_MOVE = 1, SPATIALI_WEAR_OF_SHIFT = 12, SPATIALI_WEAR_OF_TURNOVER = 48 };
+enum {
+    SPATIALI_STAMINA = 32,
+    SPATIALI_PACKED_STAMINA = 4, /* without holes, which the first changes should soon bring */
+    SPATIALI_WEAR_OF_MOVE = 1,
+    SPATIALI_WEAR_OF_SHIFT = 12,
+    SPATIALI_WEAR_OF_TURNOVER = 16, /* an arrival or a departure */
+    SPATIALI_WEAR_OF_GROWTH = 80    /* on top, for an arrival outside the bounds */
+};
 
 typedef struct spatiali_bounds {
     spatiali_extent extent;
@@ -94,7 +101,7 @@ static void spatiali_sort_tile(spatial_backend backend, spatiali_tile *tile, con
     spatiali_binning binning;
     spatiali_lay_out(&tile->layout, backend, records, count, &bounds.extent, cell_size, &binning);
     tile->count = count;
-    tile->stamina = (int32_t)(SPATIALI_STAMINA * (count + 8));
+    tile->stamina = (int32_t)((spare > 0 ? SPATIALI_STAMINA : SPATIALI_PACKED_STAMINA) * (count + 8));
 
     const uint32_t cell_count = tile->layout.cell_count, stretch = ((count + spare) << 16) / count;
     uint16_t *const next = binning.population;
