@@ -532,11 +532,16 @@ SPATIALI_INLINE float spatiali_cap(float value, float bound) {
     return spatiali_float_of(sign | spatiali_minu(spatiali_magnitude(value), spatiali_bits_of(bound)));
 }
 
-/* The first, second or third root, the last to within a percent and without the platform's libm. */
-static float spatiali_root(float value, uint32_t degree) {
+/* The first, second or third root; the last only to within 4 percent, but without the platform's libm. */
+SPATIALI_INLINE float spatiali_rough_root(float value, uint32_t degree) {
     if (degree < 3) return degree == 2 ? sqrtf(value) : value;
-    const float guess = spatiali_float_of(spatiali_bits_of(value) / 3 + 0x2A5137A0u);
-    return (guess + guess + value / (guess * guess)) / 3;
+    return spatiali_float_of(spatiali_bits_of(value) / 3 + 0x2A5137A0u);
+}
+
+/* The same to within a fifth of a percent. */
+static float spatiali_root(float value, uint32_t degree) {
+    const float guess = spatiali_rough_root(value, degree);
+    return degree < 3 ? guess : (guess + guess + value / (guess * guess)) / 3;
 }
 
 /* `bits` is not 0. */
@@ -743,7 +748,9 @@ SPATIALI_INLINE bool spatiali_is_zeroed(const uint32_t *words, size_t bytes) {
 
 /* ---- What the kernels see: lanes of entities, lanes of boxes, and the probe that they are tested against ---- */
 
-#define SPATIALI_BLOCK 16      /* lanes in the widest vector */
+#define SPATIALI_BLOCK 16        /* lanes in the widest vector */
+#define SPATIALI_TILE_SLOTS 2048 /* more means fewer tiles for each query, but a slower split and a coarser fit */
+#define SPATIALI_TILE_BLOCKS (SPATIALI_TILE_SLOTS / SPATIALI_BLOCK)
 #define SPATIALI_GATHERED 1024 /* candidates that one group of askers may share; bounds a job's stack */
 #define SPATIALI_GROUP_K 32    /* the largest k for which askers go in the lanes */
 #define SPATIALI_POOL_K 64     /* the largest k that is ranked by counting, and not in a heap */
@@ -763,9 +770,18 @@ SPATIALI_INLINE bool spatiali_is_zeroed(const uint32_t *words, size_t bytes) {
 typedef struct spatiali_block {
     float position[3][SPATIALI_BLOCK];
     spatial_id id[SPATIALI_BLOCK];
-    float body_radius[SPATIALI_BLOCK];
-    uint32_t layers[SPATIALI_BLOCK];
 } spatiali_block;
+
+/* The first member of a tile, and all that kernels know of it. The details lie apart, since most queries
+ * do not read them; in a grid that has none, every slot keeps the defaults. */
+typedef struct spatiali_slots {
+    spatiali_block blocks[SPATIALI_TILE_BLOCKS];
+    float body_radius[SPATIALI_TILE_SLOTS];
+    uint32_t layers[SPATIALI_TILE_SLOTS];
+} spatiali_slots;
+
+/* A place is tile * SPATIALI_TILE_SLOTS + slot. A block goes by the place of its first slot. */
+typedef struct spatiali_tile spatiali_tile;
 
 /* The candidates of a group of askers, followed by a block of empty slots. */
 typedef struct spatiali_gathered {
@@ -1210,7 +1226,6 @@ static bool spatiali_resize_ids(spatiali_ids *ids, spatiali_memory *memory, uint
  * crowd them, as a stray or a knot among thin entities does; then they are graded, so that each axis is cut
  * where the entities are. The outer cells reach to infinity, so any position has a cell. */
 
-#define SPATIALI_TILE_SLOTS 2048 /* more means fewer tiles for each query, but a slower split and a coarser fit */
 #define SPATIALI_MAX_ROWS 128
 #define SPATIALI_MAX_CELLS 512
 #define SPATIALI_MAX_GRADES 16    /* graded cells along one axis */
@@ -1286,10 +1301,10 @@ static void spatiali_divide(spatiali_layout *layout, const spatiali_extent *exte
     }
 }
 
-/* Where cell `i` of `cells` begins in a sorted sample. Outer cells are the widest, so they get fewer entities:
- * this is halfway between an even spread and a smoothstep. */
+/* Where cell `i` of `cells` begins in a sorted sample. Outer cells are the widest, and the first that a far
+ * asker meets, so a smoothstep gives them fewer entities. */
 static uint32_t spatiali_quantile(uint32_t i, uint32_t cells, uint32_t samples) {
-    return samples * i * (cells * cells + i * (3 * cells - 2 * i)) / (2 * cells * cells * cells);
+    return samples * i * i * (3 * cells - 2 * i) / (cells * cells * cells);
 }
 
 /* Cuts each axis at the quantiles of a sample. The shape goes by where each axis is densest. */
@@ -1310,7 +1325,7 @@ static void spatiali_divide_by_sample(spatiali_layout *layout, spatial_backend b
             core.upper[axis] = spatiali_minf(core.upper[axis], pool.key[i] - pool.key[i - window]);
         core.upper[axis] = spatiali_product(core.upper[axis], 6);
     }
-    spatiali_divide(layout, &core, count, 0, SPATIALI_MAX_GRADES);
+    spatiali_divide(layout, &core, 2 * count, 0, SPATIALI_MAX_GRADES); /* twice the cells, since they fill unevenly */
     for (uint32_t axis = 0; axis < 3; axis++) {
         const uint32_t cells = (uint32_t)layout->ruler.last[axis] + 1;
         for (uint32_t i = 1; i <= SPATIALI_MAX_GRADES; i++)
@@ -1359,8 +1374,6 @@ static void spatiali_lay_out(spatiali_layout *layout, spatial_backend backend, c
  * The cells of a row are neighbours in memory, so a query reads one run of slots for each row. A removal
  * leaves a hole; an arrival takes the nearest hole, moving one entity for each cell in between. */
 
-#define SPATIALI_TILE_BLOCKS (SPATIALI_TILE_SLOTS / SPATIALI_BLOCK)
-
 /* A sort gives a tile stamina for each entity, and changes wear it down. More wear keeps the cells closer
  * to the entities and the holes better spread, at the price of more sorts. */
 enum {
@@ -1378,21 +1391,21 @@ typedef struct spatiali_bounds {
     uint32_t layers;   /* the union */
 } spatiali_bounds;
 
-typedef struct spatiali_tile {
-    spatiali_block blocks[SPATIALI_TILE_BLOCKS]; /* in a grid without details, every slot keeps the default ones */
+struct spatiali_tile {
+    spatiali_slots slots;
     spatiali_layout layout;
     spatiali_bounds bounds; /* holds every entity; tight after a sort */
     uint32_t index;
-    uint32_t parent; /* its lane in the tree */
     uint32_t count;
-    uint32_t first_hole;                      /* none is before it, which spares a pile a long search */
     int32_t stamina;                          /* spent by changes; the tile is sorted again when none is left */
+    uint32_t first_hole;                      /* none is before it, which spares a pile a long search */
+    uint32_t parent;                          /* its lane in the tree */
     uint16_t start[SPATIALI_MAX_CELLS + 2];   /* each cell's first slot, then the end of the last, which ends a block */
     uint32_t holes[SPATIALI_TILE_SLOTS / 32]; /* a bit for each free slot */
-} spatiali_tile;
+};
 
-/* One lane of one slot. */
-#define SPATIALI_AT(tile, lane, slot) ((tile)->blocks[(slot) / SPATIALI_BLOCK].lane[(slot) % SPATIALI_BLOCK])
+/* One slot of one of a block's lanes. */
+#define SPATIALI_AT(tile, lane, slot) ((tile)->slots.blocks[(slot) / SPATIALI_BLOCK].lane[(slot) % SPATIALI_BLOCK])
 
 /* What a record leaves out, by its row. */
 typedef struct spatiali_details {
@@ -1409,8 +1422,8 @@ SPATIALI_INLINE uint32_t spatiali_place(const spatiali_tile *tile, uint32_t slot
 SPATIALI_INLINE spatial_entity spatiali_entity_at(const spatiali_tile *tile, uint32_t slot, bool detailed) {
     const spatial_entity entity = {{SPATIALI_AT(tile, position[0], slot), SPATIALI_AT(tile, position[1], slot),
                                     SPATIALI_AT(tile, position[2], slot)},
-                                   detailed ? SPATIALI_AT(tile, body_radius, slot) : 0,
-                                   detailed ? SPATIALI_AT(tile, layers, slot) : 1};
+                                   detailed ? tile->slots.body_radius[slot] : 0,
+                                   detailed ? tile->slots.layers[slot] : 1};
     return entity;
 }
 
@@ -1425,8 +1438,8 @@ SPATIALI_INLINE void spatiali_put(spatiali_tile *tile, uint32_t slot, spatial_id
     spatiali_set_position(tile, slot, entity->position);
     SPATIALI_AT(tile, id, slot) = id;
     if (detailed) {
-        SPATIALI_AT(tile, body_radius, slot) = entity->body_radius;
-        SPATIALI_AT(tile, layers, slot) = entity->layers;
+        tile->slots.body_radius[slot] = entity->body_radius;
+        tile->slots.layers[slot] = entity->layers;
     }
     spatiali_set_place(ids, id, spatiali_place(tile, slot));
 }
@@ -1442,8 +1455,8 @@ SPATIALI_INLINE void spatiali_make_hole(spatiali_tile *tile, uint32_t slot) {
 
 static void spatiali_clear_details(spatiali_tile *tile) {
     for (uint32_t slot = 0; slot < SPATIALI_TILE_SLOTS; slot++) {
-        SPATIALI_AT(tile, body_radius, slot) = 0;
-        SPATIALI_AT(tile, layers, slot) = 1;
+        tile->slots.body_radius[slot] = 0;
+        tile->slots.layers[slot] = 1;
     }
 }
 
@@ -2208,7 +2221,7 @@ static void spatiali_lose_body(spatial_grid *grid, spatiali_tile *tile, float bo
     float largest = 0;
     for (uint32_t slot = 0; slot < spatiali_end_slot(tile); slot++) {
         if (SPATIALI_AT(tile, id, slot) != SPATIAL_NONE)
-            largest = spatiali_maxf(largest, SPATIALI_AT(tile, body_radius, slot));
+            largest = spatiali_maxf(largest, tile->slots.body_radius[slot]);
         if (largest >= body_radius) return;
     }
     tile->bounds.body_radius = largest;
@@ -2246,7 +2259,7 @@ static void spatiali_drain(spatial_grid *grid, spatiali_tile *tile) {
 
 static void spatiali_depart(spatial_grid *grid, spatiali_tile *tile, uint32_t slot) {
     spatiali_vacate(tile, slot);
-    if (grid->census.has_bodies) spatiali_lose_body(grid, tile, SPATIALI_AT(tile, body_radius, slot));
+    if (grid->census.has_bodies) spatiali_lose_body(grid, tile, tile->slots.body_radius[slot]);
     if (tile->count < SPATIALI_SPARSE && grid->tree.tile_count > 1) spatiali_drain(grid, tile);
     if (tile->count == 0) {
         spatiali_retire(grid, tile);
@@ -2329,9 +2342,9 @@ static void spatiali_set_details(spatial_grid *grid, uint32_t place, const spati
     grid->census.has_layers |= entity->layers != 1;
     spatiali_tile *const tile = spatiali_tile_at(grid, place);
     const uint32_t slot = place % SPATIALI_TILE_SLOTS;
-    const float old_body_radius = SPATIALI_AT(tile, body_radius, slot);
-    SPATIALI_AT(tile, body_radius, slot) = entity->body_radius;
-    SPATIALI_AT(tile, layers, slot) = entity->layers;
+    const float old_body_radius = tile->slots.body_radius[slot];
+    tile->slots.body_radius[slot] = entity->body_radius;
+    tile->slots.layers[slot] = entity->layers;
     if (entity->body_radius > tile->bounds.body_radius || (entity->layers & ~tile->bounds.layers))
         spatiali_admit(&grid->tree, tile, entity);
     if (entity->body_radius < old_body_radius) spatiali_lose_body(grid, tile, old_body_radius);
@@ -2698,8 +2711,9 @@ SPATIAL_API spatial_status spatial_update_all(spatial_grid *grid, const spatial_
 /* The largest d2 whose root is at most the radius: the last float below the square of the midpoint
  * between the radius and its successor. That square is exact in a double, and never a float. */
 SPATIALI_INLINE float spatiali_d2_limit(float radius) {
-    const float capped = spatiali_cap(radius, SPATIALI_MAX_RADIUS);
-    const double midpoint = ((double)capped + (double)spatiali_float_of(spatiali_bits_of(capped) + 1)) * 0.5;
+    if (spatiali_input_bits(radius) >= spatiali_bits_of(SPATIALI_MAX_RADIUS))
+        return SPATIALI_MAX_RADIUS * SPATIALI_MAX_RADIUS;
+    const double midpoint = ((double)radius + (double)spatiali_float_of(spatiali_bits_of(radius) + 1)) * 0.5;
     const double square = midpoint * midpoint;
     const float nearest = (float)square;
     return spatiali_float_of(spatiali_bits_of(nearest) - ((double)nearest > square));
@@ -2876,11 +2890,12 @@ SPATIAL_API spatial_status spatial_offset(const spatial_grid *grid, const float 
 
 /* ---- Cells: the blocks of a tile that a probe can reach ---- */
 
-#define SPATIALI_AT_ONCE 4 /* blocks that are written whether or not a run needs them, to spare a mispredicted loop */
+#define SPATIALI_AT_ONCE 8 /* blocks that are written whether or not a run needs them, to spare a mispredicted loop */
 
 typedef struct spatiali_blocks {
-    const spatiali_block **end;
-    uint32_t next; /* the tile's first block that is not listed yet */
+    uint32_t *end;
+    uint32_t first_place; /* of the tile */
+    uint32_t next;        /* the tile's first block that is not listed yet */
 } spatiali_blocks;
 
 /* Lists the blocks that hold the slots [begin, end). The runs of a tile must come in order. */
@@ -2889,26 +2904,24 @@ SPATIALI_INLINE void spatiali_add_run(spatiali_blocks *list, const spatiali_tile
     list->next = spatiali_divide_up(end, SPATIALI_BLOCK);
     const size_t count = list->next - first;
     SPATIALI_UNROLL
-    for (size_t lane = 0; lane < 4; lane++)
-        SPATIALI_PREFETCH((const char *)(tile->blocks + first) + lane * SPATIALI_CACHE_LINE);
-    size_t done = 0;
+    for (size_t line = 0; line < 2 * sizeof(spatiali_block); line += SPATIALI_CACHE_LINE)
+        SPATIALI_PREFETCH((const char *)tile + first * sizeof(spatiali_block) + line);
+    uint32_t place = list->first_place + first * SPATIALI_BLOCK, *at = list->end;
     do {
-        /* The extra ones may point into the rest of the tile, which is larger than they are. */
-        const char *const block = (const char *)tile + (first + done) * sizeof(spatiali_block);
-        SPATIALI_UNROLL
-        for (size_t i = 0; i < SPATIALI_AT_ONCE; i++)
-            list->end[done + i] = (const spatiali_block *)(const void *)(block + i * sizeof(spatiali_block));
-        done += SPATIALI_AT_ONCE;
-    } while (done < count);
+        for (uint32_t i = 0; i < SPATIALI_AT_ONCE; i++) at[i] = place + i * SPATIALI_BLOCK;
+        place += SPATIALI_AT_ONCE * SPATIALI_BLOCK;
+        at += SPATIALI_AT_ONCE;
+    } while (at < list->end + count);
     list->end += count;
 }
 
 /* Lists the blocks of all cells within `reach` of a box, and returns the new end of the list. */
-SPATIALI_INLINE const spatiali_block **spatiali_add_span(const spatiali_block **end, const spatiali_tile *tile,
-                                                         const float lower[4], const float upper[4], float reach) {
+SPATIALI_INLINE uint32_t *spatiali_add_span(uint32_t *end, const spatiali_tile *tile, const float lower[4],
+                                            const float upper[4], float reach) {
     const spatiali_ruler *const ruler = &tile->layout.ruler;
     uint32_t first[4], count[4];
     if (tile->layout.is_graded) {
+        SPATIALI_UNROLL
         for (uint32_t axis = 0; axis < 3; axis++) {
             first[axis] = spatiali_grade(&tile->layout, axis, lower[axis] - reach);
             count[axis] = spatiali_grade(&tile->layout, axis, upper[axis] + reach) + 1 - first[axis];
@@ -2925,7 +2938,7 @@ SPATIALI_INLINE const spatiali_block **spatiali_add_span(const spatiali_block **
                    row_step = ruler->step[tile->layout.axis[1]];
     const uint32_t sheet_skip = ruler->step[tile->layout.axis[2]] - sheet_rows * row_step;
     uint32_t cell = first[0] * ruler->step[0] + first[1] * ruler->step[1] + first[2] * ruler->step[2];
-    spatiali_blocks list = {end, 0};
+    spatiali_blocks list = {end, spatiali_place(tile, 0), 0};
     for (uint32_t rows = sheet_rows * count[tile->layout.axis[2]], left = sheet_rows; rows > 0; rows--) {
         spatiali_add_run(&list, tile, tile->start[cell], tile->start[cell + run_cells]);
         const uint32_t turns = 0 - (uint32_t)(--left == 0);
@@ -2936,8 +2949,8 @@ SPATIALI_INLINE const spatiali_block **spatiali_add_span(const spatiali_block **
 }
 
 /* Where a probe reaches across a seam: on each axis, the hull of those of its images that meet the tile. */
-static const spatiali_block **spatiali_add_images(const spatiali_block **end, const spatiali_tile *tile,
-                                                  const spatiali_probe *probe, float reach) {
+static uint32_t *spatiali_add_images(uint32_t *end, const spatiali_tile *tile, const spatiali_probe *probe,
+                                     float reach) {
     const spatiali_extent *const extent = &tile->bounds.extent;
     float hull_lower[4] = {0, 0, 0, 0}, hull_upper[4] = {0, 0, 0, 0};
     for (uint32_t axis = 0; axis < 3; axis++) {
@@ -2951,16 +2964,14 @@ static const spatiali_block **spatiali_add_images(const spatiali_block **end, co
     return spatiali_add_span(end, tile, hull_lower, hull_upper, 0);
 }
 
-SPATIALI_INLINE const spatiali_block **spatiali_add_near(const spatiali_block **end, const spatiali_tile *tile,
-                                                         const spatiali_probe *probe) {
+SPATIALI_INLINE uint32_t *spatiali_add_near(uint32_t *end, const spatiali_tile *tile, const spatiali_probe *probe) {
     const float reach = spatiali_reach(probe, tile->bounds.body_radius);
     if (probe->tests & SPATIALI_WRAP) return spatiali_add_images(end, tile, probe, reach);
     return spatiali_add_span(end, tile, probe->lower, probe->upper, reach);
 }
 
 /* From outside, a ball reaches only a cap of the tile: the gaps on two axes use up reach on the third. */
-static const spatiali_block **spatiali_add_cap(const spatiali_block **end, const spatiali_tile *tile,
-                                               const spatiali_probe *probe) {
+static uint32_t *spatiali_add_cap(uint32_t *end, const spatiali_tile *tile, const spatiali_probe *probe) {
     const spatiali_extent *const extent = &tile->bounds.extent;
     const float reach = spatiali_reach(probe, tile->bounds.body_radius);
     float gap2[3], lower[4] = {0, 0, 0, 0}, upper[4] = {0, 0, 0, 0};
@@ -3016,9 +3027,8 @@ static spatiali_stretch spatiali_stretch_in_cell(const spatiali_track *track, sp
 }
 
 /* Graded cells have no scale to follow a line by, so they give all that meet the bounds of a stretch. */
-static const spatiali_block **spatiali_add_stretch(const spatiali_block **end, const spatiali_tile *tile,
-                                                   const spatiali_probe *segment, spatiali_stretch stretch,
-                                                   float margin) {
+static uint32_t *spatiali_add_stretch(uint32_t *end, const spatiali_tile *tile, const spatiali_probe *segment,
+                                      spatiali_stretch stretch, float margin) {
     if (stretch.begin > stretch.end) return end;
     float lower[4] = {0, 0, 0, 0}, upper[4] = {0, 0, 0, 0};
     for (uint32_t axis = 0; axis < 3; axis++) {
@@ -3030,8 +3040,7 @@ static const spatiali_block **spatiali_add_stretch(const spatiali_block **end, c
 }
 
 /* The blocks of the cells along a segment, from where it enters the tile's bounds. */
-static const spatiali_block **spatiali_add_segment(const spatiali_block **end, const spatiali_tile *tile,
-                                                   const spatiali_probe *segment) {
+static uint32_t *spatiali_add_segment(uint32_t *end, const spatiali_tile *tile, const spatiali_probe *segment) {
     const spatiali_extent *const extent = &tile->bounds.extent;
     const float radius = segment->body_radius + tile->bounds.body_radius;
     float farthest = 0;
@@ -3057,7 +3066,7 @@ static const spatiali_block **spatiali_add_segment(const spatiali_block **end, c
 
     if (tile->layout.is_graded) return spatiali_add_stretch(end, tile, segment, whole, margin);
 
-    spatiali_blocks list = {end, 0};
+    spatiali_blocks list = {end, spatiali_place(tile, 0), 0};
     uint32_t sheet, last_sheet, row, last_row, first, last;
     for (spatiali_cells_on_track(tracks + 2, whole, &sheet, &last_sheet); sheet <= last_sheet; sheet++) {
         const spatiali_stretch in_sheet = spatiali_stretch_in_cell(tracks + 2, whole, sheet);
@@ -3081,7 +3090,7 @@ typedef struct spatiali_walk {
     const spatiali_node *node; /* the one whose tiles are being read */
     uint32_t tile_lanes;       /* those yet to be read */
     uint32_t nodes[SPATIALI_MAX_DEPTH * SPATIALI_BLOCK];
-    const spatiali_block *blocks[SPATIALI_WALK_BLOCKS + SPATIALI_TILE_BLOCKS + SPATIALI_AT_ONCE];
+    uint32_t blocks[SPATIALI_WALK_BLOCKS + SPATIALI_TILE_BLOCKS + SPATIALI_AT_ONCE];
 } spatiali_walk;
 
 SPATIALI_INLINE void spatiali_begin_walk(spatiali_walk *walk, const spatial_grid *grid) {
@@ -3091,10 +3100,9 @@ SPATIALI_INLINE void spatiali_begin_walk(spatiali_walk *walk, const spatial_grid
     walk->node_count = grid->tree.tile_count > 0;
 }
 
-/* Collects the next blocks, whole tiles at a time, until there are more than `enough`. False at the end. */
-static bool spatiali_advance(spatiali_walk *walk, const spatial_grid *grid, const spatiali_probe *probe,
+static bool spatiali_collect(spatiali_walk *walk, const spatial_grid *grid, const spatiali_probe *probe,
                              uint32_t enough) {
-    const spatiali_block **end = walk->blocks;
+    uint32_t *end = walk->blocks;
     const spatiali_node *node = walk->node;
     uint32_t tile_lanes = walk->tile_lanes, node_count = walk->node_count;
     while (end <= walk->blocks + enough) {
@@ -3118,6 +3126,12 @@ static bool spatiali_advance(spatiali_walk *walk, const spatial_grid *grid, cons
     walk->node_count = node_count;
     walk->block_count = (uint32_t)(end - walk->blocks);
     return walk->block_count > 0;
+}
+
+/* Collects the next blocks, whole tiles at a time, until there are more than `enough`. False at the end. */
+SPATIALI_INLINE bool spatiali_advance(spatiali_walk *walk, const spatial_grid *grid, const spatiali_probe *probe,
+                                      uint32_t enough) {
+    return (walk->tile_lanes | walk->node_count) != 0 && spatiali_collect(walk, grid, probe, enough);
 }
 
 /* ---- Ordering within the caller's own buffers, since a query may not allocate ---- */
@@ -3188,6 +3202,7 @@ static void spatiali_sort_heap(spatiali_heap heap) {
 
 /* Halves the range of values until few are left, which for distinct ids takes at most 32 levels. */
 static void spatiali_sort_ids(spatial_backend backend, spatial_id *ids, uint32_t count, spatiali_pool *pool) {
+    SPATIAL_ASSERT(ids || count == 0);
     while (count > SPATIALI_POOL_K / 2) {
         uint32_t lowest = SPATIAL_NONE, highest = 0, below = 0;
         for (uint32_t i = 0; i < count; i++) {
@@ -3248,11 +3263,12 @@ static void spatiali_score(const spatial_grid *grid, const spatiali_probe *probe
 
 /* Adds the hits of up to `count` blocks, as many as the pool has room for, and returns how many that was. */
 SPATIALI_INLINE uint32_t spatiali_fill_pool(const spatial_grid *grid, const spatiali_probe *probe,
-                                            const spatiali_wishes *wishes, const spatiali_block *const *blocks,
-                                            uint32_t count, spatiali_pool *pool) {
+                                            const spatiali_wishes *wishes, const uint32_t *blocks, uint32_t count,
+                                            spatiali_pool *pool) {
     const uint32_t begin = pool->count;
     count = spatiali_minu(count, (SPATIALI_POOL - begin) / SPATIALI_BLOCK);
-    pool->count += SPATIALI_RUN(grid->backend, scan, blocks, count, probe, pool->id + begin, pool->key + begin);
+    pool->count +=
+        SPATIALI_RUN(grid->backend, scan, grid->tree.tiles, blocks, count, probe, pool->id + begin, pool->key + begin);
     if (wishes->score) spatiali_score(grid, probe, wishes, pool, begin);
     return count;
 }
@@ -3282,7 +3298,7 @@ static spatial_status spatiali_within(const spatial_grid *grid, spatiali_probe *
     spatiali_walk walk;
     for (spatiali_begin_walk(&walk, grid); spatiali_advance(&walk, grid, probe, SPATIALI_WALK_BLOCKS);) {
         if (!wishes->score && hits->capacity - hits->count >= walk.block_count * SPATIALI_BLOCK) {
-            hits->count += SPATIALI_RUN(grid->backend, scan, walk.blocks, walk.block_count, probe,
+            hits->count += SPATIALI_RUN(grid->backend, scan, grid->tree.tiles, walk.blocks, walk.block_count, probe,
                                         hits->ids + hits->count, keys ? keys + hits->count : NULL);
             hits->total = hits->count;
             continue;
@@ -3380,7 +3396,7 @@ SPATIAL_API spatial_status spatial_any(const spatial_grid *grid, const spatial_q
 typedef struct spatiali_search {
     const spatial_grid *grid;
     const spatiali_wishes *wishes;
-    spatiali_probe probe;
+    spatiali_probe *probe;
     spatiali_heap heap;    /* its capacity is k, but it is used only when the pool cannot rank so many */
     uint32_t ranked_count; /* of the pool, when it was last settled */
     spatiali_pool pool;
@@ -3400,19 +3416,19 @@ static uint32_t spatiali_settle(spatiali_search *search) {
     if (k <= SPATIALI_POOL_K) {
         if (pool->count > search->ranked_count) SPATIALI_RUN(search->grid->backend, keep_best, pool, k);
         search->ranked_count = pool->count;
-        if (pool->count == k && !search->wishes->score) search->probe.limit = pool->key[k - 1];
+        if (pool->count == k && !search->wishes->score) search->probe->limit = pool->key[k - 1];
         return pool->count;
     }
     for (uint32_t i = 0; i < pool->count; i++) spatiali_offer(heap, pool->id[i], pool->key[i]);
     pool->count = 0;
-    if (heap->count == k && !search->wishes->score) search->probe.limit = heap->matches[0].distance;
+    if (heap->count == k && !search->wishes->score) search->probe->limit = heap->matches[0].distance;
     return heap->count;
 }
 
 /* The radius, in spacings, that holds `hits` entities. */
 SPATIALI_INLINE float spatiali_radius_holding(float hits, uint32_t dimensions) {
     static const float inverse_ball[4] = {0, 0.5f, 0.3183f, 0.2387f};
-    return spatiali_root(hits * inverse_ball[dimensions], dimensions);
+    return spatiali_rough_root(hits * inverse_ball[dimensions], dimensions);
 }
 
 /* By chance a radius holds fewer than expected; one that expects this many rarely holds fewer than k. */
@@ -3439,12 +3455,11 @@ SPATIALI_INLINE void spatiali_restart(spatiali_search *search) {
 }
 
 /* Adds the hits of some blocks, and settles whenever more than `spare` are waiting beyond the best k. */
-SPATIALI_INLINE void spatiali_take(spatiali_search *search, const spatiali_block *const *blocks, uint32_t count,
-                                   uint32_t spare) {
+SPATIALI_INLINE void spatiali_take(spatiali_search *search, const uint32_t *blocks, uint32_t count, uint32_t spare) {
     const uint32_t most = spatiali_minu(search->heap.capacity, SPATIALI_POOL_K) + spare;
     for (uint32_t done = 0; done < count;) {
-        done += spatiali_fill_pool(search->grid, &search->probe, search->wishes, blocks + done, count - done,
-                                   &search->pool);
+        done +=
+            spatiali_fill_pool(search->grid, search->probe, search->wishes, blocks + done, count - done, &search->pool);
         if (search->pool.count > most) spatiali_settle(search);
     }
 }
@@ -3454,24 +3469,23 @@ SPATIALI_INLINE uint32_t spatiali_search_at_once(spatiali_search *search) {
     spatiali_restart(search);
     spatiali_walk walk;
     for (spatiali_begin_walk(&walk, search->grid);
-         spatiali_advance(&walk, search->grid, &search->probe, SPATIALI_WALK_BLOCKS);) {
+         spatiali_advance(&walk, search->grid, search->probe, SPATIALI_WALK_BLOCKS);) {
         spatiali_take(search, walk.blocks, walk.block_count, SPATIALI_POOL_K);
     }
     return spatiali_settle(search);
 }
 
-/* Lowers the limit to that of k hits from the side of a tile that faces the asker, if there are so many. */
+/* Lowers the limit to that of k hits from the blocks around the tile's nearest cell, if there are so many. */
 static void spatiali_find_limit(spatiali_search *search, const spatiali_tile *tile) {
-    const spatiali_extent *const extent = &tile->bounds.extent;
-    const uint32_t k = search->heap.capacity;
-    const spatiali_block *blocks[SPATIALI_TILE_BLOCKS + SPATIALI_AT_ONCE];
-    float nearest[4] = {0, 0, 0, 0};
-    for (uint32_t axis = 0; axis < 3; axis++)
-        nearest[axis] = spatiali_clamp(search->probe.lower[axis], extent->lower[axis], extent->upper[axis]);
-    for (uint32_t tries = 0, found = 0; tries < 3 && found < k; tries++) {
-        const uint32_t count = (uint32_t)(spatiali_add_span(blocks, tile, nearest, nearest,
-                                                            tile->layout.density.spacing * (float)(tries * tries)) -
-                                          blocks);
+    const uint32_t k = search->heap.capacity, block_count = spatiali_end_slot(tile) / SPATIALI_BLOCK;
+    const uint32_t cell = spatiali_cell_of(&tile->layout, search->probe->lower);
+    const uint32_t middle = (uint32_t)(tile->start[cell] + tile->start[cell + 1]) / 2;
+    uint32_t blocks[SPATIALI_TILE_BLOCKS];
+    for (uint32_t count = k / 6 + 2, found = 0; found < k && count < block_count; count *= 4) {
+        const uint32_t before = (count - 1) * SPATIALI_BLOCK / 2;
+        const uint32_t first =
+            spatiali_minu((middle - spatiali_minu(middle, before)) / SPATIALI_BLOCK, block_count - count);
+        for (uint32_t i = 0; i < count; i++) blocks[i] = spatiali_place(tile, (first + i) * SPATIALI_BLOCK);
         spatiali_restart(search);
         spatiali_take(search, blocks, count, SPATIALI_POOL_K);
         found = spatiali_settle(search);
@@ -3480,7 +3494,7 @@ static void spatiali_find_limit(spatiali_search *search, const spatiali_tile *ti
 
 static uint32_t spatiali_search_nearest_first(spatiali_search *search) {
     const spatial_grid *const grid = search->grid;
-    const spatiali_probe *const probe = &search->probe;
+    const spatiali_probe *const probe = search->probe;
     spatiali_descent descent;
     float key = 0;
     spatiali_begin_descent(&descent, &grid->tree, grid->backend, probe);
@@ -3488,7 +3502,7 @@ static uint32_t spatiali_search_nearest_first(spatiali_search *search) {
     if (tile && !(probe->tests & SPATIALI_SEGMENT)) spatiali_find_limit(search, tile);
     spatiali_restart(search);
     for (; tile; tile = spatiali_next_nearest(&descent, &grid->tree, grid->backend, probe, &key)) {
-        const spatiali_block *blocks[SPATIALI_TILE_BLOCKS + SPATIALI_AT_ONCE], **end;
+        uint32_t blocks[SPATIALI_TILE_BLOCKS + SPATIALI_AT_ONCE], *end;
         if (probe->tests & SPATIALI_SEGMENT) {
             end = spatiali_add_segment(blocks, tile, probe);
         } else {
@@ -3507,7 +3521,7 @@ SPATIALI_INLINE float spatiali_trial_limit(float radius, uint32_t tests) {
 /* Bets on a radius, and once more on a wider one if that came close. Returns the count, or SPATIAL_NONE
  * when it is below k and there may be more beyond. */
 SPATIALI_INLINE uint32_t spatiali_bet_alone(spatiali_search *search, const spatiali_density *density) {
-    spatiali_probe *const probe = &search->probe;
+    spatiali_probe *const probe = search->probe;
     const uint32_t k = search->heap.capacity;
     const float limit = probe->limit;
     float radius = spatiali_guess_radius(probe, density, k);
@@ -3535,19 +3549,19 @@ SPATIALI_INLINE const spatiali_density *spatiali_density_at(const spatial_grid *
 static uint32_t spatiali_search_best(spatiali_search *search) {
     if (search->wishes->score) return spatiali_search_at_once(search); /* any distance may score best */
     const spatiali_density *const density =
-        search->probe.tests & SPATIALI_SEGMENT ? NULL : spatiali_density_at(search->grid, &search->probe);
+        search->probe->tests & SPATIALI_SEGMENT ? NULL : spatiali_density_at(search->grid, search->probe);
     const uint32_t count = density ? spatiali_bet_alone(search, density) : SPATIAL_NONE;
     return count != SPATIAL_NONE ? count : spatiali_search_nearest_first(search);
 }
 
-/* Fills all k > 0 slots, and returns how many are not empty. */
-static uint32_t spatiali_nearest(const spatial_grid *grid, const spatiali_probe *probe, const spatiali_wishes *wishes,
+/* Fills all k > 0 slots, and returns how many are not empty. The probe's limit is used up. */
+static uint32_t spatiali_nearest(const spatial_grid *grid, spatiali_probe *probe, const spatiali_wishes *wishes,
                                  uint32_t k, spatial_match *matches) {
     spatiali_search search;
     const spatiali_heap heap = {NULL, matches, 0, k};
     search.grid = grid;
     search.wishes = wishes;
-    search.probe = *probe;
+    search.probe = probe;
     search.heap = heap;
     const uint32_t count = spatiali_search_best(&search);
     if (k > SPATIALI_POOL_K) spatiali_sort_heap(search.heap);
@@ -3562,8 +3576,8 @@ static uint32_t spatiali_nearest(const spatial_grid *grid, const spatiali_probe 
 
 /* Answers a checked probe, or empties the slots after a refusal. */
 SPATIALI_INLINE spatial_status spatiali_answer_nearest(const spatial_grid *grid, spatial_status status,
-                                                       const spatiali_probe *probe, const spatiali_wishes *wishes,
-                                                       uint32_t k, spatial_match *matches, uint32_t *count) {
+                                                       spatiali_probe *probe, const spatiali_wishes *wishes, uint32_t k,
+                                                       spatial_match *matches, uint32_t *count) {
     if (count) *count = 0;
     if (k == 0) return status;
     if (!matches) return SPATIAL_ERROR_ARGUMENT;
@@ -3717,10 +3731,12 @@ static spatiali_chunk *spatiali_atomic_pop(spatiali_chunk **cursor) {
 #else
 
 static int32_t spatiali_atomic_load(const int32_t *word) { return __atomic_load_n(word, __ATOMIC_RELAXED); }
+/* NOLINTBEGIN(readability-non-const-parameter): the check does not see these built-ins write */
 static void spatiali_atomic_store(int32_t *word, int32_t value) { __atomic_store_n(word, value, __ATOMIC_RELAXED); }
 static uint64_t spatiali_atomic_add(uint64_t *total, uint64_t more) {
     return __atomic_add_fetch(total, more, __ATOMIC_RELAXED);
 }
+/* NOLINTEND(readability-non-const-parameter) */
 
 static spatiali_chunk *spatiali_atomic_pop(spatiali_chunk **cursor) {
     spatiali_chunk *chunk = __atomic_load_n(cursor, __ATOMIC_RELAXED);
@@ -3959,7 +3975,8 @@ static bool spatiali_gather_group(const spatiali_plan *plan, spatiali_group *gro
     gathered->count = 0;
     spatiali_walk walk;
     for (spatiali_begin_walk(&walk, grid); spatiali_advance(&walk, grid, &all, SPATIALI_WALK_BLOCKS);) {
-        if (!SPATIALI_RUN(grid->backend, gather, walk.blocks, walk.block_count, &all, gathered)) return false;
+        if (!SPATIALI_RUN(grid->backend, gather, grid->tree.tiles, walk.blocks, walk.block_count, &all, gathered))
+            return false;
     }
     const size_t end = gathered->count;
     for (size_t i = 0; i < SPATIALI_BLOCK; i++) {
@@ -4148,8 +4165,9 @@ static float spatiali_lift_of(const spatiali_group *group) {
 static bool spatiali_bet(const spatiali_plan *plan, spatiali_group *group, float trial) {
     const spatial_backend backend = plan->grid->backend;
     const uint32_t k = plan->k;
+    const uint32_t count = group->count;
     float limits[SPATIALI_BLOCK];
-    for (uint32_t i = 0; i < group->count; i++) {
+    for (uint32_t i = 0; i < count; i++) {
         limits[i] = group->probes[i].limit;
         if (limits[i] > trial + fabsf(trial) / 2) group->probes[i].limit = trial; /* else there is too little to win */
     }
@@ -4162,7 +4180,7 @@ static bool spatiali_bet(const spatiali_plan *plan, spatiali_group *group, float
                      &ranking);
 
     uint32_t left = 0;
-    for (uint32_t i = 0; i < group->count; i++) {
+    for (uint32_t i = 0; i < count; i++) {
         uint32_t found = 0;
         if (!in_lanes) {
             if (gathered) found = spatiali_rank_exactly(plan, group, i, FLT_MAX);
@@ -4531,9 +4549,13 @@ SPATIAL_API spatial_status spatial_batch_rebind(spatial_batch *batch, const spat
 
 /* ---- Rollback: an exact copy, and a checksum of the contents ---- */
 
-static void spatiali_copy_tile(spatiali_tile *to, const spatiali_tile *from) {
-    memcpy(to->blocks, from->blocks, spatiali_end_slot(from) / SPATIALI_BLOCK * sizeof(spatiali_block));
-    memcpy((char *)to + sizeof to->blocks, (const char *)from + sizeof to->blocks, sizeof *to - sizeof to->blocks);
+static void spatiali_copy_tile(spatiali_tile *to, const spatiali_tile *from, bool detailed) {
+    const size_t end = spatiali_end_slot(from);
+    memcpy((char *)to + sizeof to->slots, (const char *)from + sizeof to->slots, sizeof *to - sizeof to->slots);
+    memcpy(to->slots.blocks, from->slots.blocks, end / SPATIALI_BLOCK * sizeof(spatiali_block));
+    if (!detailed) return;
+    memcpy(to->slots.body_radius, from->slots.body_radius, end * sizeof(float));
+    memcpy(to->slots.layers, from->slots.layers, end * sizeof(uint32_t));
 }
 
 /* No decision depends on spare capacity, so the copy behaves alike without having the same. */
@@ -4558,7 +4580,8 @@ SPATIAL_API spatial_status spatial_copy(spatial_grid *grid, const spatial_grid *
     tree->nodes = (spatiali_node *)grid->nodes.data;
     tree->tiles = (spatiali_tile **)grid->tiles.data;
     if (tree->node_count > 0) memcpy(tree->nodes, source->tree.nodes, tree->node_count * sizeof(spatiali_node));
-    for (uint32_t i = 0; i < tree->tile_count; i++) spatiali_copy_tile(tree->tiles[i], source->tree.tiles[i]);
+    for (uint32_t i = 0; i < tree->tile_count; i++)
+        spatiali_copy_tile(tree->tiles[i], source->tree.tiles[i], spatiali_is_detailed(source));
     return SPATIAL_OK;
 }
 
@@ -4826,6 +4849,8 @@ SPATIAL_API const char *spatial_status_text(spatial_status status) {
 #undef SPATIALI_INFINITY_BITS
 #undef SPATIALI_CACHE_LINE
 #undef SPATIALI_BLOCK
+#undef SPATIALI_TILE_SLOTS
+#undef SPATIALI_TILE_BLOCKS
 #undef SPATIALI_GATHERED
 #undef SPATIALI_GROUP_K
 #undef SPATIALI_POOL_K
@@ -4840,14 +4865,12 @@ SPATIAL_API const char *spatial_status_text(spatial_status status) {
 #undef SPATIALI_RUN
 #undef SPATIALI_THINNEST
 #undef SPATIALI_AHEAD
-#undef SPATIALI_TILE_SLOTS
 #undef SPATIALI_MAX_ROWS
 #undef SPATIALI_MAX_CELLS
 #undef SPATIALI_MAX_GRADES
 #undef SPATIALI_CUBE_ENTITIES
 #undef SPATIALI_CUBE_CELLS
 #undef SPATIALI_CROWDED
-#undef SPATIALI_TILE_BLOCKS
 #undef SPATIALI_AT
 #undef SPATIALI_MAX_DEPTH
 #undef SPATIALI_MAX_TILES
@@ -4916,7 +4939,6 @@ SPATIAL_API const char *spatial_status_text(spatial_status status) {
 #undef spatiali_sub3
 #undef spatiali_dot
 #undef spatiali_splat_probe
-#undef spatiali_load_entities
 #undef spatiali_nearest_image
 #undef spatiali_offset
 #undef spatiali_key
@@ -4937,6 +4959,9 @@ SPATIAL_API const char *spatial_status_text(spatial_status status) {
 #undef spatiali_test_boxes
 #undef spatiali_keys_up_to
 #undef spatiali_least_of
+#undef spatiali_with_details
+#undef spatiali_load_block
+#undef spatiali_load_gathered
 #undef spatiali_scan_with
 #undef spatiali_scan
 #undef spatiali_gather_with
@@ -4963,7 +4988,6 @@ SPATIAL_API const char *spatial_status_text(spatial_status status) {
 #undef SPATIALI_KERNEL
 #undef SPATIALI_SIMDE
 #undef SPATIALI_MM
-#undef SPATIALI_LOAD_ENTITIES
 
 #endif /* SPATIAL_IMPLEMENTATION */
 

@@ -60,7 +60,6 @@
 #define spatiali_sub3 SPATIALI_NAME(sub3)
 #define spatiali_dot SPATIALI_NAME(dot)
 #define spatiali_splat_probe SPATIALI_NAME(splat_probe)
-#define spatiali_load_entities SPATIALI_NAME(load_entities)
 #define spatiali_nearest_image SPATIALI_NAME(nearest_image)
 #define spatiali_offset SPATIALI_NAME(offset)
 #define spatiali_key SPATIALI_NAME(key)
@@ -81,6 +80,9 @@
 #define spatiali_test_boxes SPATIALI_NAME(test_boxes)
 #define spatiali_keys_up_to SPATIALI_NAME(keys_up_to)
 #define spatiali_least_of SPATIALI_NAME(least_of)
+#define spatiali_with_details SPATIALI_NAME(with_details)
+#define spatiali_load_block SPATIALI_NAME(load_block)
+#define spatiali_load_gathered SPATIALI_NAME(load_gathered)
 #define spatiali_scan_with SPATIALI_NAME(scan_with)
 #define spatiali_scan SPATIALI_NAME(scan)
 #define spatiali_gather_with SPATIALI_NAME(gather_with)
@@ -585,21 +587,6 @@ SPATIALI_OP spatiali_askers spatiali_splat_probe(const spatiali_probe *probe) {
     return askers;
 }
 
-/* Reads only the lanes that the tests need: the others would cost cache lines. */
-SPATIALI_OP spatiali_entities spatiali_load_entities(spatiali_v3 position, const spatial_id *id,
-                                                     const float *body_radius, const uint32_t *layers, uint32_t tests) {
-    spatiali_entities entities = {position, spatiali_splat(0), spatiali_loadu(id), spatiali_splatu(0)};
-    if (tests & (SPATIALI_SURFACE | SPATIALI_SEGMENT | SPATIALI_BODIES))
-        entities.body_radius = spatiali_load(body_radius);
-    if (tests & SPATIALI_LAYERS) entities.layers = spatiali_loadu(layers);
-    return entities;
-}
-
-#define SPATIALI_LOAD_ENTITIES(lanes, slot, tests)                                                                   \
-    spatiali_load_entities(                                                                                          \
-        spatiali_load3((lanes)->position[0] + (slot), (lanes)->position[1] + (slot), (lanes)->position[2] + (slot)), \
-        (lanes)->id + (slot), (lanes)->body_radius + (slot), (lanes)->layers + (slot), tests)
-
 /* An open axis has period 0, which changes nothing. Only a cone needs the sign, and the size alone is quicker. */
 SPATIALI_OP spatiali_vf spatiali_nearest_image(spatiali_vf d, spatiali_vf period, bool is_signed) {
     const spatiali_vf size = spatiali_abs(d), rest = spatiali_sub(period, size);
@@ -802,14 +789,39 @@ SPATIALI_KERNEL uint32_t spatiali_least_of(const float *keys, uint32_t open, flo
 
 /* ---- Scans: candidates in the lanes, and the hits appended without a branch ---- */
 
-SPATIALI_OP uint32_t spatiali_scan_with(const spatiali_block *const *blocks, uint32_t block_count,
+/* Reads only the details that the tests need: the others would cost cache lines. */
+SPATIALI_OP spatiali_entities spatiali_with_details(spatiali_v3 position, const spatial_id *id,
+                                                    const float *body_radius, const uint32_t *layers, uint32_t tests) {
+    spatiali_entities entities = {position, spatiali_splat(0), spatiali_loadu(id), spatiali_splatu(0)};
+    if (tests & (SPATIALI_SURFACE | SPATIALI_SEGMENT | SPATIALI_BODIES))
+        entities.body_radius = spatiali_load(body_radius);
+    if (tests & SPATIALI_LAYERS) entities.layers = spatiali_loadu(layers);
+    return entities;
+}
+
+SPATIALI_OP spatiali_entities spatiali_load_block(spatiali_tile *const *tiles, uint32_t place, size_t i,
+                                                  uint32_t tests) {
+    const spatiali_slots *const slots = (const spatiali_slots *)tiles[place / SPATIALI_TILE_SLOTS];
+    const size_t first = place % SPATIALI_TILE_SLOTS / SPATIALI_BLOCK * SPATIALI_BLOCK;
+    const spatiali_block *const block = slots->blocks + first / SPATIALI_BLOCK;
+    const spatiali_v3 position = spatiali_load3(block->position[0] + i, block->position[1] + i, block->position[2] + i);
+    return spatiali_with_details(position, block->id + i, slots->body_radius + first + i, slots->layers + first + i,
+                                 tests);
+}
+
+SPATIALI_OP spatiali_entities spatiali_load_gathered(const spatiali_gathered *from, size_t slot, uint32_t tests) {
+    const spatiali_v3 position =
+        spatiali_load3(from->position[0] + slot, from->position[1] + slot, from->position[2] + slot);
+    return spatiali_with_details(position, from->id + slot, from->body_radius + slot, from->layers + slot, tests);
+}
+
+SPATIALI_OP uint32_t spatiali_scan_with(spatiali_tile *const *tiles, const uint32_t *blocks, uint32_t block_count,
                                         const spatiali_probe *probe, uint32_t tests, spatial_id *ids, float *keys) {
     const spatiali_askers asker = spatiali_splat_probe(probe);
     size_t found = 0;
     for (uint32_t b = 0; b < block_count; b++) {
-        const spatiali_block *const block = blocks[b];
         for (size_t i = 0; i < SPATIALI_BLOCK; i += SPATIALI_WIDTH) {
-            const spatiali_entities entities = SPATIALI_LOAD_ENTITIES(block, i, tests);
+            const spatiali_entities entities = spatiali_load_block(tiles, blocks[b], i, tests);
             spatiali_vf key;
             const uint32_t flags = spatiali_flags(spatiali_passes(&asker, &entities, tests, &key));
             spatiali_pack(ids + found, entities.id, flags);
@@ -821,21 +833,20 @@ SPATIALI_OP uint32_t spatiali_scan_with(const spatiali_block *const *blocks, uin
 }
 
 /* Writes the id of each hit, and its key unless `keys` is null. Needs room for every block to be full. */
-SPATIALI_KERNEL uint32_t spatiali_scan(const spatiali_block *const *blocks, uint32_t block_count,
+SPATIALI_KERNEL uint32_t spatiali_scan(spatiali_tile *const *tiles, const uint32_t *blocks, uint32_t block_count,
                                        const spatiali_probe *probe, spatial_id *ids, float *keys) {
-    if (probe->tests) return spatiali_scan_with(blocks, block_count, probe, probe->tests, ids, keys);
-    if (keys) return spatiali_scan_with(blocks, block_count, probe, 0, ids, keys);
-    return spatiali_scan_with(blocks, block_count, probe, 0, ids, NULL);
+    if (probe->tests) return spatiali_scan_with(tiles, blocks, block_count, probe, probe->tests, ids, keys);
+    if (keys) return spatiali_scan_with(tiles, blocks, block_count, probe, 0, ids, keys);
+    return spatiali_scan_with(tiles, blocks, block_count, probe, 0, ids, NULL);
 }
 
-SPATIALI_OP bool spatiali_gather_with(const spatiali_block *const *blocks, uint32_t block_count,
+SPATIALI_OP bool spatiali_gather_with(spatiali_tile *const *tiles, const uint32_t *blocks, uint32_t block_count,
                                       const spatiali_probe *probe, uint32_t tests, spatiali_gathered *out) {
     const spatiali_askers group = spatiali_splat_probe(probe);
     size_t found = out->count;
     for (uint32_t b = 0; b < block_count; b++) {
-        const spatiali_block *const block = blocks[b];
         for (size_t i = 0; i < SPATIALI_BLOCK; i += SPATIALI_WIDTH) {
-            const spatiali_entities e = SPATIALI_LOAD_ENTITIES(block, i, tests);
+            const spatiali_entities e = spatiali_load_block(tiles, blocks[b], i, tests);
             spatiali_mask pass =
                 spatiali_at_most(spatiali_least_key_at(&group, e.position, e.body_radius, tests), group.limit);
             if (tests & SPATIALI_LAYERS) pass = spatiali_unless(pass, spatiali_apart(group.layers, e.layers));
@@ -856,12 +867,12 @@ SPATIALI_OP bool spatiali_gather_with(const spatiali_block *const *blocks, uint3
 }
 
 /* Appends the entities that some asker in the probe's box could find. False when they do not fit. */
-SPATIALI_KERNEL bool spatiali_gather(const spatiali_block *const *blocks, uint32_t block_count,
+SPATIALI_KERNEL bool spatiali_gather(spatiali_tile *const *tiles, const uint32_t *blocks, uint32_t block_count,
                                      const spatiali_probe *probe, spatiali_gathered *out) {
     const uint32_t tests = probe->tests & (SPATIALI_SURFACE | SPATIALI_LAYERS | SPATIALI_WRAP | SPATIALI_BODIES);
-    if (tests == SPATIALI_WRAP) return spatiali_gather_with(blocks, block_count, probe, SPATIALI_WRAP, out);
-    if (tests) return spatiali_gather_with(blocks, block_count, probe, tests, out);
-    return spatiali_gather_with(blocks, block_count, probe, 0, out);
+    if (tests == SPATIALI_WRAP) return spatiali_gather_with(tiles, blocks, block_count, probe, SPATIALI_WRAP, out);
+    if (tests) return spatiali_gather_with(tiles, blocks, block_count, probe, tests, out);
+    return spatiali_gather_with(tiles, blocks, block_count, probe, 0, out);
 }
 
 SPATIALI_OP uint32_t spatiali_sift_with(const spatiali_gathered *gathered, uint32_t begin, uint32_t end,
@@ -869,7 +880,7 @@ SPATIALI_OP uint32_t spatiali_sift_with(const spatiali_gathered *gathered, uint3
     const spatiali_askers asker = spatiali_splat_probe(probe);
     size_t found = 0;
     for (size_t slot = begin; slot < end; slot += SPATIALI_WIDTH) {
-        const spatiali_entities entities = SPATIALI_LOAD_ENTITIES(gathered, slot, tests);
+        const spatiali_entities entities = spatiali_load_gathered(gathered, slot, tests);
         spatiali_vf key;
         const uint32_t flags = spatiali_flags(spatiali_passes(&asker, &entities, tests, &key));
         spatiali_pack(ids + found, entities.id, flags);

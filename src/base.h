@@ -108,11 +108,16 @@ SPATIALI_INLINE float spatiali_cap(float value, float bound) {
     return spatiali_float_of(sign | spatiali_minu(spatiali_magnitude(value), spatiali_bits_of(bound)));
 }
 
-/* The first, second or third root, the last to within a percent and without the platform's libm. */
-static float spatiali_root(float value, uint32_t degree) {
+/* The first, second or third root; the last only to within 4 percent, but without the platform's libm. */
+SPATIALI_INLINE float spatiali_rough_root(float value, uint32_t degree) {
     if (degree < 3) return degree == 2 ? sqrtf(value) : value;
-    const float guess = spatiali_float_of(spatiali_bits_of(value) / 3 + 0x2A5137A0u);
-    return (guess + guess + value / (guess * guess)) / 3;
+    return spatiali_float_of(spatiali_bits_of(value) / 3 + 0x2A5137A0u);
+}
+
+/* The same to within a fifth of a percent. */
+static float spatiali_root(float value, uint32_t degree) {
+    const float guess = spatiali_rough_root(value, degree);
+    return degree < 3 ? guess : (guess + guess + value / (guess * guess)) / 3;
 }
 
 /* `bits` is not 0. */

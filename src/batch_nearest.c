@@ -61,8 +61,9 @@ static float spatiali_lift_of(const spatiali_group *group) {
 static bool spatiali_bet(const spatiali_plan *plan, spatiali_group *group, float trial) {
     const spatial_backend backend = plan->grid->backend;
     const uint32_t k = plan->k;
+    const uint32_t count = group->count;
     float limits[SPATIALI_BLOCK];
-    for (uint32_t i = 0; i < group->count; i++) {
+    for (uint32_t i = 0; i < count; i++) {
         limits[i] = group->probes[i].limit;
         if (limits[i] > trial + fabsf(trial) / 2) group->probes[i].limit = trial; /* else there is too little to win */
     }
@@ -75,7 +76,7 @@ static bool spatiali_bet(const spatiali_plan *plan, spatiali_group *group, float
                      &ranking);
 
     uint32_t left = 0;
-    for (uint32_t i = 0; i < group->count; i++) {
+    for (uint32_t i = 0; i < count; i++) {
         uint32_t found = 0;
         if (!in_lanes) {
             if (gathered) found = spatiali_rank_exactly(plan, group, i, FLT_MAX);

@@ -1,10 +1,11 @@
 /* ---- Cells: the blocks of a tile that a probe can reach ---- */
 
-#define SPATIALI_AT_ONCE 4 /* blocks that are written whether or not a run needs them, to spare a mispredicted loop */
+#define SPATIALI_AT_ONCE 8 /* blocks that are written whether or not a run needs them, to spare a mispredicted loop */
 
 typedef struct spatiali_blocks {
-    const spatiali_block **end;
-    uint32_t next; /* the tile's first block that is not listed yet */
+    uint32_t *end;
+    uint32_t first_place; /* of the tile */
+    uint32_t next;        /* the tile's first block that is not listed yet */
 } spatiali_blocks;
 
 /* Lists the blocks that hold the slots [begin, end). The runs of a tile must come in order. */
@@ -13,26 +14,24 @@ SPATIALI_INLINE void spatiali_add_run(spatiali_blocks *list, const spatiali_tile
     list->next = spatiali_divide_up(end, SPATIALI_BLOCK);
     const size_t count = list->next - first;
     SPATIALI_UNROLL
-    for (size_t lane = 0; lane < 4; lane++)
-        SPATIALI_PREFETCH((const char *)(tile->blocks + first) + lane * SPATIALI_CACHE_LINE);
-    size_t done = 0;
+    for (size_t line = 0; line < 2 * sizeof(spatiali_block); line += SPATIALI_CACHE_LINE)
+        SPATIALI_PREFETCH((const char *)tile + first * sizeof(spatiali_block) + line);
+    uint32_t place = list->first_place + first * SPATIALI_BLOCK, *at = list->end;
     do {
-        /* The extra ones may point into the rest of the tile, which is larger than they are. */
-        const char *const block = (const char *)tile + (first + done) * sizeof(spatiali_block);
-        SPATIALI_UNROLL
-        for (size_t i = 0; i < SPATIALI_AT_ONCE; i++)
-            list->end[done + i] = (const spatiali_block *)(const void *)(block + i * sizeof(spatiali_block));
-        done += SPATIALI_AT_ONCE;
-    } while (done < count);
+        for (uint32_t i = 0; i < SPATIALI_AT_ONCE; i++) at[i] = place + i * SPATIALI_BLOCK;
+        place += SPATIALI_AT_ONCE * SPATIALI_BLOCK;
+        at += SPATIALI_AT_ONCE;
+    } while (at < list->end + count);
     list->end += count;
 }
 
 /* Lists the blocks of all cells within `reach` of a box, and returns the new end of the list. */
-SPATIALI_INLINE const spatiali_block **spatiali_add_span(const spatiali_block **end, const spatiali_tile *tile,
-                                                         const float lower[4], const float upper[4], float reach) {
+SPATIALI_INLINE uint32_t *spatiali_add_span(uint32_t *end, const spatiali_tile *tile, const float lower[4],
+                                            const float upper[4], float reach) {
     const spatiali_ruler *const ruler = &tile->layout.ruler;
     uint32_t first[4], count[4];
     if (tile->layout.is_graded) {
+        SPATIALI_UNROLL
         for (uint32_t axis = 0; axis < 3; axis++) {
             first[axis] = spatiali_grade(&tile->layout, axis, lower[axis] - reach);
             count[axis] = spatiali_grade(&tile->layout, axis, upper[axis] + reach) + 1 - first[axis];
@@ -49,7 +48,7 @@ SPATIALI_INLINE const spatiali_block **spatiali_add_span(const spatiali_block **
                    row_step = ruler->step[tile->layout.axis[1]];
     const uint32_t sheet_skip = ruler->step[tile->layout.axis[2]] - sheet_rows * row_step;
     uint32_t cell = first[0] * ruler->step[0] + first[1] * ruler->step[1] + first[2] * ruler->step[2];
-    spatiali_blocks list = {end, 0};
+    spatiali_blocks list = {end, spatiali_place(tile, 0), 0};
     for (uint32_t rows = sheet_rows * count[tile->layout.axis[2]], left = sheet_rows; rows > 0; rows--) {
         spatiali_add_run(&list, tile, tile->start[cell], tile->start[cell + run_cells]);
         const uint32_t turns = 0 - (uint32_t)(--left == 0);
@@ -60,8 +59,8 @@ SPATIALI_INLINE const spatiali_block **spatiali_add_span(const spatiali_block **
 }
 
 /* Where a probe reaches across a seam: on each axis, the hull of those of its images that meet the tile. */
-static const spatiali_block **spatiali_add_images(const spatiali_block **end, const spatiali_tile *tile,
-                                                  const spatiali_probe *probe, float reach) {
+static uint32_t *spatiali_add_images(uint32_t *end, const spatiali_tile *tile, const spatiali_probe *probe,
+                                     float reach) {
     const spatiali_extent *const extent = &tile->bounds.extent;
     float hull_lower[4] = {0, 0, 0, 0}, hull_upper[4] = {0, 0, 0, 0};
     for (uint32_t axis = 0; axis < 3; axis++) {
@@ -75,16 +74,14 @@ static const spatiali_block **spatiali_add_images(const spatiali_block **end, co
     return spatiali_add_span(end, tile, hull_lower, hull_upper, 0);
 }
 
-SPATIALI_INLINE const spatiali_block **spatiali_add_near(const spatiali_block **end, const spatiali_tile *tile,
-                                                         const spatiali_probe *probe) {
+SPATIALI_INLINE uint32_t *spatiali_add_near(uint32_t *end, const spatiali_tile *tile, const spatiali_probe *probe) {
     const float reach = spatiali_reach(probe, tile->bounds.body_radius);
     if (probe->tests & SPATIALI_WRAP) return spatiali_add_images(end, tile, probe, reach);
     return spatiali_add_span(end, tile, probe->lower, probe->upper, reach);
 }
 
 /* From outside, a ball reaches only a cap of the tile: the gaps on two axes use up reach on the third. */
-static const spatiali_block **spatiali_add_cap(const spatiali_block **end, const spatiali_tile *tile,
-                                               const spatiali_probe *probe) {
+static uint32_t *spatiali_add_cap(uint32_t *end, const spatiali_tile *tile, const spatiali_probe *probe) {
     const spatiali_extent *const extent = &tile->bounds.extent;
     const float reach = spatiali_reach(probe, tile->bounds.body_radius);
     float gap2[3], lower[4] = {0, 0, 0, 0}, upper[4] = {0, 0, 0, 0};
@@ -140,9 +137,8 @@ static spatiali_stretch spatiali_stretch_in_cell(const spatiali_track *track, sp
 }
 
 /* Graded cells have no scale to follow a line by, so they give all that meet the bounds of a stretch. */
-static const spatiali_block **spatiali_add_stretch(const spatiali_block **end, const spatiali_tile *tile,
-                                                   const spatiali_probe *segment, spatiali_stretch stretch,
-                                                   float margin) {
+static uint32_t *spatiali_add_stretch(uint32_t *end, const spatiali_tile *tile, const spatiali_probe *segment,
+                                      spatiali_stretch stretch, float margin) {
     if (stretch.begin > stretch.end) return end;
     float lower[4] = {0, 0, 0, 0}, upper[4] = {0, 0, 0, 0};
     for (uint32_t axis = 0; axis < 3; axis++) {
@@ -154,8 +150,7 @@ static const spatiali_block **spatiali_add_stretch(const spatiali_block **end, c
 }
 
 /* The blocks of the cells along a segment, from where it enters the tile's bounds. */
-static const spatiali_block **spatiali_add_segment(const spatiali_block **end, const spatiali_tile *tile,
-                                                   const spatiali_probe *segment) {
+static uint32_t *spatiali_add_segment(uint32_t *end, const spatiali_tile *tile, const spatiali_probe *segment) {
     const spatiali_extent *const extent = &tile->bounds.extent;
     const float radius = segment->body_radius + tile->bounds.body_radius;
     float farthest = 0;
@@ -181,7 +176,7 @@ static const spatiali_block **spatiali_add_segment(const spatiali_block **end, c
 
     if (tile->layout.is_graded) return spatiali_add_stretch(end, tile, segment, whole, margin);
 
-    spatiali_blocks list = {end, 0};
+    spatiali_blocks list = {end, spatiali_place(tile, 0), 0};
     uint32_t sheet, last_sheet, row, last_row, first, last;
     for (spatiali_cells_on_track(tracks + 2, whole, &sheet, &last_sheet); sheet <= last_sheet; sheet++) {
         const spatiali_stretch in_sheet = spatiali_stretch_in_cell(tracks + 2, whole, sheet);

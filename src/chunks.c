@@ -41,10 +41,12 @@ static spatiali_chunk *spatiali_atomic_pop(spatiali_chunk **cursor) {
 #else
 
 static int32_t spatiali_atomic_load(const int32_t *word) { return __atomic_load_n(word, __ATOMIC_RELAXED); }
+/* NOLINTBEGIN(readability-non-const-parameter): the check does not see these built-ins write */
 static void spatiali_atomic_store(int32_t *word, int32_t value) { __atomic_store_n(word, value, __ATOMIC_RELAXED); }
 static uint64_t spatiali_atomic_add(uint64_t *total, uint64_t more) {
     return __atomic_add_fetch(total, more, __ATOMIC_RELAXED);
 }
+/* NOLINTEND(readability-non-const-parameter) */
 
 static spatiali_chunk *spatiali_atomic_pop(spatiali_chunk **cursor) {
     spatiali_chunk *chunk = __atomic_load_n(cursor, __ATOMIC_RELAXED);

@@ -142,7 +142,8 @@ static bool spatiali_gather_group(const spatiali_plan *plan, spatiali_group *gro
     gathered->count = 0;
     spatiali_walk walk;
     for (spatiali_begin_walk(&walk, grid); spatiali_advance(&walk, grid, &all, SPATIALI_WALK_BLOCKS);) {
-        if (!SPATIALI_RUN(grid->backend, gather, walk.blocks, walk.block_count, &all, gathered)) return false;
+        if (!SPATIALI_RUN(grid->backend, gather, grid->tree.tiles, walk.blocks, walk.block_count, &all, gathered))
+            return false;
     }
     const size_t end = gathered->count;
     for (size_t i = 0; i < SPATIALI_BLOCK; i++) {

@@ -1,6 +1,8 @@
 /* ---- What the kernels see: lanes of entities, lanes of boxes, and the probe that they are tested against ---- */
 
-#define SPATIALI_BLOCK 16      /* lanes in the widest vector */
+#define SPATIALI_BLOCK 16        /* lanes in the widest vector */
+#define SPATIALI_TILE_SLOTS 2048 /* more means fewer tiles for each query, but a slower split and a coarser fit */
+#define SPATIALI_TILE_BLOCKS (SPATIALI_TILE_SLOTS / SPATIALI_BLOCK)
 #define SPATIALI_GATHERED 1024 /* candidates that one group of askers may share; bounds a job's stack */
 #define SPATIALI_GROUP_K 32    /* the largest k for which askers go in the lanes */
 #define SPATIALI_POOL_K 64     /* the largest k that is ranked by counting, and not in a heap */
@@ -20,9 +22,18 @@
 typedef struct spatiali_block {
     float position[3][SPATIALI_BLOCK];
     spatial_id id[SPATIALI_BLOCK];
-    float body_radius[SPATIALI_BLOCK];
-    uint32_t layers[SPATIALI_BLOCK];
 } spatiali_block;
+
+/* The first member of a tile, and all that kernels know of it. The details lie apart, since most queries
+ * do not read them; in a grid that has none, every slot keeps the defaults. */
+typedef struct spatiali_slots {
+    spatiali_block blocks[SPATIALI_TILE_BLOCKS];
+    float body_radius[SPATIALI_TILE_SLOTS];
+    uint32_t layers[SPATIALI_TILE_SLOTS];
+} spatiali_slots;
+
+/* A place is tile * SPATIALI_TILE_SLOTS + slot. A block goes by the place of its first slot. */
+typedef struct spatiali_tile spatiali_tile;
 
 /* The candidates of a group of askers, followed by a block of empty slots. */
 typedef struct spatiali_gathered {

@@ -4,7 +4,6 @@
  * crowd them, as a stray or a knot among thin entities does; then they are graded, so that each axis is cut
  * where the entities are. The outer cells reach to infinity, so any position has a cell. */
 
-#define SPATIALI_TILE_SLOTS 2048 /* more means fewer tiles for each query, but a slower split and a coarser fit */
 #define SPATIALI_MAX_ROWS 128
 #define SPATIALI_MAX_CELLS 512
 #define SPATIALI_MAX_GRADES 16    /* graded cells along one axis */
@@ -80,10 +79,10 @@ static void spatiali_divide(spatiali_layout *layout, const spatiali_extent *exte
     }
 }
 
-/* Where cell `i` of `cells` begins in a sorted sample. Outer cells are the widest, so they get fewer entities:
- * this is halfway between an even spread and a smoothstep. */
+/* Where cell `i` of `cells` begins in a sorted sample. Outer cells are the widest, and the first that a far
+ * asker meets, so a smoothstep gives them fewer entities. */
 static uint32_t spatiali_quantile(uint32_t i, uint32_t cells, uint32_t samples) {
-    return samples * i * (cells * cells + i * (3 * cells - 2 * i)) / (2 * cells * cells * cells);
+    return samples * i * i * (3 * cells - 2 * i) / (cells * cells * cells);
 }
 
 /* Cuts each axis at the quantiles of a sample. The shape goes by where each axis is densest. */
@@ -104,7 +103,7 @@ static void spatiali_divide_by_sample(spatiali_layout *layout, spatial_backend b
             core.upper[axis] = spatiali_minf(core.upper[axis], pool.key[i] - pool.key[i - window]);
         core.upper[axis] = spatiali_product(core.upper[axis], 6);
     }
-    spatiali_divide(layout, &core, count, 0, SPATIALI_MAX_GRADES);
+    spatiali_divide(layout, &core, 2 * count, 0, SPATIALI_MAX_GRADES); /* twice the cells, since they fill unevenly */
     for (uint32_t axis = 0; axis < 3; axis++) {
         const uint32_t cells = (uint32_t)layout->ruler.last[axis] + 1;
         for (uint32_t i = 1; i <= SPATIALI_MAX_GRADES; i++)

@@ -113,7 +113,7 @@ static void spatiali_lose_body(spatial_grid *grid, spatiali_tile *tile, float bo
     float largest = 0;
     for (uint32_t slot = 0; slot < spatiali_end_slot(tile); slot++) {
         if (SPATIALI_AT(tile, id, slot) != SPATIAL_NONE)
-            largest = spatiali_maxf(largest, SPATIALI_AT(tile, body_radius, slot));
+            largest = spatiali_maxf(largest, tile->slots.body_radius[slot]);
         if (largest >= body_radius) return;
     }
     tile->bounds.body_radius = largest;
@@ -151,7 +151,7 @@ static void spatiali_drain(spatial_grid *grid, spatiali_tile *tile) {
 
 static void spatiali_depart(spatial_grid *grid, spatiali_tile *tile, uint32_t slot) {
     spatiali_vacate(tile, slot);
-    if (grid->census.has_bodies) spatiali_lose_body(grid, tile, SPATIALI_AT(tile, body_radius, slot));
+    if (grid->census.has_bodies) spatiali_lose_body(grid, tile, tile->slots.body_radius[slot]);
     if (tile->count < SPATIALI_SPARSE && grid->tree.tile_count > 1) spatiali_drain(grid, tile);
     if (tile->count == 0) {
         spatiali_retire(grid, tile);
@@ -234,9 +234,9 @@ static void spatiali_set_details(spatial_grid *grid, uint32_t place, const spati
     grid->census.has_layers |= entity->layers != 1;
     spatiali_tile *const tile = spatiali_tile_at(grid, place);
     const uint32_t slot = place % SPATIALI_TILE_SLOTS;
-    const float old_body_radius = SPATIALI_AT(tile, body_radius, slot);
-    SPATIALI_AT(tile, body_radius, slot) = entity->body_radius;
-    SPATIALI_AT(tile, layers, slot) = entity->layers;
+    const float old_body_radius = tile->slots.body_radius[slot];
+    tile->slots.body_radius[slot] = entity->body_radius;
+    tile->slots.layers[slot] = entity->layers;
     if (entity->body_radius > tile->bounds.body_radius || (entity->layers & ~tile->bounds.layers))
         spatiali_admit(&grid->tree, tile, entity);
     if (entity->body_radius < old_body_radius) spatiali_lose_body(grid, tile, old_body_radius);

@@ -6,7 +6,7 @@
 typedef struct spatiali_search {
     const spatial_grid *grid;
     const spatiali_wishes *wishes;
-    spatiali_probe probe;
+    spatiali_probe *probe;
     spatiali_heap heap;    /* its capacity is k, but it is used only when the pool cannot rank so many */
     uint32_t ranked_count; /* of the pool, when it was last settled */
     spatiali_pool pool;
@@ -26,19 +26,19 @@ static uint32_t spatiali_settle(spatiali_search *search) {
     if (k <= SPATIALI_POOL_K) {
         if (pool->count > search->ranked_count) SPATIALI_RUN(search->grid->backend, keep_best, pool, k);
         search->ranked_count = pool->count;
-        if (pool->count == k && !search->wishes->score) search->probe.limit = pool->key[k - 1];
+        if (pool->count == k && !search->wishes->score) search->probe->limit = pool->key[k - 1];
         return pool->count;
     }
     for (uint32_t i = 0; i < pool->count; i++) spatiali_offer(heap, pool->id[i], pool->key[i]);
     pool->count = 0;
-    if (heap->count == k && !search->wishes->score) search->probe.limit = heap->matches[0].distance;
+    if (heap->count == k && !search->wishes->score) search->probe->limit = heap->matches[0].distance;
     return heap->count;
 }
 
 /* The radius, in spacings, that holds `hits` entities. */
 SPATIALI_INLINE float spatiali_radius_holding(float hits, uint32_t dimensions) {
     static const float inverse_ball[4] = {0, 0.5f, 0.3183f, 0.2387f};
-    return spatiali_root(hits * inverse_ball[dimensions], dimensions);
+    return spatiali_rough_root(hits * inverse_ball[dimensions], dimensions);
 }
 
 /* By chance a radius holds fewer than expected; one that expects this many rarely holds fewer than k. */
@@ -65,12 +65,11 @@ SPATIALI_INLINE void spatiali_restart(spatiali_search *search) {
 }
 
 /* Adds the hits of some blocks, and settles whenever more than `spare` are waiting beyond the best k. */
-SPATIALI_INLINE void spatiali_take(spatiali_search *search, const spatiali_block *const *blocks, uint32_t count,
-                                   uint32_t spare) {
+SPATIALI_INLINE void spatiali_take(spatiali_search *search, const uint32_t *blocks, uint32_t count, uint32_t spare) {
     const uint32_t most = spatiali_minu(search->heap.capacity, SPATIALI_POOL_K) + spare;
     for (uint32_t done = 0; done < count;) {
-        done += spatiali_fill_pool(search->grid, &search->probe, search->wishes, blocks + done, count - done,
-                                   &search->pool);
+        done +=
+            spatiali_fill_pool(search->grid, search->probe, search->wishes, blocks + done, count - done, &search->pool);
         if (search->pool.count > most) spatiali_settle(search);
     }
 }
@@ -80,24 +79,23 @@ SPATIALI_INLINE uint32_t spatiali_search_at_once(spatiali_search *search) {
     spatiali_restart(search);
     spatiali_walk walk;
     for (spatiali_begin_walk(&walk, search->grid);
-         spatiali_advance(&walk, search->grid, &search->probe, SPATIALI_WALK_BLOCKS);) {
+         spatiali_advance(&walk, search->grid, search->probe, SPATIALI_WALK_BLOCKS);) {
         spatiali_take(search, walk.blocks, walk.block_count, SPATIALI_POOL_K);
     }
     return spatiali_settle(search);
 }
 
-/* Lowers the limit to that of k hits from the side of a tile that faces the asker, if there are so many. */
+/* Lowers the limit to that of k hits from the blocks around the tile's nearest cell, if there are so many. */
 static void spatiali_find_limit(spatiali_search *search, const spatiali_tile *tile) {
-    const spatiali_extent *const extent = &tile->bounds.extent;
-    const uint32_t k = search->heap.capacity;
-    const spatiali_block *blocks[SPATIALI_TILE_BLOCKS + SPATIALI_AT_ONCE];
-    float nearest[4] = {0, 0, 0, 0};
-    for (uint32_t axis = 0; axis < 3; axis++)
-        nearest[axis] = spatiali_clamp(search->probe.lower[axis], extent->lower[axis], extent->upper[axis]);
-    for (uint32_t tries = 0, found = 0; tries < 3 && found < k; tries++) {
-        const uint32_t count = (uint32_t)(spatiali_add_span(blocks, tile, nearest, nearest,
-                                                            tile->layout.density.spacing * (float)(tries * tries)) -
-                                          blocks);
+    const uint32_t k = search->heap.capacity, block_count = spatiali_end_slot(tile) / SPATIALI_BLOCK;
+    const uint32_t cell = spatiali_cell_of(&tile->layout, search->probe->lower);
+    const uint32_t middle = (uint32_t)(tile->start[cell] + tile->start[cell + 1]) / 2;
+    uint32_t blocks[SPATIALI_TILE_BLOCKS];
+    for (uint32_t count = k / 6 + 2, found = 0; found < k && count < block_count; count *= 4) {
+        const uint32_t before = (count - 1) * SPATIALI_BLOCK / 2;
+        const uint32_t first =
+            spatiali_minu((middle - spatiali_minu(middle, before)) / SPATIALI_BLOCK, block_count - count);
+        for (uint32_t i = 0; i < count; i++) blocks[i] = spatiali_place(tile, (first + i) * SPATIALI_BLOCK);
         spatiali_restart(search);
         spatiali_take(search, blocks, count, SPATIALI_POOL_K);
         found = spatiali_settle(search);
@@ -106,7 +104,7 @@ static void spatiali_find_limit(spatiali_search *search, const spatiali_tile *ti
 
 static uint32_t spatiali_search_nearest_first(spatiali_search *search) {
     const spatial_grid *const grid = search->grid;
-    const spatiali_probe *const probe = &search->probe;
+    const spatiali_probe *const probe = search->probe;
     spatiali_descent descent;
     float key = 0;
     spatiali_begin_descent(&descent, &grid->tree, grid->backend, probe);
@@ -114,7 +112,7 @@ static uint32_t spatiali_search_nearest_first(spatiali_search *search) {
     if (tile && !(probe->tests & SPATIALI_SEGMENT)) spatiali_find_limit(search, tile);
     spatiali_restart(search);
     for (; tile; tile = spatiali_next_nearest(&descent, &grid->tree, grid->backend, probe, &key)) {
-        const spatiali_block *blocks[SPATIALI_TILE_BLOCKS + SPATIALI_AT_ONCE], **end;
+        uint32_t blocks[SPATIALI_TILE_BLOCKS + SPATIALI_AT_ONCE], *end;
         if (probe->tests & SPATIALI_SEGMENT) {
             end = spatiali_add_segment(blocks, tile, probe);
         } else {
@@ -133,7 +131,7 @@ SPATIALI_INLINE float spatiali_trial_limit(float radius, uint32_t tests) {
 /* Bets on a radius, and once more on a wider one if that came close. Returns the count, or SPATIAL_NONE
  * when it is below k and there may be more beyond. */
 SPATIALI_INLINE uint32_t spatiali_bet_alone(spatiali_search *search, const spatiali_density *density) {
-    spatiali_probe *const probe = &search->probe;
+    spatiali_probe *const probe = search->probe;
     const uint32_t k = search->heap.capacity;
     const float limit = probe->limit;
     float radius = spatiali_guess_radius(probe, density, k);
@@ -161,19 +159,19 @@ SPATIALI_INLINE const spatiali_density *spatiali_density_at(const spatial_grid *
 static uint32_t spatiali_search_best(spatiali_search *search) {
     if (search->wishes->score) return spatiali_search_at_once(search); /* any distance may score best */
     const spatiali_density *const density =
-        search->probe.tests & SPATIALI_SEGMENT ? NULL : spatiali_density_at(search->grid, &search->probe);
+        search->probe->tests & SPATIALI_SEGMENT ? NULL : spatiali_density_at(search->grid, search->probe);
     const uint32_t count = density ? spatiali_bet_alone(search, density) : SPATIAL_NONE;
     return count != SPATIAL_NONE ? count : spatiali_search_nearest_first(search);
 }
 
-/* Fills all k > 0 slots, and returns how many are not empty. */
-static uint32_t spatiali_nearest(const spatial_grid *grid, const spatiali_probe *probe, const spatiali_wishes *wishes,
+/* Fills all k > 0 slots, and returns how many are not empty. The probe's limit is used up. */
+static uint32_t spatiali_nearest(const spatial_grid *grid, spatiali_probe *probe, const spatiali_wishes *wishes,
                                  uint32_t k, spatial_match *matches) {
     spatiali_search search;
     const spatiali_heap heap = {NULL, matches, 0, k};
     search.grid = grid;
     search.wishes = wishes;
-    search.probe = *probe;
+    search.probe = probe;
     search.heap = heap;
     const uint32_t count = spatiali_search_best(&search);
     if (k > SPATIALI_POOL_K) spatiali_sort_heap(search.heap);
@@ -188,8 +186,8 @@ static uint32_t spatiali_nearest(const spatial_grid *grid, const spatiali_probe 
 
 /* Answers a checked probe, or empties the slots after a refusal. */
 SPATIALI_INLINE spatial_status spatiali_answer_nearest(const spatial_grid *grid, spatial_status status,
-                                                       const spatiali_probe *probe, const spatiali_wishes *wishes,
-                                                       uint32_t k, spatial_match *matches, uint32_t *count) {
+                                                       spatiali_probe *probe, const spatiali_wishes *wishes, uint32_t k,
+                                                       spatial_match *matches, uint32_t *count) {
     if (count) *count = 0;
     if (k == 0) return status;
     if (!matches) return SPATIAL_ERROR_ARGUMENT;

@@ -3,8 +3,9 @@
 /* The largest d2 whose root is at most the radius: the last float below the square of the midpoint
  * between the radius and its successor. That square is exact in a double, and never a float. */
 SPATIALI_INLINE float spatiali_d2_limit(float radius) {
-    const float capped = spatiali_cap(radius, SPATIALI_MAX_RADIUS);
-    const double midpoint = ((double)capped + (double)spatiali_float_of(spatiali_bits_of(capped) + 1)) * 0.5;
+    if (spatiali_input_bits(radius) >= spatiali_bits_of(SPATIALI_MAX_RADIUS))
+        return SPATIALI_MAX_RADIUS * SPATIALI_MAX_RADIUS;
+    const double midpoint = ((double)radius + (double)spatiali_float_of(spatiali_bits_of(radius) + 1)) * 0.5;
     const double square = midpoint * midpoint;
     const float nearest = (float)square;
     return spatiali_float_of(spatiali_bits_of(nearest) - ((double)nearest > square));

@@ -1,8 +1,12 @@
 /* ---- Rollback: an exact copy, and a checksum of the contents ---- */
 
-static void spatiali_copy_tile(spatiali_tile *to, const spatiali_tile *from) {
-    memcpy(to->blocks, from->blocks, spatiali_end_slot(from) / SPATIALI_BLOCK * sizeof(spatiali_block));
-    memcpy((char *)to + sizeof to->blocks, (const char *)from + sizeof to->blocks, sizeof *to - sizeof to->blocks);
+static void spatiali_copy_tile(spatiali_tile *to, const spatiali_tile *from, bool detailed) {
+    const size_t end = spatiali_end_slot(from);
+    memcpy((char *)to + sizeof to->slots, (const char *)from + sizeof to->slots, sizeof *to - sizeof to->slots);
+    memcpy(to->slots.blocks, from->slots.blocks, end / SPATIALI_BLOCK * sizeof(spatiali_block));
+    if (!detailed) return;
+    memcpy(to->slots.body_radius, from->slots.body_radius, end * sizeof(float));
+    memcpy(to->slots.layers, from->slots.layers, end * sizeof(uint32_t));
 }
 
 /* No decision depends on spare capacity, so the copy behaves alike without having the same. */
@@ -27,7 +31,8 @@ SPATIAL_API spatial_status spatial_copy(spatial_grid *grid, const spatial_grid *
     tree->nodes = (spatiali_node *)grid->nodes.data;
     tree->tiles = (spatiali_tile **)grid->tiles.data;
     if (tree->node_count > 0) memcpy(tree->nodes, source->tree.nodes, tree->node_count * sizeof(spatiali_node));
-    for (uint32_t i = 0; i < tree->tile_count; i++) spatiali_copy_tile(tree->tiles[i], source->tree.tiles[i]);
+    for (uint32_t i = 0; i < tree->tile_count; i++)
+        spatiali_copy_tile(tree->tiles[i], source->tree.tiles[i], spatiali_is_detailed(source));
     return SPATIAL_OK;
 }
 

@@ -66,6 +66,7 @@ static void spatiali_sort_heap(spatiali_heap heap) {
 
 /* Halves the range of values until few are left, which for distinct ids takes at most 32 levels. */
 static void spatiali_sort_ids(spatial_backend backend, spatial_id *ids, uint32_t count, spatiali_pool *pool) {
+    SPATIAL_ASSERT(ids || count == 0);
     while (count > SPATIALI_POOL_K / 2) {
         uint32_t lowest = SPATIAL_NONE, highest = 0, below = 0;
         for (uint32_t i = 0; i < count; i++) {

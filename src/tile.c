@@ -3,8 +3,6 @@
  * The cells of a row are neighbours in memory, so a query reads one run of slots for each row. A removal
  * leaves a hole; an arrival takes the nearest hole, moving one entity for each cell in between. */
 
-#define SPATIALI_TILE_BLOCKS (SPATIALI_TILE_SLOTS / SPATIALI_BLOCK)
-
 /* A sort gives a tile stamina for each entity, and changes wear it down. More wear keeps the cells closer
  * to the entities and the holes better spread, at the price of more sorts. */
 enum {
@@ -22,21 +20,21 @@ typedef struct spatiali_bounds {
     uint32_t layers;   /* the union */
 } spatiali_bounds;
 
-typedef struct spatiali_tile {
-    spatiali_block blocks[SPATIALI_TILE_BLOCKS]; /* in a grid without details, every slot keeps the default ones */
+struct spatiali_tile {
+    spatiali_slots slots;
     spatiali_layout layout;
     spatiali_bounds bounds; /* holds every entity; tight after a sort */
     uint32_t index;
-    uint32_t parent; /* its lane in the tree */
     uint32_t count;
-    uint32_t first_hole;                      /* none is before it, which spares a pile a long search */
     int32_t stamina;                          /* spent by changes; the tile is sorted again when none is left */
+    uint32_t first_hole;                      /* none is before it, which spares a pile a long search */
+    uint32_t parent;                          /* its lane in the tree */
     uint16_t start[SPATIALI_MAX_CELLS + 2];   /* each cell's first slot, then the end of the last, which ends a block */
     uint32_t holes[SPATIALI_TILE_SLOTS / 32]; /* a bit for each free slot */
-} spatiali_tile;
+};
 
-/* One lane of one slot. */
-#define SPATIALI_AT(tile, lane, slot) ((tile)->blocks[(slot) / SPATIALI_BLOCK].lane[(slot) % SPATIALI_BLOCK])
+/* One slot of one of a block's lanes. */
+#define SPATIALI_AT(tile, lane, slot) ((tile)->slots.blocks[(slot) / SPATIALI_BLOCK].lane[(slot) % SPATIALI_BLOCK])
 
 /* What a record leaves out, by its row. */
 typedef struct spatiali_details {
@@ -53,8 +51,8 @@ SPATIALI_INLINE uint32_t spatiali_place(const spatiali_tile *tile, uint32_t slot
 SPATIALI_INLINE spatial_entity spatiali_entity_at(const spatiali_tile *tile, uint32_t slot, bool detailed) {
     const spatial_entity entity = {{SPATIALI_AT(tile, position[0], slot), SPATIALI_AT(tile, position[1], slot),
                                     SPATIALI_AT(tile, position[2], slot)},
-                                   detailed ? SPATIALI_AT(tile, body_radius, slot) : 0,
-                                   detailed ? SPATIALI_AT(tile, layers, slot) : 1};
+                                   detailed ? tile->slots.body_radius[slot] : 0,
+                                   detailed ? tile->slots.layers[slot] : 1};
     return entity;
 }
 
@@ -69,8 +67,8 @@ SPATIALI_INLINE void spatiali_put(spatiali_tile *tile, uint32_t slot, spatial_id
     spatiali_set_position(tile, slot, entity->position);
     SPATIALI_AT(tile, id, slot) = id;
     if (detailed) {
-        SPATIALI_AT(tile, body_radius, slot) = entity->body_radius;
-        SPATIALI_AT(tile, layers, slot) = entity->layers;
+        tile->slots.body_radius[slot] = entity->body_radius;
+        tile->slots.layers[slot] = entity->layers;
     }
     spatiali_set_place(ids, id, spatiali_place(tile, slot));
 }
@@ -86,8 +84,8 @@ SPATIALI_INLINE void spatiali_make_hole(spatiali_tile *tile, uint32_t slot) {
 
 static void spatiali_clear_details(spatiali_tile *tile) {
     for (uint32_t slot = 0; slot < SPATIALI_TILE_SLOTS; slot++) {
-        SPATIALI_AT(tile, body_radius, slot) = 0;
-        SPATIALI_AT(tile, layers, slot) = 1;
+        tile->slots.body_radius[slot] = 0;
+        tile->slots.layers[slot] = 1;
     }
 }
 

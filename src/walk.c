@@ -8,7 +8,7 @@ typedef struct spatiali_walk {
     const spatiali_node *node; /* the one whose tiles are being read */
     uint32_t tile_lanes;       /* those yet to be read */
     uint32_t nodes[SPATIALI_MAX_DEPTH * SPATIALI_BLOCK];
-    const spatiali_block *blocks[SPATIALI_WALK_BLOCKS + SPATIALI_TILE_BLOCKS + SPATIALI_AT_ONCE];
+    uint32_t blocks[SPATIALI_WALK_BLOCKS + SPATIALI_TILE_BLOCKS + SPATIALI_AT_ONCE];
 } spatiali_walk;
 
 SPATIALI_INLINE void spatiali_begin_walk(spatiali_walk *walk, const spatial_grid *grid) {
@@ -18,10 +18,9 @@ SPATIALI_INLINE void spatiali_begin_walk(spatiali_walk *walk, const spatial_grid
     walk->node_count = grid->tree.tile_count > 0;
 }
 
-/* Collects the next blocks, whole tiles at a time, until there are more than `enough`. False at the end. */
-static bool spatiali_advance(spatiali_walk *walk, const spatial_grid *grid, const spatiali_probe *probe,
+static bool spatiali_collect(spatiali_walk *walk, const spatial_grid *grid, const spatiali_probe *probe,
                              uint32_t enough) {
-    const spatiali_block **end = walk->blocks;
+    uint32_t *end = walk->blocks;
     const spatiali_node *node = walk->node;
     uint32_t tile_lanes = walk->tile_lanes, node_count = walk->node_count;
     while (end <= walk->blocks + enough) {
@@ -45,4 +44,10 @@ static bool spatiali_advance(spatiali_walk *walk, const spatial_grid *grid, cons
     walk->node_count = node_count;
     walk->block_count = (uint32_t)(end - walk->blocks);
     return walk->block_count > 0;
+}
+
+/* Collects the next blocks, whole tiles at a time, until there are more than `enough`. False at the end. */
+SPATIALI_INLINE bool spatiali_advance(spatiali_walk *walk, const spatial_grid *grid, const spatiali_probe *probe,
+                                      uint32_t enough) {
+    return (walk->tile_lanes | walk->node_count) != 0 && spatiali_collect(walk, grid, probe, enough);
 }

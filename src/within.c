@@ -35,11 +35,12 @@ static void spatiali_score(const spatial_grid *grid, const spatiali_probe *probe
 
 /* Adds the hits of up to `count` blocks, as many as the pool has room for, and returns how many that was. */
 SPATIALI_INLINE uint32_t spatiali_fill_pool(const spatial_grid *grid, const spatiali_probe *probe,
-                                            const spatiali_wishes *wishes, const spatiali_block *const *blocks,
-                                            uint32_t count, spatiali_pool *pool) {
+                                            const spatiali_wishes *wishes, const uint32_t *blocks, uint32_t count,
+                                            spatiali_pool *pool) {
     const uint32_t begin = pool->count;
     count = spatiali_minu(count, (SPATIALI_POOL - begin) / SPATIALI_BLOCK);
-    pool->count += SPATIALI_RUN(grid->backend, scan, blocks, count, probe, pool->id + begin, pool->key + begin);
+    pool->count +=
+        SPATIALI_RUN(grid->backend, scan, grid->tree.tiles, blocks, count, probe, pool->id + begin, pool->key + begin);
     if (wishes->score) spatiali_score(grid, probe, wishes, pool, begin);
     return count;
 }
@@ -69,7 +70,7 @@ static spatial_status spatiali_within(const spatial_grid *grid, spatiali_probe *
     spatiali_walk walk;
     for (spatiali_begin_walk(&walk, grid); spatiali_advance(&walk, grid, probe, SPATIALI_WALK_BLOCKS);) {
         if (!wishes->score && hits->capacity - hits->count >= walk.block_count * SPATIALI_BLOCK) {
-            hits->count += SPATIALI_RUN(grid->backend, scan, walk.blocks, walk.block_count, probe,
+            hits->count += SPATIALI_RUN(grid->backend, scan, grid->tree.tiles, walk.blocks, walk.block_count, probe,
                                         hits->ids + hits->count, keys ? keys + hits->count : NULL);
             hits->total = hits->count;
             continue;

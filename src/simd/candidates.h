@@ -49,21 +49,6 @@ SPATIALI_OP spatiali_askers spatiali_splat_probe(const spatiali_probe *probe) {
     return askers;
 }
 
-/* Reads only the lanes that the tests need: the others would cost cache lines. */
-SPATIALI_OP spatiali_entities spatiali_load_entities(spatiali_v3 position, const spatial_id *id,
-                                                     const float *body_radius, const uint32_t *layers, uint32_t tests) {
-    spatiali_entities entities = {position, spatiali_splat(0), spatiali_loadu(id), spatiali_splatu(0)};
-    if (tests & (SPATIALI_SURFACE | SPATIALI_SEGMENT | SPATIALI_BODIES))
-        entities.body_radius = spatiali_load(body_radius);
-    if (tests & SPATIALI_LAYERS) entities.layers = spatiali_loadu(layers);
-    return entities;
-}
-
-#define SPATIALI_LOAD_ENTITIES(lanes, slot, tests)                                                                   \
-    spatiali_load_entities(                                                                                          \
-        spatiali_load3((lanes)->position[0] + (slot), (lanes)->position[1] + (slot), (lanes)->position[2] + (slot)), \
-        (lanes)->id + (slot), (lanes)->body_radius + (slot), (lanes)->layers + (slot), tests)
-
 /* An open axis has period 0, which changes nothing. Only a cone needs the sign, and the size alone is quicker. */
 SPATIALI_OP spatiali_vf spatiali_nearest_image(spatiali_vf d, spatiali_vf period, bool is_signed) {
     const spatiali_vf size = spatiali_abs(d), rest = spatiali_sub(period, size);
