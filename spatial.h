@@ -1040,8 +1040,9 @@ static uint32_t spatiali_partition(spatial_backend backend, spatiali_record *rec
         }
         const uint32_t pairs = spatiali_minu(low.end - low.begin, high.end - high.begin);
         const uint32_t *const from_low = low.listed + low.begin, *const from_high = high.listed + high.end - pairs;
-        for (size_t i = 0; i < pairs; i++)
+        for (size_t i = 0; i < pairs; i++) {
             spatiali_swap_records(low.records + from_low[i], high.records + from_high[i]);
+        }
         low.begin += pairs;
         high.end -= pairs;
     }
@@ -1206,8 +1207,9 @@ static uint32_t spatiali_dense_ids(uint32_t count) { return count + count / 2 + 
 
 static void spatiali_clear_ids(spatiali_ids *ids) {
     ids->hashed_count = 0;
-    if (ids->buffer.data)
+    if (ids->buffer.data) {
         memset(ids->buffer.data, 0xFF, (size_t)spatiali_ids_bytes(ids->direct_count, ids->bucket_count));
+    }
 }
 
 /* Leaves the map empty, or after a failure as it was. */
@@ -1321,15 +1323,17 @@ static void spatiali_divide_by_sample(spatiali_layout *layout, spatial_backend b
         }
         SPATIALI_RUN(backend, keep_best, &pool, samples);
         memcpy(sorted[axis], pool.key, sizeof sorted[axis]);
-        for (uint32_t i = window; i < samples; i++)
+        for (uint32_t i = window; i < samples; i++) {
             core.upper[axis] = spatiali_minf(core.upper[axis], pool.key[i] - pool.key[i - window]);
+        }
         core.upper[axis] = spatiali_product(core.upper[axis], 6);
     }
     spatiali_divide(layout, &core, 2 * count, 0, SPATIALI_MAX_GRADES); /* twice the cells, since they fill unevenly */
     for (uint32_t axis = 0; axis < 3; axis++) {
         const uint32_t cells = (uint32_t)layout->ruler.last[axis] + 1;
-        for (uint32_t i = 1; i <= SPATIALI_MAX_GRADES; i++)
+        for (uint32_t i = 1; i <= SPATIALI_MAX_GRADES; i++) {
             layout->marks[axis][i - 1] = i < cells ? sorted[axis][spatiali_quantile(i, cells, samples)] : FLT_MAX;
+        }
     }
 }
 
@@ -1344,8 +1348,9 @@ static float spatiali_count_cells(spatiali_binning *binning, uint32_t count, uin
     memset(binning->population, 0, cell_count * sizeof *binning->population);
     for (uint32_t i = 0; i < count; i++) binning->population[binning->cell_of[i]]++;
     uint32_t squares = 0;
-    for (uint32_t cell = 0; cell < cell_count; cell++)
+    for (uint32_t cell = 0; cell < cell_count; cell++) {
         squares += (uint32_t)binning->population[cell] * binning->population[cell];
+    }
     return (float)(squares - count + 1) / (float)count;
 }
 
@@ -1486,8 +1491,9 @@ static void spatiali_sort_tile(spatial_backend backend, spatiali_tile *tile, con
     const bool detailed = columns.body_radius.data || columns.layers.data;
     for (uint32_t i = 0; i < count; i++) {
         const spatiali_record *const record = records + i;
-        if (ids->bucket_count > 0 && i + SPATIALI_AHEAD < count)
+        if (ids->bucket_count > 0 && i + SPATIALI_AHEAD < count) {
             spatiali_expect_id(ids, spatiali_uint_at(&columns.id, record[SPATIALI_AHEAD].row, 0));
+        }
         spatial_entity entity = {{record->position[0], record->position[1], record->position[2]}, 0, 1};
         if (detailed) {
             entity.body_radius = spatiali_float_at(&columns.body_radius, record->row, 0);
@@ -1721,8 +1727,9 @@ static void spatiali_plant(spatiali_tree *tree, spatiali_record *centres) {
     for (uint32_t i = 0; i < count; i++) {
         spatiali_compare_density(tree, tree->tiles[i]);
         const spatiali_extent *const extent = &tree->tiles[i]->bounds.extent;
-        for (uint32_t axis = 0; axis < 3; axis++)
+        for (uint32_t axis = 0; axis < 3; axis++) {
             centres[i].position[axis] = (extent->lower[axis] + extent->upper[axis]) * 0.5f;
+        }
         centres[i].row = i;
     }
     uint32_t capacity = 1;
@@ -1915,8 +1922,9 @@ SPATIALI_INLINE bool spatiali_accept_position(const spatiali_settings *settings,
     if (!spatiali_is_position(position)) return false;
     if (settings->wraps) {
         SPATIALI_UNROLL
-        for (uint32_t axis = 0; axis < 3; axis++)
+        for (uint32_t axis = 0; axis < 3; axis++) {
             position[axis] = spatiali_wrapped(position[axis], settings->period[axis]);
+        }
     }
     return true;
 }
@@ -1939,14 +1947,17 @@ static bool spatiali_reserve_tiles(spatial_grid *grid, uint32_t count) {
     spatiali_memory *const memory = &grid->memory;
     const uint64_t centre_bytes = (uint64_t)count * sizeof(spatiali_record);
     if (!spatiali_reserve(memory, &grid->scratch,
-                          centre_bytes > sizeof(spatiali_unloaded) ? centre_bytes : sizeof(spatiali_unloaded), 0))
+                          centre_bytes > sizeof(spatiali_unloaded) ? centre_bytes : sizeof(spatiali_unloaded), 0)) {
         return false;
+    }
     if (!spatiali_reserve(memory, &grid->nodes, ((uint64_t)count + 1) * sizeof(spatiali_node),
-                          grid->tree.node_count * sizeof(spatiali_node)))
+                          grid->tree.node_count * sizeof(spatiali_node))) {
         return false;
+    }
     grid->tree.nodes = (spatiali_node *)grid->nodes.data;
-    if (!spatiali_reserve(memory, &grid->tiles, (uint64_t)count * sizeof(spatiali_tile *), grid->tiles.bytes))
+    if (!spatiali_reserve(memory, &grid->tiles, (uint64_t)count * sizeof(spatiali_tile *), grid->tiles.bytes)) {
         return false;
+    }
     grid->tree.tiles = (spatiali_tile **)grid->tiles.data;
     while (grid->owned_tiles < count) {
         spatiali_tile *const tile = (spatiali_tile *)spatiali_allocate(&memory->allocator, sizeof *tile);
@@ -2044,8 +2055,9 @@ SPATIAL_API spatial_status spatial_create(const spatial_desc *desc, spatial_grid
 SPATIAL_API void spatial_destroy(spatial_grid *grid) {
     if (spatiali_check_grid(grid) < 0) return;
     const spatiali_memory memory = grid->memory;
-    for (uint32_t i = 0; i < grid->owned_tiles; i++)
+    for (uint32_t i = 0; i < grid->owned_tiles; i++) {
         spatiali_release(&memory.allocator, grid->tree.tiles[i], sizeof(spatiali_tile));
+    }
     spatiali_release_buffer(&memory, &grid->tiles);
     spatiali_release_buffer(&memory, &grid->nodes);
     spatiali_release_buffer(&memory, &grid->scratch);
@@ -2097,8 +2109,9 @@ SPATIAL_API spatial_status spatial_get_statistics(const spatial_grid *grid, spat
         const spatiali_tile *const tile = grid->tree.tiles[i];
         for (uint32_t cell = 0; cell < tile->layout.cell_count; cell++) {
             uint32_t population = 0;
-            for (uint32_t slot = tile->start[cell]; slot < tile->start[cell + 1]; slot++)
+            for (uint32_t slot = tile->start[cell]; slot < tile->start[cell + 1]; slot++) {
                 population += SPATIALI_AT(tile, id, slot) != SPATIAL_NONE;
+            }
             statistics->cells_in_use += population > 0;
             statistics->fullest_cell = spatiali_maxu(statistics->fullest_cell, population);
         }
@@ -2117,15 +2130,15 @@ SPATIAL_API spatial_status spatial_get_statistics(const spatial_grid *grid, spat
 SPATIALI_INLINE bool spatiali_holds(const spatiali_extent *extent, const float position[3]) {
     bool holds = true;
     SPATIALI_UNROLL
-    for (uint32_t axis = 0; axis < 3; axis++)
+    for (uint32_t axis = 0; axis < 3; axis++) {
         holds &= (position[axis] >= extent->lower[axis]) & (position[axis] <= extent->upper[axis]);
+    }
     return holds;
 }
 
 /* Copies a tile's entities to the scratch. */
 static spatiali_record *spatiali_unload(spatial_grid *grid, const spatiali_tile *tile, spatiali_details *details) {
     spatiali_unloaded *const unloaded = (spatiali_unloaded *)grid->scratch.data;
-
     const uint32_t end = spatiali_end_slot(tile);
     const bool detailed = spatiali_is_detailed(grid);
     for (uint32_t slot = 0, count = 0; slot < end; slot++) {
@@ -2163,8 +2176,9 @@ SPATIALI_INLINE void spatiali_wear(spatial_grid *grid, spatiali_tile *tile, int3
 }
 
 static bool spatiali_split(spatial_grid *grid, spatiali_tile *tile) {
-    if (grid->tree.tile_count == SPATIALI_MAX_TILES || !spatiali_reserve_tiles(grid, grid->tree.tile_count + 1))
+    if (grid->tree.tile_count == SPATIALI_MAX_TILES || !spatiali_reserve_tiles(grid, grid->tree.tile_count + 1)) {
         return false;
+    }
     spatiali_tile *const half = spatiali_take_tile(grid);
     spatiali_details details;
     spatiali_record *const records = spatiali_unload(grid, tile, &details);
@@ -2205,8 +2219,9 @@ static void spatiali_arrive(spatial_grid *grid, spatiali_tile *tile, spatial_id 
     tile->count++;
     const spatiali_bounds *const bounds = &tile->bounds;
     const bool outside = !spatiali_holds(&bounds->extent, entity->position);
-    if (outside || entity->body_radius > bounds->body_radius || (entity->layers & ~bounds->layers))
+    if (outside || entity->body_radius > bounds->body_radius || (entity->layers & ~bounds->layers)) {
         spatiali_admit(&grid->tree, tile, entity);
+    }
     spatiali_wear(grid, tile, SPATIALI_WEAR_OF_TURNOVER + (outside ? SPATIALI_WEAR_OF_GROWTH : 0));
 }
 
@@ -2220,8 +2235,9 @@ static void spatiali_lose_body(spatial_grid *grid, spatiali_tile *tile, float bo
     if (body_radius <= 0 || body_radius < tile->bounds.body_radius) return;
     float largest = 0;
     for (uint32_t slot = 0; slot < spatiali_end_slot(tile); slot++) {
-        if (SPATIALI_AT(tile, id, slot) != SPATIAL_NONE)
+        if (SPATIALI_AT(tile, id, slot) != SPATIAL_NONE) {
             largest = spatiali_maxf(largest, tile->slots.body_radius[slot]);
+        }
         if (largest >= body_radius) return;
     }
     tile->bounds.body_radius = largest;
@@ -2295,8 +2311,9 @@ SPATIALI_INLINE spatial_status spatiali_move(spatial_grid *grid, spatial_id id, 
                                              const float position[3]) {
     spatiali_tile *const tile = spatiali_tile_at(grid, place);
     const uint32_t slot = place % SPATIALI_TILE_SLOTS, cell = spatiali_cell_of(&tile->layout, position);
-    if (!spatiali_holds(&tile->bounds.extent, position))
+    if (!spatiali_holds(&tile->bounds.extent, position)) {
         return spatiali_relocate(grid, tile, slot, id, position[0], position[1], position[2]);
+    }
     if (slot - tile->start[cell] < (uint32_t)(tile->start[cell + 1] - tile->start[cell])) {
         spatiali_set_position(tile, slot, position);
     } else {
@@ -2345,8 +2362,9 @@ static void spatiali_set_details(spatial_grid *grid, uint32_t place, const spati
     const float old_body_radius = tile->slots.body_radius[slot];
     tile->slots.body_radius[slot] = entity->body_radius;
     tile->slots.layers[slot] = entity->layers;
-    if (entity->body_radius > tile->bounds.body_radius || (entity->layers & ~tile->bounds.layers))
+    if (entity->body_radius > tile->bounds.body_radius || (entity->layers & ~tile->bounds.layers)) {
         spatiali_admit(&grid->tree, tile, entity);
+    }
     if (entity->body_radius < old_body_radius) spatiali_lose_body(grid, tile, old_body_radius);
 }
 
@@ -2453,8 +2471,9 @@ static void spatiali_survey_details(const spatiali_details *details, uint32_t co
         survey->census.id_sum = ((uint64_t)count * count - count) / 2;
     }
     for (uint32_t row = 0; details->body_radius.data && row < survey->row; row++) {
-        if (!spatiali_is_body_radius(spatiali_float_at(&details->body_radius, row, 0)))
+        if (!spatiali_is_body_radius(spatiali_float_at(&details->body_radius, row, 0))) {
             spatiali_refuse_row(survey, row, SPATIAL_ERROR_RADIUS);
+        }
     }
     survey->census.has_bodies = details->body_radius.data != NULL;
     survey->census.has_layers = details->layers.data != NULL;
@@ -2487,8 +2506,9 @@ static uint32_t spatiali_read_positions(const spatiali_settings *settings, const
         if (spatiali_read_next(&cursor, record->position) > spatiali_bits_of(SPATIAL_MAX_COORDINATE)) break;
         record->row = row;
     }
-    for (uint32_t i = 0; settings->wraps && i < row - first; i++)
+    for (uint32_t i = 0; settings->wraps && i < row - first; i++) {
         spatiali_accept_position(settings, records[i].position);
+    }
     return row;
 }
 
@@ -2536,8 +2556,9 @@ static spatial_status spatiali_build(spatial_grid *grid, const spatiali_settings
     }
     /* An eighth to spare, so that the first few newcomers do not make the map grow. */
     if (!spatiali_resize_ids(&grid->ids, &grid->memory, survey.direct_count + survey.direct_count / 8,
-                             2 * survey.hashed_count + survey.hashed_count / 2))
+                             2 * survey.hashed_count + survey.hashed_count / 2)) {
         return SPATIAL_ERROR_MEMORY;
+    }
     grid->settings = *settings;
     spatiali_replace_census(grid, &survey.census);
     spatiali_rebuild(grid, &details);
@@ -2667,11 +2688,13 @@ static spatial_status spatiali_update_by_building(spatial_grid *grid, const spat
     const bool has_bodies = grid->census.has_bodies || survey->census.has_bodies;
     const bool has_layers = grid->census.has_layers || survey->census.has_layers;
     const size_t words = (size_t)1 + has_bodies + has_layers;
-    if (!spatiali_reserve_build(grid, most, sizeof(spatiali_record) + words * sizeof(uint32_t)))
+    if (!spatiali_reserve_build(grid, most, sizeof(spatiali_record) + words * sizeof(uint32_t))) {
         return SPATIAL_ERROR_MEMORY;
+    }
     if (newcomers > 0 &&
-        !spatiali_reserve_ids(grid, survey->direct_count, spatiali_minu(newcomers, survey->hashed_count)))
+        !spatiali_reserve_ids(grid, survey->direct_count, spatiali_minu(newcomers, survey->hashed_count))) {
         return SPATIAL_ERROR_MEMORY;
+    }
 
     spatiali_staging staging = {(spatiali_record *)grid->scratch.data, NULL, NULL, NULL};
     staging.id = (spatial_id *)(staging.records + most);
@@ -2711,8 +2734,9 @@ SPATIAL_API spatial_status spatial_update_all(spatial_grid *grid, const spatial_
 /* The largest d2 whose root is at most the radius: the last float below the square of the midpoint
  * between the radius and its successor. That square is exact in a double, and never a float. */
 SPATIALI_INLINE float spatiali_d2_limit(float radius) {
-    if (spatiali_input_bits(radius) >= spatiali_bits_of(SPATIALI_MAX_RADIUS))
+    if (spatiali_input_bits(radius) >= spatiali_bits_of(SPATIALI_MAX_RADIUS)) {
         return SPATIALI_MAX_RADIUS * SPATIALI_MAX_RADIUS;
+    }
     const double midpoint = ((double)radius + (double)spatiali_float_of(spatiali_bits_of(radius) + 1)) * 0.5;
     const double square = midpoint * midpoint;
     const float nearest = (float)square;
@@ -2780,10 +2804,12 @@ SPATIALI_INLINE spatial_status spatiali_make_probe(const spatial_grid *grid, con
     float position[3] = {query->position[0], query->position[1], query->position[2]};
     if (!spatiali_is_zeroed(query->reserved, sizeof query->reserved)) return SPATIAL_ERROR_ARGUMENT;
     if (!spatiali_accept_position(&grid->settings, position)) return SPATIAL_ERROR_POSITION;
-    if (!spatiali_is_radius(query->radius, query->flags) || !spatiali_is_body_radius(query->body_radius))
+    if (!spatiali_is_radius(query->radius, query->flags) || !spatiali_is_body_radius(query->body_radius)) {
         return SPATIAL_ERROR_RADIUS;
-    if (spatiali_input_bits(query->fov_degrees) - 1 >= spatiali_bits_of(360) || !spatiali_is_heading(query->heading))
+    }
+    if (spatiali_input_bits(query->fov_degrees) - 1 >= spatiali_bits_of(360) || !spatiali_is_heading(query->heading)) {
         return SPATIAL_ERROR_VIEW;
+    }
 
     spatiali_begin_probe(probe, grid, query->layers, query->exclude);
     spatiali_stand(probe, position);
@@ -2855,8 +2881,9 @@ static spatial_match spatiali_match_of(const spatial_grid *grid, const spatiali_
 /* Where a hit's key is its d2 and it has no body, there is no need to look it up. */
 SPATIALI_INLINE spatial_match spatiali_match_from_key(const spatial_grid *grid, const spatiali_probe *probe,
                                                       spatial_id id, float key) {
-    if (grid->census.has_bodies || (probe->tests & (SPATIALI_SURFACE | SPATIALI_SEGMENT)))
+    if (grid->census.has_bodies || (probe->tests & (SPATIALI_SURFACE | SPATIALI_SEGMENT))) {
         return spatiali_match_of(grid, probe, id);
+    }
     const float distance = sqrtf(key);
     const spatial_match match = {id, distance, distance - probe->body_radius};
     return match;
@@ -2878,8 +2905,9 @@ SPATIAL_API spatial_status spatial_offset(const spatial_grid *grid, const float 
     float result[3] = {0, 0, 0};
     if (status == SPATIAL_OK) {
         float a[3] = {from[0], from[1], from[2]}, b[3] = {to[0], to[1], to[2]};
-        if (!spatiali_accept_position(&grid->settings, a) || !spatiali_accept_position(&grid->settings, b))
+        if (!spatiali_accept_position(&grid->settings, a) || !spatiali_accept_position(&grid->settings, b)) {
             status = SPATIAL_ERROR_POSITION;
+        }
         for (uint32_t axis = 0; status == SPATIAL_OK && axis < 3; axis++) {
             result[axis] = spatiali_nearest_image_scalar(b[axis] - a[axis], grid->settings.period[axis], true);
         }
@@ -2892,60 +2920,57 @@ SPATIAL_API spatial_status spatial_offset(const spatial_grid *grid, const float 
 
 #define SPATIALI_AT_ONCE 8 /* blocks that are written whether or not a run needs them, to spare a mispredicted loop */
 
-typedef struct spatiali_blocks {
-    uint32_t *end;
-    uint32_t first_place; /* of the tile */
-    uint32_t next;        /* the tile's first block that is not listed yet */
-} spatiali_blocks;
-
-/* Lists the blocks that hold the slots [begin, end). The runs of a tile must come in order. */
-SPATIALI_INLINE void spatiali_add_run(spatiali_blocks *list, const spatiali_tile *tile, uint32_t begin, uint32_t end) {
-    const uint32_t first = spatiali_maxu(begin / SPATIALI_BLOCK, list->next);
-    list->next = spatiali_divide_up(end, SPATIALI_BLOCK);
-    const size_t count = list->next - first;
+/* Lists the blocks that hold the slots [begin, end), and returns the new end of the list. The runs of a tile
+ * come in order, and `*next` is its first block that none has listed. */
+SPATIALI_INLINE uint32_t *spatiali_add_run(uint32_t *list, const spatiali_tile *tile, uint32_t tile_place,
+                                           uint32_t begin, uint32_t end, uint32_t *next) {
+    const uint32_t first = spatiali_maxu(begin / SPATIALI_BLOCK, *next);
+    *next = spatiali_divide_up(end, SPATIALI_BLOCK);
+    uint32_t *const list_end = list + (*next - first);
     SPATIALI_UNROLL
-    for (size_t line = 0; line < 2 * sizeof(spatiali_block); line += SPATIALI_CACHE_LINE)
+    for (size_t line = 0; line < 2 * sizeof(spatiali_block); line += SPATIALI_CACHE_LINE) {
         SPATIALI_PREFETCH((const char *)tile + first * sizeof(spatiali_block) + line);
-    uint32_t place = list->first_place + first * SPATIALI_BLOCK, *at = list->end;
+    }
+    uint32_t place = tile_place + first * SPATIALI_BLOCK;
     do {
-        for (uint32_t i = 0; i < SPATIALI_AT_ONCE; i++) at[i] = place + i * SPATIALI_BLOCK;
+        for (uint32_t i = 0; i < SPATIALI_AT_ONCE; i++) list[i] = place + i * SPATIALI_BLOCK;
         place += SPATIALI_AT_ONCE * SPATIALI_BLOCK;
-        at += SPATIALI_AT_ONCE;
-    } while (at < list->end + count);
-    list->end += count;
+        list += SPATIALI_AT_ONCE;
+    } while (list < list_end);
+    return list_end;
 }
 
 /* Lists the blocks of all cells within `reach` of a box, and returns the new end of the list. */
 SPATIALI_INLINE uint32_t *spatiali_add_span(uint32_t *end, const spatiali_tile *tile, const float lower[4],
                                             const float upper[4], float reach) {
-    const spatiali_ruler *const ruler = &tile->layout.ruler;
+    const spatiali_layout *const layout = &tile->layout;
     uint32_t first[4], count[4];
-    if (tile->layout.is_graded) {
+    if (layout->is_graded) {
         SPATIALI_UNROLL
         for (uint32_t axis = 0; axis < 3; axis++) {
-            first[axis] = spatiali_grade(&tile->layout, axis, lower[axis] - reach);
-            count[axis] = spatiali_grade(&tile->layout, axis, upper[axis] + reach) + 1 - first[axis];
+            first[axis] = spatiali_grade(layout, axis, lower[axis] - reach);
+            count[axis] = spatiali_grade(layout, axis, upper[axis] + reach) + 1 - first[axis];
         }
     } else {
         for (uint32_t axis = 0; axis < 4; axis++) { /* four, so that compilers make one vector of it */
-            first[axis] = spatiali_measure(ruler, axis, lower[axis] - reach);
-            count[axis] = spatiali_measure(ruler, axis, upper[axis] + reach) + 1 - first[axis];
+            first[axis] = spatiali_measure(&layout->ruler, axis, lower[axis] - reach);
+            count[axis] = spatiali_measure(&layout->ruler, axis, upper[axis] + reach) + 1 - first[axis];
         }
     }
 
     /* One flat loop over the rows, so that there is one exit to mispredict. */
-    const uint32_t run_cells = count[tile->layout.axis[0]], sheet_rows = count[tile->layout.axis[1]],
-                   row_step = ruler->step[tile->layout.axis[1]];
-    const uint32_t sheet_skip = ruler->step[tile->layout.axis[2]] - sheet_rows * row_step;
-    uint32_t cell = first[0] * ruler->step[0] + first[1] * ruler->step[1] + first[2] * ruler->step[2];
-    spatiali_blocks list = {end, spatiali_place(tile, 0), 0};
-    for (uint32_t rows = sheet_rows * count[tile->layout.axis[2]], left = sheet_rows; rows > 0; rows--) {
-        spatiali_add_run(&list, tile, tile->start[cell], tile->start[cell + run_cells]);
+    const uint32_t *const step = layout->ruler.step;
+    const uint32_t run_cells = count[layout->axis[0]], sheet_rows = count[layout->axis[1]];
+    const uint32_t row_step = step[layout->axis[1]], sheet_skip = step[layout->axis[2]] - sheet_rows * row_step;
+    const uint32_t tile_place = spatiali_place(tile, 0);
+    uint32_t cell = first[0] * step[0] + first[1] * step[1] + first[2] * step[2], next = 0;
+    for (uint32_t rows = sheet_rows * count[layout->axis[2]], left = sheet_rows; rows > 0; rows--) {
+        end = spatiali_add_run(end, tile, tile_place, tile->start[cell], tile->start[cell + run_cells], &next);
         const uint32_t turns = 0 - (uint32_t)(--left == 0);
         cell += row_step + (sheet_skip & turns);
         left += sheet_rows & turns;
     }
-    return list.end;
+    return end;
 }
 
 /* Where a probe reaches across a seam: on each axis, the hull of those of its images that meet the tile. */
@@ -2989,6 +3014,8 @@ static uint32_t *spatiali_add_cap(uint32_t *end, const spatiali_tile *tile, cons
     }
     return spatiali_add_span(end, tile, lower, upper, 0);
 }
+
+/* ---- Tracks: the blocks of a tile that lie along a segment. They set no order, so fusing does no harm here. ---- */
 
 /* A range of distances along a segment. */
 typedef struct spatiali_stretch {
@@ -3066,18 +3093,18 @@ static uint32_t *spatiali_add_segment(uint32_t *end, const spatiali_tile *tile, 
 
     if (tile->layout.is_graded) return spatiali_add_stretch(end, tile, segment, whole, margin);
 
-    spatiali_blocks list = {end, spatiali_place(tile, 0), 0};
-    uint32_t sheet, last_sheet, row, last_row, first, last;
+    uint32_t sheet, last_sheet, row, last_row, first, last, next = 0;
     for (spatiali_cells_on_track(tracks + 2, whole, &sheet, &last_sheet); sheet <= last_sheet; sheet++) {
         const spatiali_stretch in_sheet = spatiali_stretch_in_cell(tracks + 2, whole, sheet);
         for (spatiali_cells_on_track(tracks + 1, in_sheet, &row, &last_row); row <= last_row; row++) {
             spatiali_cells_on_track(tracks, spatiali_stretch_in_cell(tracks + 1, in_sheet, row), &first, &last);
             const uint32_t cell = sheet * tile->layout.ruler.step[tile->layout.axis[2]] +
                                   row * tile->layout.ruler.step[tile->layout.axis[1]];
-            spatiali_add_run(&list, tile, tile->start[cell + first], tile->start[cell + last + 1]);
+            end = spatiali_add_run(end, tile, spatiali_place(tile, 0), tile->start[cell + first],
+                                   tile->start[cell + last + 1], &next);
         }
     }
-    return list.end;
+    return end;
 }
 
 /* ---- The walk: every block that a probe can reach, in an order that no backend affects ---- */
@@ -3115,8 +3142,9 @@ static bool spatiali_collect(spatiali_walk *walk, const spatial_grid *grid, cons
             node = grid->tree.nodes + walk->nodes[--node_count];
             const uint32_t lanes = SPATIALI_RUN(grid->backend, test_boxes, &node->boxes, node->count, probe, keys);
             tile_lanes = lanes & node->tile_lanes;
-            for (uint32_t rest = lanes & ~tile_lanes; rest; rest &= rest - 1)
+            for (uint32_t rest = lanes & ~tile_lanes; rest; rest &= rest - 1) {
                 walk->nodes[node_count++] = node->child[spatiali_lowest_bit(rest)];
+            }
         } else {
             break;
         }
@@ -3166,8 +3194,9 @@ SPATIALI_INLINE bool spatiali_is_better(spatial_match a, spatial_match b) {
 static void spatiali_sink(const spatiali_heap *heap, uint32_t index, spatial_match hit) {
     while (index < heap->count / 2) {
         uint32_t child = 2 * index + 1;
-        if (child + 1 < heap->count)
+        if (child + 1 < heap->count) {
             child += spatiali_is_better(spatiali_heap_at(heap, child), spatiali_heap_at(heap, child + 1));
+        }
         if (!spatiali_is_better(hit, spatiali_heap_at(heap, child))) break;
         spatiali_heap_put(heap, index, spatiali_heap_at(heap, child));
         index = child;
@@ -3250,8 +3279,9 @@ static void spatiali_score(const spatial_grid *grid, const spatiali_probe *probe
         spatial_match candidates[chunk];
         float scores[chunk] = {0};
         const uint32_t count = spatiali_minu(end - begin, chunk);
-        for (uint32_t i = 0; i < count; i++)
+        for (uint32_t i = 0; i < count; i++) {
             candidates[i] = spatiali_match_from_key(grid, probe, pool->id[begin + i], pool->key[begin + i]);
+        }
         wishes->score(wishes->score_user, wishes->asker, candidates, count, scores);
         for (uint32_t i = 0; i < count; i++) {
             pool->id[pool->count] = candidates[i].id;
@@ -3623,8 +3653,9 @@ SPATIAL_API spatial_status spatial_within_box(const spatial_grid *grid, const sp
     if (!spatiali_accept_hits(hits) || !box) return SPATIAL_ERROR_ARGUMENT;
     const spatial_status status = spatiali_check_open_grid(grid);
     if (status < 0) return status;
-    if ((box->flags & ~(uint32_t)SPATIAL_SORT_BY_ID) || !spatiali_is_zeroed(box->reserved, sizeof box->reserved))
+    if ((box->flags & ~(uint32_t)SPATIAL_SORT_BY_ID) || !spatiali_is_zeroed(box->reserved, sizeof box->reserved)) {
         return SPATIAL_ERROR_ARGUMENT;
+    }
     spatiali_probe probe;
     spatiali_begin_probe(&probe, grid, box->layers, box->exclude);
     probe.tests |= SPATIALI_BOX;
@@ -3740,8 +3771,10 @@ static uint64_t spatiali_atomic_add(uint64_t *total, uint64_t more) {
 
 static spatiali_chunk *spatiali_atomic_pop(spatiali_chunk **cursor) {
     spatiali_chunk *chunk = __atomic_load_n(cursor, __ATOMIC_RELAXED);
-    while (chunk && !__atomic_compare_exchange_n(cursor, &chunk, chunk->next, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+    while (chunk &&
+           !__atomic_compare_exchange_n(cursor, &chunk, chunk->next, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
         continue;
+    }
     return chunk;
 }
 
@@ -3894,16 +3927,18 @@ static void spatiali_read_tile_askers(const spatiali_plan *plan, const spatiali_
     const spatial_vectors position = plan->askers.position;
     const uint32_t count = job->count;
     uint32_t slot = 0;
-    for (uint32_t skipped = 0; skipped < job->skipped; slot++)
+    for (uint32_t skipped = 0; skipped < job->skipped; slot++) {
         skipped += SPATIALI_AT(job->tile, id, slot) != SPATIAL_NONE;
+    }
     for (uint32_t i = 0; i < count; slot++) {
         const spatial_id id = SPATIALI_AT(job->tile, id, slot);
         records[i].row = id;
         i += id != SPATIAL_NONE;
     }
     for (uint32_t i = 0; i < count; i++) spatiali_vector_at(&position, records[i].row, records[i].position);
-    for (uint32_t i = 0; plan->grid->settings.wraps && i < count; i++)
+    for (uint32_t i = 0; plan->grid->settings.wraps && i < count; i++) {
         spatiali_accept_position(&plan->grid->settings, records[i].position);
+    }
 }
 
 /* Returns the job's records, in groups. */
@@ -3943,8 +3978,9 @@ static void spatiali_load_group(const spatiali_plan *plan, const spatiali_record
             spatiali_prefetch_vector(&askers->heading, next_row);
         }
         if (has_columns) {
-            if (askers->radius.data)
+            if (askers->radius.data) {
                 probe->limit = spatiali_limit_of(spatiali_float_at(&askers->radius, row, 0), base->tests);
+            }
             probe->body_radius = spatiali_float_at(&askers->body_radius, row, base->body_radius);
             probe->layers = spatiali_uint_at(&askers->layers, row, base->layers);
             probe->exclude = spatiali_uint_at(&askers->exclude, row, probe->exclude);
@@ -3975,8 +4011,9 @@ static bool spatiali_gather_group(const spatiali_plan *plan, spatiali_group *gro
     gathered->count = 0;
     spatiali_walk walk;
     for (spatiali_begin_walk(&walk, grid); spatiali_advance(&walk, grid, &all, SPATIALI_WALK_BLOCKS);) {
-        if (!SPATIALI_RUN(grid->backend, gather, grid->tree.tiles, walk.blocks, walk.block_count, &all, gathered))
+        if (!SPATIALI_RUN(grid->backend, gather, grid->tree.tiles, walk.blocks, walk.block_count, &all, gathered)) {
             return false;
+        }
     }
     const size_t end = gathered->count;
     for (size_t i = 0; i < SPATIALI_BLOCK; i++) {
@@ -4001,8 +4038,9 @@ typedef struct spatiali_writer {
 /* Counts ids against the limit. False when this job or another has failed. */
 static bool spatiali_report(spatiali_writer *writer) {
     spatial_batch *const batch = writer->batch;
-    if (spatiali_atomic_add(&batch->listed_ids, writer->unreported_ids) > batch->max_list_ids)
+    if (spatiali_atomic_add(&batch->listed_ids, writer->unreported_ids) > batch->max_list_ids) {
         spatiali_atomic_store(&batch->failure, SPATIAL_ERROR_LIMIT);
+    }
     writer->unreported_ids = 0;
     return spatiali_atomic_load(&batch->failure) == SPATIAL_OK;
 }
@@ -4063,8 +4101,9 @@ static bool spatiali_list_alone(spatiali_writer *writer, const spatiali_probe *p
 static bool spatiali_list_group(spatiali_writer *writer, spatiali_group *group) {
     const spatiali_plan *const plan = &writer->batch->plan;
     const spatial_backend backend = plan->grid->backend;
-    for (uint32_t i = 0; i < group->count; i++)
+    for (uint32_t i = 0; i < group->count; i++) {
         SPATIALI_PREFETCH((const uint32_t **)writer->batch->lists.data + group->rows[i]);
+    }
     if (plan->query.score || !spatiali_gather_group(plan, group)) {
         for (uint32_t i = 0; i < group->count; i++) {
             if (!spatiali_list_alone(writer, group->probes + i, group->rows[i])) return false;
@@ -4074,8 +4113,9 @@ static bool spatiali_list_group(spatiali_writer *writer, spatiali_group *group) 
     const uint32_t candidates = group->gathered.count;
 
     for (uint32_t i = 0; i < group->count && candidates > 0; i++) {
-        if (writer->room < candidates + SPATIALI_BLOCK && !spatiali_next_chunk(writer, candidates + SPATIALI_BLOCK))
+        if (writer->room < candidates + SPATIALI_BLOCK && !spatiali_next_chunk(writer, candidates + SPATIALI_BLOCK)) {
             return false;
+        }
         const uint32_t count = SPATIALI_RUN(backend, sift, &group->gathered, 0, candidates, group->probes + i,
                                             group->tests, writer->next, NULL);
         if (plan->query.flags & SPATIAL_SORT_BY_ID) {
@@ -4145,8 +4185,9 @@ static uint32_t spatiali_rank_exactly(const spatiali_plan *plan, const spatiali_
         SPATIALI_RUN(grid->backend, keep_best, &pool, plan->k);
     }
     spatial_match *const matches = spatiali_row_of(plan, group->rows[asker]);
-    for (uint32_t i = 0; i < pool.count; i++)
+    for (uint32_t i = 0; i < pool.count; i++) {
         matches[i] = spatiali_match_from_key(grid, &probe, pool.id[i], pool.key[i]);
+    }
     return pool.count;
 }
 
@@ -4155,8 +4196,9 @@ static float spatiali_lift_of(const spatiali_group *group) {
     float asker = 0, candidate = 0;
     if (group->tests & SPATIALI_SURFACE) {
         for (uint32_t i = 0; i < group->count; i++) asker = spatiali_maxf(asker, group->probes[i].body_radius);
-        for (uint32_t i = 0; i < group->gathered.count; i++)
+        for (uint32_t i = 0; i < group->gathered.count; i++) {
             candidate = spatiali_maxf(candidate, group->gathered.body_radius[i]);
+        }
     }
     return (asker + candidate) * 1.01f + 2 * FLT_MIN;
 }
@@ -4175,9 +4217,10 @@ static bool spatiali_bet(const spatiali_plan *plan, spatiali_group *group, float
     const bool in_lanes = gathered && k <= SPATIALI_GROUP_K && backend != SPATIAL_BACKEND_SCALAR;
     const float lift = in_lanes ? spatiali_lift_of(group) : 0;
     SPATIALI_ALIGNED spatiali_ranking ranking;
-    if (in_lanes)
+    if (in_lanes) {
         SPATIALI_RUN(backend, rank_group, &group->gathered, group->probes, group->count, group->tests, lift, k,
                      &ranking);
+    }
 
     uint32_t left = 0;
     for (uint32_t i = 0; i < count; i++) {
@@ -4265,31 +4308,14 @@ static void spatiali_run_nearest(const spatial_batch *batch, const spatiali_job 
     }
 }
 
-/* ---- Planning a batch, and its life ---- */
-
-SPATIALI_INLINE uint32_t spatiali_batch_layout(void) {
-    return spatiali_scramble((uint32_t)sizeof(spatial_batch)) + SPATIALI_LAYOUT_REVISION;
-}
-
-SPATIALI_INLINE spatial_status spatiali_check_batch(const spatial_batch *batch) {
-    if (!batch) return SPATIAL_ERROR_ARGUMENT;
-    return batch->layout == spatiali_batch_layout() ? SPATIAL_OK : SPATIAL_ERROR_LAYOUT;
-}
-
-static void spatiali_drop_plan(spatial_batch *batch) {
-    for (uint32_t i = 0; i < batch->plan.job_count; i++)
-        spatiali_adopt_chunks(&batch->chunks, ((spatiali_job *)batch->jobs.data)[i].fresh);
-    memcpy(batch->chunks.unused, batch->chunks.first, sizeof batch->chunks.unused);
-    memset(&batch->plan, 0, sizeof batch->plan);
-    batch->failure = SPATIAL_OK;
-    batch->listed_ids = 0;
-}
+/* ---- Plans: checking the askers, and dividing them into jobs ---- */
 
 static bool spatiali_are_batch_flags(const spatial_grid *grid, const spatial_query *query,
                                      const spatial_askers *askers) {
     if (query->flags & ~(SPATIALI_SINGLE_FLAGS | SPATIAL_EXCLUDE_ROW)) return false;
-    if (query->flags & SPATIAL_EXCLUDE_ROW)
+    if (query->flags & SPATIAL_EXCLUDE_ROW) {
         return !askers->exclude.data && grid->census.count == askers->count && spatiali_ids_are_rows(&grid->census);
+    }
     return !(query->flags & SPATIAL_PAIRS_ONCE) || askers->exclude.data || query->exclude != SPATIAL_NONE;
 }
 
@@ -4400,8 +4426,9 @@ static spatial_status spatiali_begin_plan(spatial_batch *batch, const spatial_gr
                                           const spatial_askers *askers) {
     spatial_status status = spatiali_check_grid(grid);
     if (status < 0) return status;
-    if (!query || !askers || !spatiali_is_zeroed(askers->reserved, sizeof askers->reserved))
+    if (!query || !askers || !spatiali_is_zeroed(askers->reserved, sizeof askers->reserved)) {
         return SPATIAL_ERROR_ARGUMENT;
+    }
     if (askers->count > SPATIAL_MAX_COUNT) return SPATIAL_ERROR_LIMIT;
     if (!spatiali_are_batch_flags(grid, query, askers)) return SPATIAL_ERROR_ARGUMENT;
     spatiali_plan *const plan = &batch->plan;
@@ -4438,6 +4465,27 @@ static spatial_status spatiali_finish_plan(spatial_batch *batch) {
     return plan->skips ? SPATIAL_SKIPPED : SPATIAL_OK;
 }
 
+/* ---- The calls on a batch ---- */
+
+SPATIALI_INLINE uint32_t spatiali_batch_layout(void) {
+    return spatiali_scramble((uint32_t)sizeof(spatial_batch)) + SPATIALI_LAYOUT_REVISION;
+}
+
+SPATIALI_INLINE spatial_status spatiali_check_batch(const spatial_batch *batch) {
+    if (!batch) return SPATIAL_ERROR_ARGUMENT;
+    return batch->layout == spatiali_batch_layout() ? SPATIAL_OK : SPATIAL_ERROR_LAYOUT;
+}
+
+static void spatiali_drop_plan(spatial_batch *batch) {
+    for (uint32_t i = 0; i < batch->plan.job_count; i++) {
+        spatiali_adopt_chunks(&batch->chunks, ((spatiali_job *)batch->jobs.data)[i].fresh);
+    }
+    memcpy(batch->chunks.unused, batch->chunks.first, sizeof batch->chunks.unused);
+    memset(&batch->plan, 0, sizeof batch->plan);
+    batch->failure = SPATIAL_OK;
+    batch->listed_ids = 0;
+}
+
 SPATIAL_API spatial_status spatial_plan_nearest(spatial_batch *batch, const spatial_grid *grid,
                                                 const spatial_query *query, const spatial_askers *askers, uint32_t k,
                                                 spatial_match *matches) {
@@ -4467,8 +4515,9 @@ SPATIAL_API spatial_status spatial_plan_lists(spatial_batch *batch, const spatia
     spatiali_drop_plan(batch);
     status = spatiali_begin_plan(batch, grid, query, askers);
     if (status < 0) return status;
-    if (!spatiali_reserve(&batch->memory, &batch->lists, (uint64_t)askers->count * sizeof(uint32_t *), 0))
+    if (!spatiali_reserve(&batch->memory, &batch->lists, (uint64_t)askers->count * sizeof(uint32_t *), 0)) {
         return SPATIAL_ERROR_MEMORY;
+    }
     if (askers->count > 0) memset(batch->lists.data, 0, askers->count * sizeof(uint32_t *));
     batch->plan.list_count = askers->count;
     return spatiali_finish_plan(batch);
@@ -4517,8 +4566,9 @@ SPATIAL_API spatial_status spatial_batch_create(const spatial_batch_desc *desc, 
     spatial_batch_desc defaults;
     memset(&defaults, 0, sizeof defaults);
     if (!desc) desc = &defaults;
-    if (!spatiali_is_allocator(&desc->allocator) || !spatiali_is_zeroed(desc->reserved, sizeof desc->reserved))
+    if (!spatiali_is_allocator(&desc->allocator) || !spatiali_is_zeroed(desc->reserved, sizeof desc->reserved)) {
         return SPATIAL_ERROR_ARGUMENT;
+    }
     spatial_batch *const fresh = (spatial_batch *)spatiali_allocate(&desc->allocator, sizeof *fresh);
     if (!fresh) return SPATIAL_ERROR_MEMORY;
     memset(fresh, 0, sizeof *fresh);
@@ -4565,8 +4615,9 @@ SPATIAL_API spatial_status spatial_copy(spatial_grid *grid, const spatial_grid *
     if (status < 0 || grid == source) return status;
     const size_t id_bytes = (size_t)spatiali_ids_bytes(source->ids.direct_count, source->ids.bucket_count);
     if (!spatiali_reserve_tiles(grid, source->tree.tile_count) ||
-        !spatiali_reserve(&grid->memory, &grid->ids.buffer, id_bytes, 0))
+        !spatiali_reserve(&grid->memory, &grid->ids.buffer, id_bytes, 0)) {
         return SPATIAL_ERROR_MEMORY;
+    }
 
     grid->settings = source->settings;
     spatiali_replace_census(grid, &source->census);
@@ -4580,8 +4631,9 @@ SPATIAL_API spatial_status spatial_copy(spatial_grid *grid, const spatial_grid *
     tree->nodes = (spatiali_node *)grid->nodes.data;
     tree->tiles = (spatiali_tile **)grid->tiles.data;
     if (tree->node_count > 0) memcpy(tree->nodes, source->tree.nodes, tree->node_count * sizeof(spatiali_node));
-    for (uint32_t i = 0; i < tree->tile_count; i++)
+    for (uint32_t i = 0; i < tree->tile_count; i++) {
         spatiali_copy_tile(tree->tiles[i], source->tree.tiles[i], spatiali_is_detailed(source));
+    }
     return SPATIAL_OK;
 }
 
@@ -4642,8 +4694,9 @@ static uint32_t spatiali_crc(const uint8_t *words, size_t bytes) {
         table[0][byte] = crc;
     }
     for (uint32_t i = 1; i < 4; i++) {
-        for (uint32_t byte = 0; byte < 256; byte++)
+        for (uint32_t byte = 0; byte < 256; byte++) {
             table[i][byte] = table[i - 1][byte] >> 8 ^ table[0][table[i - 1][byte] & 255];
+        }
     }
     uint32_t crc = ~0u;
     for (size_t i = 0; i < bytes / 4; i++) {
@@ -4677,8 +4730,9 @@ SPATIAL_API spatial_status spatial_save(const spatial_grid *grid, void *buffer, 
     at = spatiali_write_word(at, SPATIALI_SNAPSHOT_VERSION);
     at = spatiali_write_word(at, grid->census.count);
     at = spatiali_write_word(at, spatiali_bits_of(grid->settings.cell_size));
-    for (uint32_t axis = 0; axis < 3; axis++)
+    for (uint32_t axis = 0; axis < 3; axis++) {
         at = spatiali_write_word(at, spatiali_bits_of(grid->settings.period[axis]));
+    }
     at = spatiali_write_word(at, spatiali_crc(header, (size_t)(at - header)));
 
     uint32_t place = SPATIAL_NONE;

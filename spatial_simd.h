@@ -748,8 +748,9 @@ SPATIALI_OP uint32_t spatiali_test_boxes_with(const spatiali_boxes *boxes, uint3
                                     ? spatiali_entry(probe, lower, upper, body_radius)
                                     : spatiali_least_key(&askers, lower, upper, body_radius, tests);
         spatiali_mask pass = spatiali_at_most(key, askers.limit);
-        if (tests & SPATIALI_LAYERS)
+        if (tests & SPATIALI_LAYERS) {
             pass = spatiali_unless(pass, spatiali_apart(askers.layers, spatiali_loadu(boxes->layers + i)));
+        }
         spatiali_store(keys + i, key);
         flags |= spatiali_flags(pass) << i;
     }
@@ -793,8 +794,9 @@ SPATIALI_KERNEL uint32_t spatiali_least_of(const float *keys, uint32_t open, flo
 SPATIALI_OP spatiali_entities spatiali_with_details(spatiali_v3 position, const spatial_id *id,
                                                     const float *body_radius, const uint32_t *layers, uint32_t tests) {
     spatiali_entities entities = {position, spatiali_splat(0), spatiali_loadu(id), spatiali_splatu(0)};
-    if (tests & (SPATIALI_SURFACE | SPATIALI_SEGMENT | SPATIALI_BODIES))
+    if (tests & (SPATIALI_SURFACE | SPATIALI_SEGMENT | SPATIALI_BODIES)) {
         entities.body_radius = spatiali_load(body_radius);
+    }
     if (tests & SPATIALI_LAYERS) entities.layers = spatiali_loadu(layers);
     return entities;
 }
@@ -802,7 +804,7 @@ SPATIALI_OP spatiali_entities spatiali_with_details(spatiali_v3 position, const 
 SPATIALI_OP spatiali_entities spatiali_load_block(spatiali_tile *const *tiles, uint32_t place, size_t i,
                                                   uint32_t tests) {
     const spatiali_slots *const slots = (const spatiali_slots *)tiles[place / SPATIALI_TILE_SLOTS];
-    const size_t first = place % SPATIALI_TILE_SLOTS / SPATIALI_BLOCK * SPATIALI_BLOCK;
+    const size_t first = place % SPATIALI_TILE_SLOTS;
     const spatiali_block *const block = slots->blocks + first / SPATIALI_BLOCK;
     const spatiali_v3 position = spatiali_load3(block->position[0] + i, block->position[1] + i, block->position[2] + i);
     return spatiali_with_details(position, block->id + i, slots->body_radius + first + i, slots->layers + first + i,
@@ -855,8 +857,9 @@ SPATIALI_OP bool spatiali_gather_with(spatiali_tile *const *tiles, const uint32_
             spatiali_pack(out->position[1] + found, spatiali_as_bits(e.position.y), flags);
             spatiali_pack(out->position[2] + found, spatiali_as_bits(e.position.z), flags);
             spatiali_pack(out->id + found, e.id, flags);
-            if (tests & (SPATIALI_SURFACE | SPATIALI_BODIES))
+            if (tests & (SPATIALI_SURFACE | SPATIALI_BODIES)) {
                 spatiali_pack(out->body_radius + found, spatiali_as_bits(e.body_radius), flags);
+            }
             if (tests & SPATIALI_LAYERS) spatiali_pack(out->layers + found, e.layers, flags);
             found += spatiali_count(flags);
         }
@@ -984,8 +987,9 @@ SPATIALI_KERNEL void spatiali_keep_best(spatiali_pool *pool, uint32_t k) {
 /* Turns d2 into distance, in place. */
 SPATIALI_KERNEL void spatiali_take_roots(float *values, uint32_t count) {
     uint32_t i = 0;
-    for (; count - i >= SPATIALI_WIDTH; i += SPATIALI_WIDTH)
+    for (; count - i >= SPATIALI_WIDTH; i += SPATIALI_WIDTH) {
         spatiali_store(values + i, spatiali_sqrt(spatiali_load(values + i)));
+    }
     for (; i < count; i++) values[i] = sqrtf(values[i]);
 }
 
@@ -995,8 +999,9 @@ SPATIALI_KERNEL void spatiali_take_roots(float *values, uint32_t count) {
 SPATIALI_OP spatiali_vf spatiali_field(const spatiali_probe *probes, size_t offset) {
     float values[SPATIALI_WIDTH];
     SPATIALI_UNROLL
-    for (uint32_t i = 0; i < SPATIALI_WIDTH; i++)
+    for (uint32_t i = 0; i < SPATIALI_WIDTH; i++) {
         memcpy(values + i, (const char *)(probes + i) + offset, sizeof(float));
+    }
     return spatiali_load(values);
 }
 
@@ -1012,8 +1017,9 @@ SPATIALI_OP spatiali_askers spatiali_load_askers(const spatiali_probe *probes, u
     askers.limit = spatiali_field(probes, offsetof(spatiali_probe, limit));
     askers.exclude = spatiali_as_bits(spatiali_field(probes, offsetof(spatiali_probe, exclude)));
     if (tests & SPATIALI_SURFACE) askers.body_radius = spatiali_field(probes, offsetof(spatiali_probe, body_radius));
-    if (tests & SPATIALI_LAYERS)
+    if (tests & SPATIALI_LAYERS) {
         askers.layers = spatiali_as_bits(spatiali_field(probes, offsetof(spatiali_probe, layers)));
+    }
     if (tests & SPATIALI_CONE) {
         askers.heading = spatiali_field3(probes, offsetof(spatiali_probe, heading));
         askers.edge = spatiali_field(probes, offsetof(spatiali_probe, edge));

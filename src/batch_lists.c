@@ -12,8 +12,9 @@ typedef struct spatiali_writer {
 /* Counts ids against the limit. False when this job or another has failed. */
 static bool spatiali_report(spatiali_writer *writer) {
     spatial_batch *const batch = writer->batch;
-    if (spatiali_atomic_add(&batch->listed_ids, writer->unreported_ids) > batch->max_list_ids)
+    if (spatiali_atomic_add(&batch->listed_ids, writer->unreported_ids) > batch->max_list_ids) {
         spatiali_atomic_store(&batch->failure, SPATIAL_ERROR_LIMIT);
+    }
     writer->unreported_ids = 0;
     return spatiali_atomic_load(&batch->failure) == SPATIAL_OK;
 }
@@ -74,8 +75,9 @@ static bool spatiali_list_alone(spatiali_writer *writer, const spatiali_probe *p
 static bool spatiali_list_group(spatiali_writer *writer, spatiali_group *group) {
     const spatiali_plan *const plan = &writer->batch->plan;
     const spatial_backend backend = plan->grid->backend;
-    for (uint32_t i = 0; i < group->count; i++)
+    for (uint32_t i = 0; i < group->count; i++) {
         SPATIALI_PREFETCH((const uint32_t **)writer->batch->lists.data + group->rows[i]);
+    }
     if (plan->query.score || !spatiali_gather_group(plan, group)) {
         for (uint32_t i = 0; i < group->count; i++) {
             if (!spatiali_list_alone(writer, group->probes + i, group->rows[i])) return false;
@@ -85,8 +87,9 @@ static bool spatiali_list_group(spatiali_writer *writer, spatiali_group *group) 
     const uint32_t candidates = group->gathered.count;
 
     for (uint32_t i = 0; i < group->count && candidates > 0; i++) {
-        if (writer->room < candidates + SPATIALI_BLOCK && !spatiali_next_chunk(writer, candidates + SPATIALI_BLOCK))
+        if (writer->room < candidates + SPATIALI_BLOCK && !spatiali_next_chunk(writer, candidates + SPATIALI_BLOCK)) {
             return false;
+        }
         const uint32_t count = SPATIALI_RUN(backend, sift, &group->gathered, 0, candidates, group->probes + i,
                                             group->tests, writer->next, NULL);
         if (plan->query.flags & SPATIAL_SORT_BY_ID) {

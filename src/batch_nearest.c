@@ -41,8 +41,9 @@ static uint32_t spatiali_rank_exactly(const spatiali_plan *plan, const spatiali_
         SPATIALI_RUN(grid->backend, keep_best, &pool, plan->k);
     }
     spatial_match *const matches = spatiali_row_of(plan, group->rows[asker]);
-    for (uint32_t i = 0; i < pool.count; i++)
+    for (uint32_t i = 0; i < pool.count; i++) {
         matches[i] = spatiali_match_from_key(grid, &probe, pool.id[i], pool.key[i]);
+    }
     return pool.count;
 }
 
@@ -51,8 +52,9 @@ static float spatiali_lift_of(const spatiali_group *group) {
     float asker = 0, candidate = 0;
     if (group->tests & SPATIALI_SURFACE) {
         for (uint32_t i = 0; i < group->count; i++) asker = spatiali_maxf(asker, group->probes[i].body_radius);
-        for (uint32_t i = 0; i < group->gathered.count; i++)
+        for (uint32_t i = 0; i < group->gathered.count; i++) {
             candidate = spatiali_maxf(candidate, group->gathered.body_radius[i]);
+        }
     }
     return (asker + candidate) * 1.01f + 2 * FLT_MIN;
 }
@@ -71,9 +73,10 @@ static bool spatiali_bet(const spatiali_plan *plan, spatiali_group *group, float
     const bool in_lanes = gathered && k <= SPATIALI_GROUP_K && backend != SPATIAL_BACKEND_SCALAR;
     const float lift = in_lanes ? spatiali_lift_of(group) : 0;
     SPATIALI_ALIGNED spatiali_ranking ranking;
-    if (in_lanes)
+    if (in_lanes) {
         SPATIALI_RUN(backend, rank_group, &group->gathered, group->probes, group->count, group->tests, lift, k,
                      &ranking);
+    }
 
     uint32_t left = 0;
     for (uint32_t i = 0; i < count; i++) {

@@ -45,8 +45,9 @@ static void spatiali_survey_details(const spatiali_details *details, uint32_t co
         survey->census.id_sum = ((uint64_t)count * count - count) / 2;
     }
     for (uint32_t row = 0; details->body_radius.data && row < survey->row; row++) {
-        if (!spatiali_is_body_radius(spatiali_float_at(&details->body_radius, row, 0)))
+        if (!spatiali_is_body_radius(spatiali_float_at(&details->body_radius, row, 0))) {
             spatiali_refuse_row(survey, row, SPATIAL_ERROR_RADIUS);
+        }
     }
     survey->census.has_bodies = details->body_radius.data != NULL;
     survey->census.has_layers = details->layers.data != NULL;
@@ -79,8 +80,9 @@ static uint32_t spatiali_read_positions(const spatiali_settings *settings, const
         if (spatiali_read_next(&cursor, record->position) > spatiali_bits_of(SPATIAL_MAX_COORDINATE)) break;
         record->row = row;
     }
-    for (uint32_t i = 0; settings->wraps && i < row - first; i++)
+    for (uint32_t i = 0; settings->wraps && i < row - first; i++) {
         spatiali_accept_position(settings, records[i].position);
+    }
     return row;
 }
 
@@ -128,8 +130,9 @@ static spatial_status spatiali_build(spatial_grid *grid, const spatiali_settings
     }
     /* An eighth to spare, so that the first few newcomers do not make the map grow. */
     if (!spatiali_resize_ids(&grid->ids, &grid->memory, survey.direct_count + survey.direct_count / 8,
-                             2 * survey.hashed_count + survey.hashed_count / 2))
+                             2 * survey.hashed_count + survey.hashed_count / 2)) {
         return SPATIAL_ERROR_MEMORY;
+    }
     grid->settings = *settings;
     spatiali_replace_census(grid, &survey.census);
     spatiali_rebuild(grid, &details);

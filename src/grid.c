@@ -87,8 +87,9 @@ SPATIALI_INLINE bool spatiali_accept_position(const spatiali_settings *settings,
     if (!spatiali_is_position(position)) return false;
     if (settings->wraps) {
         SPATIALI_UNROLL
-        for (uint32_t axis = 0; axis < 3; axis++)
+        for (uint32_t axis = 0; axis < 3; axis++) {
             position[axis] = spatiali_wrapped(position[axis], settings->period[axis]);
+        }
     }
     return true;
 }
@@ -111,14 +112,17 @@ static bool spatiali_reserve_tiles(spatial_grid *grid, uint32_t count) {
     spatiali_memory *const memory = &grid->memory;
     const uint64_t centre_bytes = (uint64_t)count * sizeof(spatiali_record);
     if (!spatiali_reserve(memory, &grid->scratch,
-                          centre_bytes > sizeof(spatiali_unloaded) ? centre_bytes : sizeof(spatiali_unloaded), 0))
+                          centre_bytes > sizeof(spatiali_unloaded) ? centre_bytes : sizeof(spatiali_unloaded), 0)) {
         return false;
+    }
     if (!spatiali_reserve(memory, &grid->nodes, ((uint64_t)count + 1) * sizeof(spatiali_node),
-                          grid->tree.node_count * sizeof(spatiali_node)))
+                          grid->tree.node_count * sizeof(spatiali_node))) {
         return false;
+    }
     grid->tree.nodes = (spatiali_node *)grid->nodes.data;
-    if (!spatiali_reserve(memory, &grid->tiles, (uint64_t)count * sizeof(spatiali_tile *), grid->tiles.bytes))
+    if (!spatiali_reserve(memory, &grid->tiles, (uint64_t)count * sizeof(spatiali_tile *), grid->tiles.bytes)) {
         return false;
+    }
     grid->tree.tiles = (spatiali_tile **)grid->tiles.data;
     while (grid->owned_tiles < count) {
         spatiali_tile *const tile = (spatiali_tile *)spatiali_allocate(&memory->allocator, sizeof *tile);
@@ -216,8 +220,9 @@ SPATIAL_API spatial_status spatial_create(const spatial_desc *desc, spatial_grid
 SPATIAL_API void spatial_destroy(spatial_grid *grid) {
     if (spatiali_check_grid(grid) < 0) return;
     const spatiali_memory memory = grid->memory;
-    for (uint32_t i = 0; i < grid->owned_tiles; i++)
+    for (uint32_t i = 0; i < grid->owned_tiles; i++) {
         spatiali_release(&memory.allocator, grid->tree.tiles[i], sizeof(spatiali_tile));
+    }
     spatiali_release_buffer(&memory, &grid->tiles);
     spatiali_release_buffer(&memory, &grid->nodes);
     spatiali_release_buffer(&memory, &grid->scratch);
@@ -269,8 +274,9 @@ SPATIAL_API spatial_status spatial_get_statistics(const spatial_grid *grid, spat
         const spatiali_tile *const tile = grid->tree.tiles[i];
         for (uint32_t cell = 0; cell < tile->layout.cell_count; cell++) {
             uint32_t population = 0;
-            for (uint32_t slot = tile->start[cell]; slot < tile->start[cell + 1]; slot++)
+            for (uint32_t slot = tile->start[cell]; slot < tile->start[cell + 1]; slot++) {
                 population += SPATIALI_AT(tile, id, slot) != SPATIAL_NONE;
+            }
             statistics->cells_in_use += population > 0;
             statistics->fullest_cell = spatiali_maxu(statistics->fullest_cell, population);
         }

@@ -61,16 +61,18 @@ static void spatiali_read_tile_askers(const spatiali_plan *plan, const spatiali_
     const spatial_vectors position = plan->askers.position;
     const uint32_t count = job->count;
     uint32_t slot = 0;
-    for (uint32_t skipped = 0; skipped < job->skipped; slot++)
+    for (uint32_t skipped = 0; skipped < job->skipped; slot++) {
         skipped += SPATIALI_AT(job->tile, id, slot) != SPATIAL_NONE;
+    }
     for (uint32_t i = 0; i < count; slot++) {
         const spatial_id id = SPATIALI_AT(job->tile, id, slot);
         records[i].row = id;
         i += id != SPATIAL_NONE;
     }
     for (uint32_t i = 0; i < count; i++) spatiali_vector_at(&position, records[i].row, records[i].position);
-    for (uint32_t i = 0; plan->grid->settings.wraps && i < count; i++)
+    for (uint32_t i = 0; plan->grid->settings.wraps && i < count; i++) {
         spatiali_accept_position(&plan->grid->settings, records[i].position);
+    }
 }
 
 /* Returns the job's records, in groups. */
@@ -110,8 +112,9 @@ static void spatiali_load_group(const spatiali_plan *plan, const spatiali_record
             spatiali_prefetch_vector(&askers->heading, next_row);
         }
         if (has_columns) {
-            if (askers->radius.data)
+            if (askers->radius.data) {
                 probe->limit = spatiali_limit_of(spatiali_float_at(&askers->radius, row, 0), base->tests);
+            }
             probe->body_radius = spatiali_float_at(&askers->body_radius, row, base->body_radius);
             probe->layers = spatiali_uint_at(&askers->layers, row, base->layers);
             probe->exclude = spatiali_uint_at(&askers->exclude, row, probe->exclude);
@@ -142,8 +145,9 @@ static bool spatiali_gather_group(const spatiali_plan *plan, spatiali_group *gro
     gathered->count = 0;
     spatiali_walk walk;
     for (spatiali_begin_walk(&walk, grid); spatiali_advance(&walk, grid, &all, SPATIALI_WALK_BLOCKS);) {
-        if (!SPATIALI_RUN(grid->backend, gather, grid->tree.tiles, walk.blocks, walk.block_count, &all, gathered))
+        if (!SPATIALI_RUN(grid->backend, gather, grid->tree.tiles, walk.blocks, walk.block_count, &all, gathered)) {
             return false;
+        }
     }
     const size_t end = gathered->count;
     for (size_t i = 0; i < SPATIALI_BLOCK; i++) {

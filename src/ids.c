@@ -92,8 +92,9 @@ static uint32_t spatiali_dense_ids(uint32_t count) { return count + count / 2 + 
 
 static void spatiali_clear_ids(spatiali_ids *ids) {
     ids->hashed_count = 0;
-    if (ids->buffer.data)
+    if (ids->buffer.data) {
         memset(ids->buffer.data, 0xFF, (size_t)spatiali_ids_bytes(ids->direct_count, ids->bucket_count));
+    }
 }
 
 /* Leaves the map empty, or after a failure as it was. */

@@ -99,15 +99,17 @@ static void spatiali_divide_by_sample(spatiali_layout *layout, spatial_backend b
         }
         SPATIALI_RUN(backend, keep_best, &pool, samples);
         memcpy(sorted[axis], pool.key, sizeof sorted[axis]);
-        for (uint32_t i = window; i < samples; i++)
+        for (uint32_t i = window; i < samples; i++) {
             core.upper[axis] = spatiali_minf(core.upper[axis], pool.key[i] - pool.key[i - window]);
+        }
         core.upper[axis] = spatiali_product(core.upper[axis], 6);
     }
     spatiali_divide(layout, &core, 2 * count, 0, SPATIALI_MAX_GRADES); /* twice the cells, since they fill unevenly */
     for (uint32_t axis = 0; axis < 3; axis++) {
         const uint32_t cells = (uint32_t)layout->ruler.last[axis] + 1;
-        for (uint32_t i = 1; i <= SPATIALI_MAX_GRADES; i++)
+        for (uint32_t i = 1; i <= SPATIALI_MAX_GRADES; i++) {
             layout->marks[axis][i - 1] = i < cells ? sorted[axis][spatiali_quantile(i, cells, samples)] : FLT_MAX;
+        }
     }
 }
 
@@ -122,8 +124,9 @@ static float spatiali_count_cells(spatiali_binning *binning, uint32_t count, uin
     memset(binning->population, 0, cell_count * sizeof *binning->population);
     for (uint32_t i = 0; i < count; i++) binning->population[binning->cell_of[i]]++;
     uint32_t squares = 0;
-    for (uint32_t cell = 0; cell < cell_count; cell++)
+    for (uint32_t cell = 0; cell < cell_count; cell++) {
         squares += (uint32_t)binning->population[cell] * binning->population[cell];
+    }
     return (float)(squares - count + 1) / (float)count;
 }
 

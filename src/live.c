@@ -9,15 +9,15 @@
 SPATIALI_INLINE bool spatiali_holds(const spatiali_extent *extent, const float position[3]) {
     bool holds = true;
     SPATIALI_UNROLL
-    for (uint32_t axis = 0; axis < 3; axis++)
+    for (uint32_t axis = 0; axis < 3; axis++) {
         holds &= (position[axis] >= extent->lower[axis]) & (position[axis] <= extent->upper[axis]);
+    }
     return holds;
 }
 
 /* Copies a tile's entities to the scratch. */
 static spatiali_record *spatiali_unload(spatial_grid *grid, const spatiali_tile *tile, spatiali_details *details) {
     spatiali_unloaded *const unloaded = (spatiali_unloaded *)grid->scratch.data;
-
     const uint32_t end = spatiali_end_slot(tile);
     const bool detailed = spatiali_is_detailed(grid);
     for (uint32_t slot = 0, count = 0; slot < end; slot++) {
@@ -55,8 +55,9 @@ SPATIALI_INLINE void spatiali_wear(spatial_grid *grid, spatiali_tile *tile, int3
 }
 
 static bool spatiali_split(spatial_grid *grid, spatiali_tile *tile) {
-    if (grid->tree.tile_count == SPATIALI_MAX_TILES || !spatiali_reserve_tiles(grid, grid->tree.tile_count + 1))
+    if (grid->tree.tile_count == SPATIALI_MAX_TILES || !spatiali_reserve_tiles(grid, grid->tree.tile_count + 1)) {
         return false;
+    }
     spatiali_tile *const half = spatiali_take_tile(grid);
     spatiali_details details;
     spatiali_record *const records = spatiali_unload(grid, tile, &details);
@@ -97,8 +98,9 @@ static void spatiali_arrive(spatial_grid *grid, spatiali_tile *tile, spatial_id 
     tile->count++;
     const spatiali_bounds *const bounds = &tile->bounds;
     const bool outside = !spatiali_holds(&bounds->extent, entity->position);
-    if (outside || entity->body_radius > bounds->body_radius || (entity->layers & ~bounds->layers))
+    if (outside || entity->body_radius > bounds->body_radius || (entity->layers & ~bounds->layers)) {
         spatiali_admit(&grid->tree, tile, entity);
+    }
     spatiali_wear(grid, tile, SPATIALI_WEAR_OF_TURNOVER + (outside ? SPATIALI_WEAR_OF_GROWTH : 0));
 }
 
@@ -112,8 +114,9 @@ static void spatiali_lose_body(spatial_grid *grid, spatiali_tile *tile, float bo
     if (body_radius <= 0 || body_radius < tile->bounds.body_radius) return;
     float largest = 0;
     for (uint32_t slot = 0; slot < spatiali_end_slot(tile); slot++) {
-        if (SPATIALI_AT(tile, id, slot) != SPATIAL_NONE)
+        if (SPATIALI_AT(tile, id, slot) != SPATIAL_NONE) {
             largest = spatiali_maxf(largest, tile->slots.body_radius[slot]);
+        }
         if (largest >= body_radius) return;
     }
     tile->bounds.body_radius = largest;
@@ -187,8 +190,9 @@ SPATIALI_INLINE spatial_status spatiali_move(spatial_grid *grid, spatial_id id, 
                                              const float position[3]) {
     spatiali_tile *const tile = spatiali_tile_at(grid, place);
     const uint32_t slot = place % SPATIALI_TILE_SLOTS, cell = spatiali_cell_of(&tile->layout, position);
-    if (!spatiali_holds(&tile->bounds.extent, position))
+    if (!spatiali_holds(&tile->bounds.extent, position)) {
         return spatiali_relocate(grid, tile, slot, id, position[0], position[1], position[2]);
+    }
     if (slot - tile->start[cell] < (uint32_t)(tile->start[cell + 1] - tile->start[cell])) {
         spatiali_set_position(tile, slot, position);
     } else {
@@ -237,8 +241,9 @@ static void spatiali_set_details(spatial_grid *grid, uint32_t place, const spati
     const float old_body_radius = tile->slots.body_radius[slot];
     tile->slots.body_radius[slot] = entity->body_radius;
     tile->slots.layers[slot] = entity->layers;
-    if (entity->body_radius > tile->bounds.body_radius || (entity->layers & ~tile->bounds.layers))
+    if (entity->body_radius > tile->bounds.body_radius || (entity->layers & ~tile->bounds.layers)) {
         spatiali_admit(&grid->tree, tile, entity);
+    }
     if (entity->body_radius < old_body_radius) spatiali_lose_body(grid, tile, old_body_radius);
 }
 

@@ -79,8 +79,9 @@ static uint32_t spatiali_partition(spatial_backend backend, spatiali_record *rec
         }
         const uint32_t pairs = spatiali_minu(low.end - low.begin, high.end - high.begin);
         const uint32_t *const from_low = low.listed + low.begin, *const from_high = high.listed + high.end - pairs;
-        for (size_t i = 0; i < pairs; i++)
+        for (size_t i = 0; i < pairs; i++) {
             spatiali_swap_records(low.records + from_low[i], high.records + from_high[i]);
+        }
         low.begin += pairs;
         high.end -= pairs;
     }

@@ -3,8 +3,9 @@
 /* The largest d2 whose root is at most the radius: the last float below the square of the midpoint
  * between the radius and its successor. That square is exact in a double, and never a float. */
 SPATIALI_INLINE float spatiali_d2_limit(float radius) {
-    if (spatiali_input_bits(radius) >= spatiali_bits_of(SPATIALI_MAX_RADIUS))
+    if (spatiali_input_bits(radius) >= spatiali_bits_of(SPATIALI_MAX_RADIUS)) {
         return SPATIALI_MAX_RADIUS * SPATIALI_MAX_RADIUS;
+    }
     const double midpoint = ((double)radius + (double)spatiali_float_of(spatiali_bits_of(radius) + 1)) * 0.5;
     const double square = midpoint * midpoint;
     const float nearest = (float)square;
@@ -72,10 +73,12 @@ SPATIALI_INLINE spatial_status spatiali_make_probe(const spatial_grid *grid, con
     float position[3] = {query->position[0], query->position[1], query->position[2]};
     if (!spatiali_is_zeroed(query->reserved, sizeof query->reserved)) return SPATIAL_ERROR_ARGUMENT;
     if (!spatiali_accept_position(&grid->settings, position)) return SPATIAL_ERROR_POSITION;
-    if (!spatiali_is_radius(query->radius, query->flags) || !spatiali_is_body_radius(query->body_radius))
+    if (!spatiali_is_radius(query->radius, query->flags) || !spatiali_is_body_radius(query->body_radius)) {
         return SPATIAL_ERROR_RADIUS;
-    if (spatiali_input_bits(query->fov_degrees) - 1 >= spatiali_bits_of(360) || !spatiali_is_heading(query->heading))
+    }
+    if (spatiali_input_bits(query->fov_degrees) - 1 >= spatiali_bits_of(360) || !spatiali_is_heading(query->heading)) {
         return SPATIAL_ERROR_VIEW;
+    }
 
     spatiali_begin_probe(probe, grid, query->layers, query->exclude);
     spatiali_stand(probe, position);
@@ -147,8 +150,9 @@ static spatial_match spatiali_match_of(const spatial_grid *grid, const spatiali_
 /* Where a hit's key is its d2 and it has no body, there is no need to look it up. */
 SPATIALI_INLINE spatial_match spatiali_match_from_key(const spatial_grid *grid, const spatiali_probe *probe,
                                                       spatial_id id, float key) {
-    if (grid->census.has_bodies || (probe->tests & (SPATIALI_SURFACE | SPATIALI_SEGMENT)))
+    if (grid->census.has_bodies || (probe->tests & (SPATIALI_SURFACE | SPATIALI_SEGMENT))) {
         return spatiali_match_of(grid, probe, id);
+    }
     const float distance = sqrtf(key);
     const spatial_match match = {id, distance, distance - probe->body_radius};
     return match;
@@ -170,8 +174,9 @@ SPATIAL_API spatial_status spatial_offset(const spatial_grid *grid, const float 
     float result[3] = {0, 0, 0};
     if (status == SPATIAL_OK) {
         float a[3] = {from[0], from[1], from[2]}, b[3] = {to[0], to[1], to[2]};
-        if (!spatiali_accept_position(&grid->settings, a) || !spatiali_accept_position(&grid->settings, b))
+        if (!spatiali_accept_position(&grid->settings, a) || !spatiali_accept_position(&grid->settings, b)) {
             status = SPATIAL_ERROR_POSITION;
+        }
         for (uint32_t axis = 0; status == SPATIAL_OK && axis < 3; axis++) {
             result[axis] = spatiali_nearest_image_scalar(b[axis] - a[axis], grid->settings.period[axis], true);
         }

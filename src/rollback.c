@@ -16,8 +16,9 @@ SPATIAL_API spatial_status spatial_copy(spatial_grid *grid, const spatial_grid *
     if (status < 0 || grid == source) return status;
     const size_t id_bytes = (size_t)spatiali_ids_bytes(source->ids.direct_count, source->ids.bucket_count);
     if (!spatiali_reserve_tiles(grid, source->tree.tile_count) ||
-        !spatiali_reserve(&grid->memory, &grid->ids.buffer, id_bytes, 0))
+        !spatiali_reserve(&grid->memory, &grid->ids.buffer, id_bytes, 0)) {
         return SPATIAL_ERROR_MEMORY;
+    }
 
     grid->settings = source->settings;
     spatiali_replace_census(grid, &source->census);
@@ -31,8 +32,9 @@ SPATIAL_API spatial_status spatial_copy(spatial_grid *grid, const spatial_grid *
     tree->nodes = (spatiali_node *)grid->nodes.data;
     tree->tiles = (spatiali_tile **)grid->tiles.data;
     if (tree->node_count > 0) memcpy(tree->nodes, source->tree.nodes, tree->node_count * sizeof(spatiali_node));
-    for (uint32_t i = 0; i < tree->tile_count; i++)
+    for (uint32_t i = 0; i < tree->tile_count; i++) {
         spatiali_copy_tile(tree->tiles[i], source->tree.tiles[i], spatiali_is_detailed(source));
+    }
     return SPATIAL_OK;
 }
 

@@ -22,8 +22,9 @@ SPATIAL_API spatial_status spatial_within_box(const spatial_grid *grid, const sp
     if (!spatiali_accept_hits(hits) || !box) return SPATIAL_ERROR_ARGUMENT;
     const spatial_status status = spatiali_check_open_grid(grid);
     if (status < 0) return status;
-    if ((box->flags & ~(uint32_t)SPATIAL_SORT_BY_ID) || !spatiali_is_zeroed(box->reserved, sizeof box->reserved))
+    if ((box->flags & ~(uint32_t)SPATIAL_SORT_BY_ID) || !spatiali_is_zeroed(box->reserved, sizeof box->reserved)) {
         return SPATIAL_ERROR_ARGUMENT;
+    }
     spatiali_probe probe;
     spatiali_begin_probe(&probe, grid, box->layers, box->exclude);
     probe.tests |= SPATIALI_BOX;

@@ -30,8 +30,9 @@ static uint32_t spatiali_crc(const uint8_t *words, size_t bytes) {
         table[0][byte] = crc;
     }
     for (uint32_t i = 1; i < 4; i++) {
-        for (uint32_t byte = 0; byte < 256; byte++)
+        for (uint32_t byte = 0; byte < 256; byte++) {
             table[i][byte] = table[i - 1][byte] >> 8 ^ table[0][table[i - 1][byte] & 255];
+        }
     }
     uint32_t crc = ~0u;
     for (size_t i = 0; i < bytes / 4; i++) {
@@ -65,8 +66,9 @@ SPATIAL_API spatial_status spatial_save(const spatial_grid *grid, void *buffer, 
     at = spatiali_write_word(at, SPATIALI_SNAPSHOT_VERSION);
     at = spatiali_write_word(at, grid->census.count);
     at = spatiali_write_word(at, spatiali_bits_of(grid->settings.cell_size));
-    for (uint32_t axis = 0; axis < 3; axis++)
+    for (uint32_t axis = 0; axis < 3; axis++) {
         at = spatiali_write_word(at, spatiali_bits_of(grid->settings.period[axis]));
+    }
     at = spatiali_write_word(at, spatiali_crc(header, (size_t)(at - header)));
 
     uint32_t place = SPATIAL_NONE;

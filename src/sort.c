@@ -30,8 +30,9 @@ SPATIALI_INLINE bool spatiali_is_better(spatial_match a, spatial_match b) {
 static void spatiali_sink(const spatiali_heap *heap, uint32_t index, spatial_match hit) {
     while (index < heap->count / 2) {
         uint32_t child = 2 * index + 1;
-        if (child + 1 < heap->count)
+        if (child + 1 < heap->count) {
             child += spatiali_is_better(spatiali_heap_at(heap, child), spatiali_heap_at(heap, child + 1));
+        }
         if (!spatiali_is_better(hit, spatiali_heap_at(heap, child))) break;
         spatiali_heap_put(heap, index, spatiali_heap_at(heap, child));
         index = child;

@@ -75,6 +75,7 @@
 
 #include "probe.c"
 #include "cells.c"
+#include "track.c"
 #include "walk.c"
 #include "sort.c"
 #include "within.c"
@@ -86,6 +87,7 @@
 #include "groups.c"
 #include "batch_lists.c"
 #include "batch_nearest.c"
+#include "plan.c"
 #include "batch.c"
 
 #include "rollback.c"

@@ -115,8 +115,9 @@ static void spatiali_sort_tile(spatial_backend backend, spatiali_tile *tile, con
     const bool detailed = columns.body_radius.data || columns.layers.data;
     for (uint32_t i = 0; i < count; i++) {
         const spatiali_record *const record = records + i;
-        if (ids->bucket_count > 0 && i + SPATIALI_AHEAD < count)
+        if (ids->bucket_count > 0 && i + SPATIALI_AHEAD < count) {
             spatiali_expect_id(ids, spatiali_uint_at(&columns.id, record[SPATIALI_AHEAD].row, 0));
+        }
         spatial_entity entity = {{record->position[0], record->position[1], record->position[2]}, 0, 1};
         if (detailed) {
             entity.body_radius = spatiali_float_at(&columns.body_radius, record->row, 0);

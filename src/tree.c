@@ -151,8 +151,9 @@ static void spatiali_plant(spatiali_tree *tree, spatiali_record *centres) {
     for (uint32_t i = 0; i < count; i++) {
         spatiali_compare_density(tree, tree->tiles[i]);
         const spatiali_extent *const extent = &tree->tiles[i]->bounds.extent;
-        for (uint32_t axis = 0; axis < 3; axis++)
+        for (uint32_t axis = 0; axis < 3; axis++) {
             centres[i].position[axis] = (extent->lower[axis] + extent->upper[axis]) * 0.5f;
+        }
         centres[i].row = i;
     }
     uint32_t capacity = 1;

@@ -104,11 +104,13 @@ static spatial_status spatiali_update_by_building(spatial_grid *grid, const spat
     const bool has_bodies = grid->census.has_bodies || survey->census.has_bodies;
     const bool has_layers = grid->census.has_layers || survey->census.has_layers;
     const size_t words = (size_t)1 + has_bodies + has_layers;
-    if (!spatiali_reserve_build(grid, most, sizeof(spatiali_record) + words * sizeof(uint32_t)))
+    if (!spatiali_reserve_build(grid, most, sizeof(spatiali_record) + words * sizeof(uint32_t))) {
         return SPATIAL_ERROR_MEMORY;
+    }
     if (newcomers > 0 &&
-        !spatiali_reserve_ids(grid, survey->direct_count, spatiali_minu(newcomers, survey->hashed_count)))
+        !spatiali_reserve_ids(grid, survey->direct_count, spatiali_minu(newcomers, survey->hashed_count))) {
         return SPATIAL_ERROR_MEMORY;
+    }
 
     spatiali_staging staging = {(spatiali_record *)grid->scratch.data, NULL, NULL, NULL};
     staging.id = (spatial_id *)(staging.records + most);

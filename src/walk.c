@@ -33,8 +33,9 @@ static bool spatiali_collect(spatiali_walk *walk, const spatial_grid *grid, cons
             node = grid->tree.nodes + walk->nodes[--node_count];
             const uint32_t lanes = SPATIALI_RUN(grid->backend, test_boxes, &node->boxes, node->count, probe, keys);
             tile_lanes = lanes & node->tile_lanes;
-            for (uint32_t rest = lanes & ~tile_lanes; rest; rest &= rest - 1)
+            for (uint32_t rest = lanes & ~tile_lanes; rest; rest &= rest - 1) {
                 walk->nodes[node_count++] = node->child[spatiali_lowest_bit(rest)];
+            }
         } else {
             break;
         }

@@ -22,8 +22,9 @@ static void spatiali_score(const spatial_grid *grid, const spatiali_probe *probe
         spatial_match candidates[chunk];
         float scores[chunk] = {0};
         const uint32_t count = spatiali_minu(end - begin, chunk);
-        for (uint32_t i = 0; i < count; i++)
+        for (uint32_t i = 0; i < count; i++) {
             candidates[i] = spatiali_match_from_key(grid, probe, pool->id[begin + i], pool->key[begin + i]);
+        }
         wishes->score(wishes->score_user, wishes->asker, candidates, count, scores);
         for (uint32_t i = 0; i < count; i++) {
             pool->id[pool->count] = candidates[i].id;

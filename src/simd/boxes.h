@@ -73,8 +73,9 @@ SPATIALI_OP uint32_t spatiali_test_boxes_with(const spatiali_boxes *boxes, uint3
                                     ? spatiali_entry(probe, lower, upper, body_radius)
                                     : spatiali_least_key(&askers, lower, upper, body_radius, tests);
         spatiali_mask pass = spatiali_at_most(key, askers.limit);
-        if (tests & SPATIALI_LAYERS)
+        if (tests & SPATIALI_LAYERS) {
             pass = spatiali_unless(pass, spatiali_apart(askers.layers, spatiali_loadu(boxes->layers + i)));
+        }
         spatiali_store(keys + i, key);
         flags |= spatiali_flags(pass) << i;
     }

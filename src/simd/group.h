@@ -4,8 +4,9 @@
 SPATIALI_OP spatiali_vf spatiali_field(const spatiali_probe *probes, size_t offset) {
     float values[SPATIALI_WIDTH];
     SPATIALI_UNROLL
-    for (uint32_t i = 0; i < SPATIALI_WIDTH; i++)
+    for (uint32_t i = 0; i < SPATIALI_WIDTH; i++) {
         memcpy(values + i, (const char *)(probes + i) + offset, sizeof(float));
+    }
     return spatiali_load(values);
 }
 
@@ -21,8 +22,9 @@ SPATIALI_OP spatiali_askers spatiali_load_askers(const spatiali_probe *probes, u
     askers.limit = spatiali_field(probes, offsetof(spatiali_probe, limit));
     askers.exclude = spatiali_as_bits(spatiali_field(probes, offsetof(spatiali_probe, exclude)));
     if (tests & SPATIALI_SURFACE) askers.body_radius = spatiali_field(probes, offsetof(spatiali_probe, body_radius));
-    if (tests & SPATIALI_LAYERS)
+    if (tests & SPATIALI_LAYERS) {
         askers.layers = spatiali_as_bits(spatiali_field(probes, offsetof(spatiali_probe, layers)));
+    }
     if (tests & SPATIALI_CONE) {
         askers.heading = spatiali_field3(probes, offsetof(spatiali_probe, heading));
         askers.edge = spatiali_field(probes, offsetof(spatiali_probe, edge));

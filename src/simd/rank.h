@@ -82,7 +82,8 @@ SPATIALI_KERNEL void spatiali_keep_best(spatiali_pool *pool, uint32_t k) {
 /* Turns d2 into distance, in place. */
 SPATIALI_KERNEL void spatiali_take_roots(float *values, uint32_t count) {
     uint32_t i = 0;
-    for (; count - i >= SPATIALI_WIDTH; i += SPATIALI_WIDTH)
+    for (; count - i >= SPATIALI_WIDTH; i += SPATIALI_WIDTH) {
         spatiali_store(values + i, spatiali_sqrt(spatiali_load(values + i)));
+    }
     for (; i < count; i++) values[i] = sqrtf(values[i]);
 }

@@ -4,8 +4,9 @@
 SPATIALI_OP spatiali_entities spatiali_with_details(spatiali_v3 position, const spatial_id *id,
                                                     const float *body_radius, const uint32_t *layers, uint32_t tests) {
     spatiali_entities entities = {position, spatiali_splat(0), spatiali_loadu(id), spatiali_splatu(0)};
-    if (tests & (SPATIALI_SURFACE | SPATIALI_SEGMENT | SPATIALI_BODIES))
+    if (tests & (SPATIALI_SURFACE | SPATIALI_SEGMENT | SPATIALI_BODIES)) {
         entities.body_radius = spatiali_load(body_radius);
+    }
     if (tests & SPATIALI_LAYERS) entities.layers = spatiali_loadu(layers);
     return entities;
 }
@@ -13,7 +14,7 @@ SPATIALI_OP spatiali_entities spatiali_with_details(spatiali_v3 position, const 
 SPATIALI_OP spatiali_entities spatiali_load_block(spatiali_tile *const *tiles, uint32_t place, size_t i,
                                                   uint32_t tests) {
     const spatiali_slots *const slots = (const spatiali_slots *)tiles[place / SPATIALI_TILE_SLOTS];
-    const size_t first = place % SPATIALI_TILE_SLOTS / SPATIALI_BLOCK * SPATIALI_BLOCK;
+    const size_t first = place % SPATIALI_TILE_SLOTS;
     const spatiali_block *const block = slots->blocks + first / SPATIALI_BLOCK;
     const spatiali_v3 position = spatiali_load3(block->position[0] + i, block->position[1] + i, block->position[2] + i);
     return spatiali_with_details(position, block->id + i, slots->body_radius + first + i, slots->layers + first + i,
@@ -66,8 +67,9 @@ SPATIALI_OP bool spatiali_gather_with(spatiali_tile *const *tiles, const uint32_
             spatiali_pack(out->position[1] + found, spatiali_as_bits(e.position.y), flags);
             spatiali_pack(out->position[2] + found, spatiali_as_bits(e.position.z), flags);
             spatiali_pack(out->id + found, e.id, flags);
-            if (tests & (SPATIALI_SURFACE | SPATIALI_BODIES))
+            if (tests & (SPATIALI_SURFACE | SPATIALI_BODIES)) {
                 spatiali_pack(out->body_radius + found, spatiali_as_bits(e.body_radius), flags);
+            }
             if (tests & SPATIALI_LAYERS) spatiali_pack(out->layers + found, e.layers, flags);
             found += spatiali_count(flags);
         }
