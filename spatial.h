@@ -224,7 +224,7 @@ typedef struct spatial_match {
 /* A neighbourhood of the caller's own (line of sight, threat, ...). Gets, a chunk at a time, every
  * candidate that passed the built-in tests and writes a score for each: lower ranks first, NaN or
  * +infinity rejects. `asker` is the batch row, 0 in a single query. May query the grid, not change it.
- * Candidates come in no set order, perhaps twice, and the jobs of a batch call it at the same time. */
+ * Candidates come in no set order, and the jobs of a batch call it at the same time. */
 typedef void spatial_score_fn(void *user, uint32_t asker, const spatial_match *candidates, uint32_t count,
                               float *scores);
 
@@ -443,7 +443,9 @@ SPATIAL_API spatial_status spatial_batch_rebind(spatial_batch *batch, const spat
 #define SPATIALI_MSVC
 #include <intrin.h>
 #pragma float_control(precise, on, push)
+#pragma fp_contract(off) /* which has no push, and so may stay off for the rest of the file */
 #define SPATIALI_INLINE static __forceinline
+#define SPATIALI_APART static __declspec(noinline)
 #define SPATIALI_ALIGNED __declspec(align(64))
 #define SPATIALI_TARGET(features)
 #define SPATIALI_UNROLL
@@ -453,7 +455,14 @@ SPATIAL_API spatial_status spatial_batch_rebind(spatial_batch *batch, const spat
 #define SPATIALI_PREFETCH(address) __prefetch(address)
 #endif
 #else
+/* Unoptimised, forced inlining gives a kernel a frame of hundreds of KB. MinGW needs it all the same, since it
+ * misaligns wide vectors that are passed by value. */
+#if defined(__OPTIMIZE__) || (defined(__MINGW32__) && !defined(__clang__))
 #define SPATIALI_INLINE static inline __attribute__((always_inline, unused))
+#else
+#define SPATIALI_INLINE static inline __attribute__((unused))
+#endif
+#define SPATIALI_APART static __attribute__((noinline))
 #define SPATIALI_ALIGNED __attribute__((aligned(64)))
 #define SPATIALI_TARGET(features) __attribute__((target(features)))
 #ifdef __clang__
@@ -465,7 +474,7 @@ SPATIAL_API spatial_status spatial_batch_rebind(spatial_batch *batch, const spat
 #endif
 
 /* Hides a product from the optimiser, which could otherwise fuse it with the next addition whatever
- * the pragmas say. WebAssembly has no such instruction, and MSVC uses it only under /fp:contract. */
+ * the pragmas say. WebAssembly has no such instruction, and MSVC heeds its pragma. */
 #if defined(SPATIALI_MSVC) || defined(__wasm__)
 #define SPATIALI_UNFUSED(product) (void)0
 #elif defined(__SSE2__) && defined(__SSE_MATH__)
@@ -765,6 +774,8 @@ SPATIALI_INLINE bool spatiali_is_zeroed(const uint32_t *words, size_t bytes) {
 #define SPATIALI_RELATIVE_SLACK 4e-6f
 #define SPATIALI_ABSOLUTE_SLACK 4e-19f
 
+static const uint32_t spatiali_lane_numbers[SPATIALI_BLOCK] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+
 /* Sixteen slots of a tile, a cache line to each lane. Kernels take whole blocks: testing a few entities
  * too many costs less than masking them. */
 typedef struct spatiali_block {
@@ -857,6 +868,27 @@ SPATIALI_INLINE void spatiali_stand(spatiali_probe *probe, const float position[
     const float padded[4] = {position[0], position[1], position[2], 0};
     memcpy(probe->lower, padded, sizeof padded);
     memcpy(probe->upper, padded, sizeof padded);
+}
+
+/* A probe's cone in plain terms, for ruling out whole regions. It is good to about a thousandth of a radian. */
+typedef struct spatiali_cone {
+    float axis[3]; /* of length 1 */
+    float cosine, sine;
+} spatiali_cone;
+
+#define SPATIALI_CONE_SLACK 4e-3f
+#define SPATIALI_BLURRED 1e-16f /* closer than this, squares are too coarse for a view to rule anything out */
+
+SPATIALI_INLINE spatiali_cone spatiali_cone_of(const spatiali_probe *probe) {
+    const float *const h = probe->heading;
+    const float length2 = h[0] * h[0] + h[1] * h[1] + h[2] * h[2];
+    spatiali_cone cone = {{1, 0, 0}, -1, 0}; /* all around */
+    if (length2 <= 0) return cone;
+    const float length = sqrtf(length2), cosine2 = spatiali_minf(fabsf(probe->edge) / length2, 1);
+    for (uint32_t axis = 0; axis < 3; axis++) cone.axis[axis] = h[axis] / length;
+    cone.cosine = probe->edge < 0 ? -sqrtf(cosine2) : sqrtf(cosine2);
+    cone.sine = sqrtf(1 - cosine2);
+    return cone;
 }
 
 /* For each asker of a group, its best k + 1 candidates by a truncated key whose low bits are the slot. */
@@ -1008,17 +1040,17 @@ SPATIALI_INLINE void spatiali_swap_records(spatiali_record *a, spatiali_record *
 }
 
 /* A stretch of records, and those of them that are on the wrong side of the pivot. */
-typedef struct spatiali_strays {
+typedef struct spatiali_misplaced {
     spatiali_record *records;
     uint32_t begin, end; /* in `listed` */
     uint32_t listed[256];
-} spatiali_strays;
+} spatiali_misplaced;
 
 /* Moves the records up to the pivot to the front, and counts them. It works inwards from both ends: the
  * kernel lists the misplaced records of a stretch at each, and they swap in pairs. */
 static uint32_t spatiali_partition(spatial_backend backend, spatiali_record *records, uint32_t count, uint32_t axis,
                                    float pivot) {
-    spatiali_strays low, high;
+    spatiali_misplaced low, high;
     const uint32_t most = sizeof low.listed / sizeof *low.listed;
     spatiali_record *first = records, *last = records + count; /* between them, none has been looked at */
     low.records = high.records = records;
@@ -1064,7 +1096,7 @@ static float spatiali_just_below(float value) { return value - spatiali_maxf(fab
 static uint32_t spatiali_cut(spatial_backend backend, spatiali_record *records, uint32_t count, uint32_t axis,
                              uint32_t least, uint32_t most);
 
-/* The value of a record that has about `rank` below it. */
+/* The value of a record that has about `rank` below it. This reorders them. */
 static float spatiali_pivot(spatial_backend backend, spatiali_record *records, uint32_t count, uint32_t axis,
                             uint32_t rank) {
     const uint32_t samples = spatiali_minu(count / 32 + 1, 1024), below = rank / (count / samples + 1);
@@ -1176,7 +1208,9 @@ SPATIALI_INLINE void spatiali_set_place(spatiali_ids *ids, spatial_id id, uint32
 #define SPATIALI_AHEAD 12
 
 SPATIALI_INLINE void spatiali_expect_id(const spatiali_ids *ids, spatial_id id) {
-    SPATIALI_PREFETCH(spatiali_buckets(ids) + spatiali_home_bucket(ids, id));
+    if (id >= ids->direct_count && ids->bucket_count > 0) {
+        SPATIALI_PREFETCH(spatiali_buckets(ids) + spatiali_home_bucket(ids, id));
+    }
 }
 
 /* Closes the gap with later buckets, so that there are no tombstones to clear out some day. */
@@ -1396,6 +1430,14 @@ typedef struct spatiali_bounds {
     uint32_t layers;   /* the union */
 } spatiali_bounds;
 
+/* Bodies that dwarf the spacing. While they are few, a query by surface reads their blocks outright, and
+ * reaches for the others only as far as the largest of those needs. */
+typedef struct spatiali_giants {
+    uint32_t blocks[SPATIALI_TILE_BLOCKS / 32]; /* a bit for each that has held one since the sort */
+    uint32_t block_count;
+    float other_body_radius;
+} spatiali_giants;
+
 struct spatiali_tile {
     spatiali_slots slots;
     spatiali_layout layout;
@@ -1407,6 +1449,7 @@ struct spatiali_tile {
     uint32_t parent;                          /* its lane in the tree */
     uint16_t start[SPATIALI_MAX_CELLS + 2];   /* each cell's first slot, then the end of the last, which ends a block */
     uint32_t holes[SPATIALI_TILE_SLOTS / 32]; /* a bit for each free slot */
+    spatiali_giants giants;
 };
 
 /* One slot of one of a block's lanes. */
@@ -1438,13 +1481,26 @@ SPATIALI_INLINE void spatiali_set_position(spatiali_tile *tile, uint32_t slot, c
     SPATIALI_AT(tile, position[2], slot) = position[2];
 }
 
+SPATIALI_INLINE void spatiali_put_details(spatiali_tile *tile, uint32_t slot, const spatial_entity *entity) {
+    spatiali_giants *const giants = &tile->giants;
+    tile->slots.body_radius[slot] = entity->body_radius;
+    tile->slots.layers[slot] = entity->layers;
+    if (entity->body_radius <= giants->other_body_radius) return;
+    if (entity->body_radius <= 2 * tile->layout.density.spacing) {
+        giants->other_body_radius = entity->body_radius;
+        return;
+    }
+    const uint32_t block = slot / SPATIALI_BLOCK;
+    giants->block_count += !(giants->blocks[block / 32] >> block % 32 & 1);
+    giants->blocks[block / 32] |= 1u << block % 32;
+}
+
 SPATIALI_INLINE void spatiali_put(spatiali_tile *tile, uint32_t slot, spatial_id id, const spatial_entity *entity,
                                   bool detailed, spatiali_ids *ids) {
     spatiali_set_position(tile, slot, entity->position);
     SPATIALI_AT(tile, id, slot) = id;
     if (detailed) {
-        tile->slots.body_radius[slot] = entity->body_radius;
-        tile->slots.layers[slot] = entity->layers;
+        spatiali_put_details(tile, slot, entity);
     }
     spatiali_set_place(ids, id, spatiali_place(tile, slot));
 }
@@ -1474,6 +1530,7 @@ static void spatiali_sort_tile(spatial_backend backend, spatiali_tile *tile, con
     SPATIALI_RUN(backend, bound, records, count, &bounds.extent);
     spatiali_binning binning;
     spatiali_lay_out(&tile->layout, backend, records, count, &bounds.extent, cell_size, &binning);
+    memset(&tile->giants, 0, sizeof tile->giants);
     tile->count = count;
     tile->stamina = (int32_t)((spare > 0 ? SPATIALI_STAMINA : SPATIALI_PACKED_STAMINA) * (count + 8));
 
@@ -1491,7 +1548,7 @@ static void spatiali_sort_tile(spatial_backend backend, spatiali_tile *tile, con
     const bool detailed = columns.body_radius.data || columns.layers.data;
     for (uint32_t i = 0; i < count; i++) {
         const spatiali_record *const record = records + i;
-        if (ids->bucket_count > 0 && i + SPATIALI_AHEAD < count) {
+        if (ids->bucket_count > SPATIALI_TILE_SLOTS && i + SPATIALI_AHEAD < count) {
             spatiali_expect_id(ids, spatiali_uint_at(&columns.id, record[SPATIALI_AHEAD].row, 0));
         }
         spatial_entity entity = {{record->position[0], record->position[1], record->position[2]}, 0, 1};
@@ -2121,19 +2178,20 @@ SPATIAL_API spatial_status spatial_get_statistics(const spatial_grid *grid, spat
 
 /* ---- The live index: one entity at a time ----
  *
- * No change does more than a tile's worth of work, unless the id map must grow. A full tile splits, a worn
- * one is sorted again, and a sparse one hands its entities to its neighbours. */
+ * A full tile splits, a worn one is sorted again, and a sparse one hands its entities to its neighbours. So no
+ * change touches the entities of more than a few tiles, unless the id map must grow. */
 
 #define SPATIALI_FULL 1920  /* a tile splits here: its last few holes would be far from most arrivals */
 #define SPATIALI_SPARSE 680 /* and dissolves here: higher saves memory, but tiles then dissolve and split more */
 
 SPATIALI_INLINE bool spatiali_holds(const spatiali_extent *extent, const float position[3]) {
-    bool holds = true;
+    float depth = FLT_MAX; /* a difference keeps its sign however it rounds */
     SPATIALI_UNROLL
     for (uint32_t axis = 0; axis < 3; axis++) {
-        holds &= (position[axis] >= extent->lower[axis]) & (position[axis] <= extent->upper[axis]);
+        depth = spatiali_minf(
+            depth, spatiali_minf(position[axis] - extent->lower[axis], extent->upper[axis] - position[axis]));
     }
-    return holds;
+    return depth >= 0;
 }
 
 /* Copies a tile's entities to the scratch. */
@@ -2230,17 +2288,22 @@ SPATIALI_INLINE void spatiali_vacate(spatiali_tile *tile, uint32_t slot) {
     tile->count--;
 }
 
-/* Shrinks the bounds at once when a tile loses its largest body, lest a passing giant slow all that it touched. */
-static void spatiali_lose_body(spatial_grid *grid, spatiali_tile *tile, float body_radius) {
-    if (body_radius <= 0 || body_radius < tile->bounds.body_radius) return;
+/* Shrinks the bounds at once when a slot held a tile's largest body or the last of a layer, lest such an entity
+ * slow every tile that it has passed through. Usually another like it is only a few slots on. */
+static void spatiali_lose_details(spatial_grid *grid, spatiali_tile *tile, uint32_t slot, float body_radius,
+                                  uint32_t layers) {
+    const float wanted = body_radius < tile->bounds.body_radius ? 0 : body_radius;
+    const uint32_t end = spatiali_end_slot(tile);
     float largest = 0;
-    for (uint32_t slot = 0; slot < spatiali_end_slot(tile); slot++) {
-        if (SPATIALI_AT(tile, id, slot) != SPATIAL_NONE) {
-            largest = spatiali_maxf(largest, tile->slots.body_radius[slot]);
-        }
-        if (largest >= body_radius) return;
+    for (uint32_t left = end; left > 0 && (largest < wanted || layers != 0);
+         left--, slot = slot + 1 == end ? 0 : slot + 1) {
+        if (SPATIALI_AT(tile, id, slot) == SPATIAL_NONE) continue;
+        largest = spatiali_maxf(largest, tile->slots.body_radius[slot]);
+        layers &= ~tile->slots.layers[slot];
     }
-    tile->bounds.body_radius = largest;
+    if (largest >= wanted && layers == 0) return;
+    if (largest < wanted) tile->bounds.body_radius = largest;
+    tile->bounds.layers &= ~layers;
     spatiali_refit(&grid->tree, tile);
 }
 
@@ -2275,7 +2338,9 @@ static void spatiali_drain(spatial_grid *grid, spatiali_tile *tile) {
 
 static void spatiali_depart(spatial_grid *grid, spatiali_tile *tile, uint32_t slot) {
     spatiali_vacate(tile, slot);
-    if (grid->census.has_bodies) spatiali_lose_body(grid, tile, tile->slots.body_radius[slot]);
+    if (spatiali_is_detailed(grid)) {
+        spatiali_lose_details(grid, tile, slot, tile->slots.body_radius[slot], tile->slots.layers[slot]);
+    }
     if (tile->count < SPATIALI_SPARSE && grid->tree.tile_count > 1) spatiali_drain(grid, tile);
     if (tile->count == 0) {
         spatiali_retire(grid, tile);
@@ -2285,8 +2350,8 @@ static void spatiali_depart(spatial_grid *grid, spatiali_tile *tile, uint32_t sl
 }
 
 /* A move out of the tile's bounds, and perhaps to another tile. */
-static spatial_status spatiali_relocate(spatial_grid *grid, spatiali_tile *tile, uint32_t slot, spatial_id id, float x,
-                                        float y, float z) {
+SPATIALI_APART spatial_status spatiali_relocate(spatial_grid *grid, spatiali_tile *tile, uint32_t slot, spatial_id id,
+                                                float x, float y, float z) {
     const float position[3] = {x, y, z};
     spatiali_tile *const home = spatiali_home_with_room(grid, position, tile);
     if (!home) return SPATIAL_ERROR_MEMORY;
@@ -2298,28 +2363,27 @@ static spatial_status spatiali_relocate(spatial_grid *grid, spatiali_tile *tile,
     return SPATIAL_OK;
 }
 
-static void spatiali_change_cell(spatial_grid *grid, spatiali_tile *tile, uint32_t slot, uint32_t cell, spatial_id id,
-                                 float x, float y, float z) {
+SPATIALI_APART spatial_status spatiali_change_cell(spatial_grid *grid, spatiali_tile *tile, uint32_t slot,
+                                                   uint32_t cell, spatial_id id, float x, float y, float z) {
     const bool detailed = spatiali_is_detailed(grid);
-    const spatial_entity old = spatiali_entity_at(tile, slot, detailed),
-                         entity = {{x, y, z}, old.body_radius, old.layers};
+    const spatial_entity old = spatiali_entity_at(tile, slot, detailed);
+    const spatial_entity entity = {{x, y, z}, old.body_radius, old.layers};
     spatiali_make_hole(tile, slot);
     spatiali_put(tile, spatiali_open_slot(tile, cell, detailed, &grid->ids), id, &entity, detailed, &grid->ids);
+    spatiali_wear(grid, tile, SPATIALI_WEAR_OF_MOVE);
+    return SPATIAL_OK;
 }
 
 SPATIALI_INLINE spatial_status spatiali_move(spatial_grid *grid, spatial_id id, uint32_t place,
                                              const float position[3]) {
     spatiali_tile *const tile = spatiali_tile_at(grid, place);
     const uint32_t slot = place % SPATIALI_TILE_SLOTS, cell = spatiali_cell_of(&tile->layout, position);
-    if (!spatiali_holds(&tile->bounds.extent, position)) {
-        return spatiali_relocate(grid, tile, slot, id, position[0], position[1], position[2]);
-    }
-    if (slot - tile->start[cell] < (uint32_t)(tile->start[cell + 1] - tile->start[cell])) {
-        spatiali_set_position(tile, slot, position);
-    } else {
-        spatiali_change_cell(grid, tile, slot, cell, id, position[0], position[1], position[2]);
-    }
-    spatiali_wear(grid, tile, SPATIALI_WEAR_OF_MOVE);
+    const float x = position[0], y = position[1], z = position[2];
+    if (!spatiali_holds(&tile->bounds.extent, position)) return spatiali_relocate(grid, tile, slot, id, x, y, z);
+    const bool stays = slot - tile->start[cell] < (uint32_t)(tile->start[cell + 1] - tile->start[cell]);
+    if (!stays || tile->stamina <= 0) return spatiali_change_cell(grid, tile, slot, cell, id, x, y, z);
+    spatiali_set_position(tile, slot, position);
+    tile->stamina -= SPATIALI_WEAR_OF_MOVE;
     return SPATIAL_OK;
 }
 
@@ -2359,13 +2423,12 @@ static void spatiali_set_details(spatial_grid *grid, uint32_t place, const spati
     grid->census.has_layers |= entity->layers != 1;
     spatiali_tile *const tile = spatiali_tile_at(grid, place);
     const uint32_t slot = place % SPATIALI_TILE_SLOTS;
-    const float old_body_radius = tile->slots.body_radius[slot];
-    tile->slots.body_radius[slot] = entity->body_radius;
-    tile->slots.layers[slot] = entity->layers;
+    const spatial_entity old = spatiali_entity_at(tile, slot, true);
+    spatiali_put_details(tile, slot, entity);
     if (entity->body_radius > tile->bounds.body_radius || (entity->layers & ~tile->bounds.layers)) {
         spatiali_admit(&grid->tree, tile, entity);
     }
-    if (entity->body_radius < old_body_radius) spatiali_lose_body(grid, tile, old_body_radius);
+    spatiali_lose_details(grid, tile, slot, old.body_radius, old.layers);
 }
 
 SPATIALI_INLINE spatial_status spatiali_check_change(const spatial_grid *grid, spatial_id id, float position[3]) {
@@ -2383,13 +2446,26 @@ SPATIAL_API spatial_status spatial_add(spatial_grid *grid, spatial_id id, float 
     return spatiali_insert(grid, id, position[0], position[1], position[2]);
 }
 
-SPATIAL_API spatial_status spatial_update(spatial_grid *grid, spatial_id id, float x, float y, float z) {
+SPATIALI_APART spatial_status spatiali_update(spatial_grid *grid, spatial_id id, float x, float y, float z) {
     float position[3] = {x, y, z};
     const spatial_status status = spatiali_check_change(grid, id, position);
     if (status < 0) return status;
     const uint32_t place = spatiali_place_of(&grid->ids, id);
-    return place == SPATIAL_NONE ? spatiali_insert(grid, id, position[0], position[1], position[2])
-                                 : spatiali_move(grid, id, place, position);
+    if (place == SPATIAL_NONE) return spatiali_insert(grid, id, position[0], position[1], position[2]);
+    return spatiali_move(grid, id, place, position);
+}
+
+/* The usual case needs no stack frame, which lets the CPU overlap the cache misses of more calls. */
+SPATIAL_API spatial_status spatial_update(spatial_grid *grid, spatial_id id, float x, float y, float z) {
+    const float position[3] = {x, y, z};
+    if (spatiali_check_grid(grid) == SPATIAL_OK && id < grid->ids.direct_count && !grid->settings.wraps &&
+        spatiali_is_position(position)) {
+        const uint32_t place = spatiali_place_of(&grid->ids, id);
+        if (place != SPATIAL_NONE && !spatiali_tile_at(grid, place)->layout.is_graded) {
+            return spatiali_move(grid, id, place, position);
+        }
+    }
+    return spatiali_update(grid, id, x, y, z);
 }
 
 SPATIAL_API spatial_status spatial_remove(spatial_grid *grid, spatial_id id) {
@@ -2554,9 +2630,9 @@ static spatial_status spatiali_build(spatial_grid *grid, const spatiali_settings
         if (bad_row) *bad_row = survey.row;
         return survey.status;
     }
-    /* An eighth to spare, so that the first few newcomers do not make the map grow. */
+    /* Some to spare, so that the first few newcomers do not make the map grow. */
     if (!spatiali_resize_ids(&grid->ids, &grid->memory, survey.direct_count + survey.direct_count / 8,
-                             2 * survey.hashed_count + survey.hashed_count / 2)) {
+                             2 * survey.hashed_count + survey.hashed_count / 2 + 32)) {
         return SPATIAL_ERROR_MEMORY;
     }
     grid->settings = *settings;
@@ -2584,20 +2660,30 @@ SPATIAL_API spatial_status spatial_build(spatial_grid *grid, const spatial_entit
 
 /* ---- Updating many entities: one by one when they are few, else by building again ---- */
 
-/* Checks every row, and counts those whose id is new. */
-static uint32_t spatiali_survey_update(const spatial_grid *grid, const spatial_entities *entities,
-                                       spatiali_survey *survey) {
+static uint32_t spatiali_count_newcomers(const spatial_grid *grid, const spatial_uints *id_column, uint32_t count) {
+    const spatiali_ids ids = grid->ids;
+    const spatial_uints column = *id_column;
+    uint32_t newcomers = 0;
+    for (uint32_t row = 0; row < count; row++) {
+        if (ids.hashed_count > 0 && row + SPATIALI_AHEAD < count) {
+            spatiali_expect_id(&ids, spatiali_uint_at(&column, row + SPATIALI_AHEAD, 0));
+        }
+        newcomers += spatiali_place_of(&ids, spatiali_uint_at(&column, row, row)) == SPATIAL_NONE;
+    }
+    return newcomers;
+}
+
+static void spatiali_survey_update(const spatial_grid *grid, const spatial_entities *entities,
+                                   spatiali_survey *survey) {
     const spatiali_details details = spatiali_details_of(entities);
     spatiali_survey_details(&details, entities->count, survey);
-    const bool moves = spatiali_has_vectors(&entities->position);
     const uint32_t misplaced = spatiali_first_above(&entities->position, 0, survey->row, SPATIAL_MAX_COORDINATE);
     if (misplaced < survey->row) spatiali_refuse_row(survey, misplaced, SPATIAL_ERROR_POSITION);
-    uint32_t newcomers = 0, row = 0;
-    for (const uint32_t end = survey->row; row < end && (moves || newcomers == 0); row++) {
-        newcomers += spatiali_place_of(&grid->ids, spatiali_uint_at(&details.id, row, row)) == SPATIAL_NONE;
+    for (uint32_t row = 0; !spatiali_has_vectors(&entities->position) && row < survey->row; row++) {
+        if (spatiali_place_of(&grid->ids, spatiali_uint_at(&details.id, row, row)) == SPATIAL_NONE) {
+            spatiali_refuse_row(survey, row, SPATIAL_ERROR_UNKNOWN_ID);
+        }
     }
-    if (!moves && newcomers > 0) spatiali_refuse_row(survey, row - 1, SPATIAL_ERROR_UNKNOWN_ID);
-    return newcomers;
 }
 
 static spatial_status spatiali_update_each(spatial_grid *grid, const spatial_entities *entities) {
@@ -2646,6 +2732,15 @@ static bool spatiali_inherits(const spatial_grid *grid, const spatial_entities *
 /* Stands in the id map, until the build, for an entity that is in the staging. No tile has this place. */
 #define SPATIALI_STAGED (SPATIAL_NONE - 1)
 
+SPATIALI_INLINE void spatiali_expect_row(const spatial_grid *grid, spatial_id id, bool inherits) {
+    spatiali_expect_id(&grid->ids, id);
+    const uint32_t place = inherits && id < grid->ids.direct_count ? spatiali_place_of(&grid->ids, id) : SPATIAL_NONE;
+    if (place >= SPATIALI_STAGED) return;
+    const spatiali_slots *const slots = &spatiali_tile_at(grid, place)->slots;
+    SPATIALI_PREFETCH(slots->body_radius + place % SPATIALI_TILE_SLOTS);
+    SPATIALI_PREFETCH(slots->layers + place % SPATIALI_TILE_SLOTS);
+}
+
 /* Stages the last row of each id, then the entities that no row names. Returns the new census. */
 static spatiali_census spatiali_stage_all(spatial_grid *grid, const spatial_entities *entities,
                                           const spatiali_staging *staging) {
@@ -2658,6 +2753,10 @@ static spatiali_census spatiali_stage_all(spatial_grid *grid, const spatial_enti
     for (uint32_t row = entities->count; row-- > 0;) {
         const spatial_id id = spatiali_uint_at(&details.id, row, row);
         const uint32_t place = spatiali_place_of(&grid->ids, id);
+        if (row >= SPATIALI_AHEAD) {
+            spatiali_expect_row(grid, spatiali_uint_at(&details.id, row - SPATIALI_AHEAD, row - SPATIALI_AHEAD),
+                                inherits);
+        }
         if (place == SPATIALI_STAGED) continue;
         spatiali_set_place(&grid->ids, id, SPATIALI_STAGED);
         spatial_entity entity = {{0, 0, 0}, 0, 1};
@@ -2714,10 +2813,17 @@ SPATIAL_API spatial_status spatial_update_all(spatial_grid *grid, const spatial_
     const bool moves = spatiali_has_vectors(&entities->position);
     const bool names_all =
         !entities->id.data && entities->count >= grid->census.count && spatiali_ids_are_rows(&grid->census);
-    if (moves && names_all && !spatiali_inherits(grid, entities)) return spatial_build(grid, entities, bad_row);
+    const uint32_t newcomers = names_all ? entities->count - grid->census.count
+                                         : spatiali_count_newcomers(grid, &entities->id, entities->count);
+    if (moves && entities->count - newcomers == grid->census.count && !spatiali_inherits(grid, entities)) {
+        /* Unless an id repeats, the rows replace all that the grid holds. */
+        const spatial_status built = spatial_build(grid, entities, bad_row);
+        if (built != SPATIAL_ERROR_DUPLICATE_ID) return built;
+        if (bad_row) *bad_row = SPATIAL_NONE;
+    }
 
     spatiali_survey survey;
-    const uint32_t newcomers = spatiali_survey_update(grid, entities, &survey);
+    spatiali_survey_update(grid, entities, &survey);
     if (survey.status < 0) {
         if (bad_row) *bad_row = survey.row;
         return survey.status;
@@ -2750,8 +2856,10 @@ SPATIALI_INLINE float spatiali_limit_of(float radius, uint32_t tests) {
 /* cos * |cos|, which falls from 1 to -1 as the angle goes from 0 to 180 degrees. The cosine is the sine of
  * the complement, by its series, so that no platform's libm has a say. */
 static double spatiali_signed_cosine2(double degrees) {
-    const double x = (90 - degrees) * 0.017453292519943295, x2 = x * x;
-    double sine = x, term = x;
+    double term = (90 - degrees) * 0.017453292519943295;
+    SPATIALI_UNFUSED(term);
+    const double x2 = term * term;
+    double sine = term;
     SPATIALI_UNROLL
     for (uint32_t power = 3; power <= 15; power += 2) {
         term *= x2 * (-1.0 / (power * (power - 1)));
@@ -2989,10 +3097,57 @@ static uint32_t *spatiali_add_images(uint32_t *end, const spatiali_tile *tile, c
     return spatiali_add_span(end, tile, hull_lower, hull_upper, 0);
 }
 
-SPATIALI_INLINE uint32_t *spatiali_add_near(uint32_t *end, const spatiali_tile *tile, const spatiali_probe *probe) {
-    const float reach = spatiali_reach(probe, tile->bounds.body_radius);
+/* A cone narrower than a half-space fills only part of the box around its reach. */
+static uint32_t *spatiali_add_view(uint32_t *end, const spatiali_tile *tile, const spatiali_probe *probe, float reach) {
+    const spatiali_cone cone = spatiali_cone_of(probe);
+    float sides[2][4] = {{0, 0, 0, 0}, {0, 0, 0, 0}};
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        const float across = sqrtf(fabsf(1 - cone.axis[axis] * cone.axis[axis])) * cone.sine + SPATIALI_CONE_SLACK;
+        for (uint32_t side = 0; side < 2; side++) {
+            const float sign = side ? 1.0f : -1.0f, along = sign * cone.axis[axis];
+            const float share =
+                along >= cone.cosine ? 1 : spatiali_clamp(along * cone.cosine + across, SPATIALI_CONE_SLACK, 1);
+            sides[side][axis] = probe->lower[axis] + sign * (share * reach + SPATIALI_BLURRED);
+        }
+    }
+    return spatiali_add_span(end, tile, sides[0], sides[1], 0);
+}
+
+SPATIALI_INLINE uint32_t *spatiali_add_within(uint32_t *end, const spatiali_tile *tile, const spatiali_probe *probe,
+                                              float reach) {
     if (probe->tests & SPATIALI_WRAP) return spatiali_add_images(end, tile, probe, reach);
+    if ((probe->tests & SPATIALI_CONE) && probe->edge > 0) return spatiali_add_view(end, tile, probe, reach);
     return spatiali_add_span(end, tile, probe->lower, probe->upper, reach);
+}
+
+/* The blocks of the giants, and those in reach of the other bodies, in order. */
+SPATIALI_APART uint32_t *spatiali_add_giants(uint32_t *end, const spatiali_tile *tile, const spatiali_probe *probe) {
+    const spatiali_extent *const extent = &tile->bounds.extent;
+    const float reach = spatiali_reach(probe, tile->giants.other_body_radius);
+    bool in_reach = true;
+    for (uint32_t axis = 0; axis < 3 && !(probe->tests & SPATIALI_WRAP); axis++) {
+        in_reach &=
+            probe->lower[axis] - reach <= extent->upper[axis] && probe->upper[axis] + reach >= extent->lower[axis];
+    }
+    spatiali_giants all = tile->giants;
+    for (const uint32_t *listed = in_reach ? spatiali_add_within(end, tile, probe, reach) : end; listed > end;) {
+        const uint32_t block = *--listed % SPATIALI_TILE_SLOTS / SPATIALI_BLOCK;
+        all.blocks[block / 32] |= 1u << block % 32;
+    }
+    for (uint32_t word = 0; word < SPATIALI_TILE_BLOCKS / 32; word++) {
+        for (uint32_t rest = all.blocks[word]; rest; rest &= rest - 1) {
+            *end++ = spatiali_place(tile, (word * 32 + spatiali_lowest_bit(rest)) * SPATIALI_BLOCK);
+        }
+    }
+    return end;
+}
+
+SPATIALI_INLINE uint32_t *spatiali_add_near(uint32_t *end, const spatiali_tile *tile, const spatiali_probe *probe) {
+    const uint32_t most_giants = SPATIALI_TILE_BLOCKS / 4; /* with more, a longer reach is usually cheaper */
+    if ((probe->tests & SPATIALI_SURFACE) && tile->giants.block_count - 1 < most_giants) {
+        return spatiali_add_giants(end, tile, probe);
+    }
+    return spatiali_add_within(end, tile, probe, spatiali_reach(probe, tile->bounds.body_radius));
 }
 
 /* From outside, a ball reaches only a cap of the tile: the gaps on two axes use up reach on the third. */
@@ -3464,19 +3619,17 @@ SPATIALI_INLINE float spatiali_radius_holding(float hits, uint32_t dimensions) {
 /* By chance a radius holds fewer than expected; one that expects this many rarely holds fewer than k. */
 SPATIALI_INLINE float spatiali_hits_for(uint32_t k) { return (float)k + 2.5f * sqrtf((float)k) + 1; }
 
-/* About how much of its surroundings a probe sees. */
-static float spatiali_share_seen(const spatiali_probe *probe) {
-    const float *const h = probe->heading;
-    const float length2 = h[0] * h[0] + h[1] * h[1] + h[2] * h[2];
-    if (length2 <= 0) return 1;
-    const float cosine = sqrtf(fabsf(probe->edge) / length2);
-    return spatiali_maxf(probe->edge > 0 ? 1 - cosine : 1 + cosine, 0.05f) / 2;
+/* About how much of its surroundings a probe sees: a cap of a ball, or a sector of a disc. */
+static float spatiali_share_seen(const spatiali_probe *probe, uint32_t dimensions) {
+    const float cap = spatiali_maxf(1 - spatiali_cone_of(probe).cosine, 2e-3f) / 2;
+    return dimensions == 3 ? cap : sqrtf(cap) * (0.64f + 0.3f * cap * cap);
 }
 
 /* A radius that should hold k hits. */
 SPATIALI_INLINE float spatiali_guess_radius(const spatiali_probe *probe, const spatiali_density *density, uint32_t k) {
-    const float hits =
-        probe->tests & SPATIALI_CONE ? spatiali_hits_for(k) / spatiali_share_seen(probe) : spatiali_hits_for(k);
+    const float hits = probe->tests & SPATIALI_CONE
+                           ? spatiali_hits_for(k) / spatiali_share_seen(probe, density->dimensions)
+                           : spatiali_hits_for(k);
     return spatiali_minf(density->spacing * spatiali_radius_holding(hits, density->dimensions), SPATIALI_MAX_RADIUS);
 }
 
@@ -3536,8 +3689,9 @@ static uint32_t spatiali_search_nearest_first(spatiali_search *search) {
         if (probe->tests & SPATIALI_SEGMENT) {
             end = spatiali_add_segment(blocks, tile, probe);
         } else {
-            end = key > 0 && !(probe->tests & SPATIALI_WRAP) ? spatiali_add_cap(blocks, tile, probe)
-                                                             : spatiali_add_near(blocks, tile, probe);
+            end = key > 0 && !(probe->tests & SPATIALI_WRAP) && probe->edge <= 0
+                      ? spatiali_add_cap(blocks, tile, probe)
+                      : spatiali_add_near(blocks, tile, probe);
         }
         spatiali_take(search, blocks, (uint32_t)(end - blocks), 0);
     }
@@ -3844,7 +3998,6 @@ typedef struct spatiali_plan {
 struct spatial_batch {
     uint32_t layout; /* first in every release */
     int32_t failure; /* atomic: a status */
-
     uint64_t max_list_ids;
     spatiali_plan plan;
     spatiali_memory memory;
@@ -3861,7 +4014,6 @@ typedef struct spatiali_group {
     uint32_t rows[SPATIALI_BLOCK];
     uint32_t count;
     uint32_t tests; /* those that the gathered candidates need */
-
 } spatiali_group;
 
 /* ---- Groups: ordering a job's askers, and gathering the candidates of sixteen at a time ---- */
@@ -3953,8 +4105,7 @@ static const spatiali_record *spatiali_begin_groups(const spatial_batch *batch, 
     return records;
 }
 
-/* Fills the probes from the first of `count` records. Rows are scattered, so those of the next group are fetched now.
- */
+/* Fills the probes from the first of `count` records, and fetches the scattered headings of the next group. */
 static void spatiali_load_group(const spatiali_plan *plan, const spatiali_record *records, uint32_t count,
                                 spatiali_group *group) {
     const spatial_askers *const askers = &plan->askers;
@@ -4007,10 +4158,21 @@ static bool spatiali_gather_group(const spatiali_plan *plan, spatiali_group *gro
     group->tests = plan->askers.layers.data ? all.tests : all.tests & ~(uint32_t)SPATIALI_LAYERS;
     if (plan->matches && grid->census.has_bodies) all.tests |= SPATIALI_BODIES;
 
+    all.tests &= ~(uint32_t)SPATIALI_CONE; /* that is the first asker's */
+
+    /* Askers that are far apart for their reach would walk all that lies between them, however little of it passes. */
+    const spatiali_extent extent = {{all.lower[0], all.lower[1], all.lower[2]},
+                                    {all.upper[0], all.upper[1], all.upper[2]}};
+    const uint32_t most_blocks = 2 * SPATIALI_TILE_BLOCKS;
+    uint32_t block_count = 0;
     spatiali_gathered *const gathered = &group->gathered;
     gathered->count = 0;
     spatiali_walk walk;
     for (spatiali_begin_walk(&walk, grid); spatiali_advance(&walk, grid, &all, SPATIALI_WALK_BLOCKS);) {
+        block_count += walk.block_count;
+        if (block_count > most_blocks && spatiali_shape_of(&extent).length[0] > 3 * spatiali_reach(&all, 0)) {
+            return false;
+        }
         if (!SPATIALI_RUN(grid->backend, gather, grid->tree.tiles, walk.blocks, walk.block_count, &all, gathered)) {
             return false;
         }
@@ -4052,7 +4214,10 @@ static bool spatiali_next_chunk(spatiali_writer *writer, uint32_t count) {
     const uint32_t wanted = (count < 4 * SPATIALI_SMALLEST_CHUNK ? 3 * count : count) + 2;
     uint32_t size = 0;
     while ((uint32_t)SPATIALI_SMALLEST_CHUNK << size < wanted) size++;
-    spatiali_chunk *chunk = spatiali_atomic_pop(batch->chunks.unused + size);
+    spatiali_chunk *chunk = NULL;
+    for (uint32_t larger = size; !chunk && larger < SPATIALI_CHUNK_SIZES; larger++) {
+        chunk = spatiali_atomic_pop(batch->chunks.unused + larger);
+    }
     if (!chunk) {
         /* Some to spare, so that a later frame whose lists pack a little worse does not allocate. */
         const bool wants_spare = size < 4 && writer->allocated_count++ % 8 == 0;
@@ -4064,7 +4229,7 @@ static bool spatiali_next_chunk(spatiali_writer *writer, uint32_t count) {
         return false;
     }
     writer->next = (spatial_id *)(chunk + 1) + 1;
-    writer->room = ((uint32_t)SPATIALI_SMALLEST_CHUNK << size) - 1;
+    writer->room = ((uint32_t)SPATIALI_SMALLEST_CHUNK << chunk->size) - 1;
     return true;
 }
 
@@ -4077,25 +4242,31 @@ SPATIALI_INLINE void spatiali_keep_list(spatiali_writer *writer, uint32_t row, u
     const uint32_t used = spatiali_minu(count + 1, writer->room);
     writer->next += used;
     writer->room -= used;
+    writer->unreported_ids += count;
 }
 
-/* By a single query. One that does not fit has counted its hits, and is asked again with room for them. */
-static bool spatiali_list_alone(spatiali_writer *writer, const spatiali_probe *probe, uint32_t row) {
-    const spatiali_plan *const plan = &writer->batch->plan;
-    spatiali_wishes wishes = spatiali_wishes_of(&plan->query);
-    wishes.asker = row;
+SPATIALI_INLINE spatial_hits spatiali_ask_into(const spatiali_writer *writer, const spatiali_probe *probe,
+                                               const spatiali_wishes *wishes, uint32_t room) {
     spatiali_probe own = *probe;
-    spatial_hits hits = {writer->next, writer->room, NULL, 0, 0};
-    spatiali_within(plan->grid, &own, &wishes, &hits);
-    writer->unreported_ids += hits.total;
+    spatial_hits hits = {writer->next, room, NULL, 0, 0};
+    spatiali_within(writer->batch->plan.grid, &own, wishes, &hits);
+    return hits;
+}
+
+/* By a single query. One that does not fit has counted its hits, and is asked again with room for them. A score
+ * callback must see each candidate once, so there the candidates are always counted first. */
+static bool spatiali_list_alone(spatiali_writer *writer, const spatiali_probe *probe, uint32_t row) {
+    spatiali_wishes wishes = spatiali_wishes_of(&writer->batch->plan.query);
+    wishes.asker = row;
+    spatiali_wishes unscored = wishes;
+    unscored.score = NULL;
+    spatial_hits hits = spatiali_ask_into(writer, probe, &unscored, wishes.score ? 0 : writer->room);
     if (hits.total > hits.count) {
-        if (!spatiali_next_chunk(writer, hits.total)) return false;
-        const spatial_hits roomier = {writer->next, writer->room, NULL, 0, 0};
-        hits = roomier;
-        spatiali_within(plan->grid, &own, &wishes, &hits);
+        if (hits.total > writer->room && !spatiali_next_chunk(writer, hits.total)) return false;
+        hits = spatiali_ask_into(writer, probe, &wishes, writer->room);
     }
     if (hits.count > 0) spatiali_keep_list(writer, row, hits.count);
-    return true;
+    return writer->unreported_ids < SPATIALI_SMALLEST_CHUNK || spatiali_report(writer);
 }
 
 static bool spatiali_list_group(spatiali_writer *writer, spatiali_group *group) {
@@ -4123,9 +4294,8 @@ static bool spatiali_list_group(spatiali_writer *writer, spatiali_group *group) 
             spatiali_sort_ids(backend, writer->next, count, &pool);
         }
         spatiali_keep_list(writer, group->rows[i], count);
-        writer->unreported_ids += count;
     }
-    return true;
+    return writer->unreported_ids < SPATIALI_SMALLEST_CHUNK || spatiali_report(writer);
 }
 
 static void spatiali_run_lists(spatial_batch *batch, spatiali_job *job) {
@@ -4281,6 +4451,7 @@ static void spatiali_run_nearest(const spatial_batch *batch, const spatiali_job 
     const uint32_t count = job->count;
     const uint32_t fewest = 3; /* askers for which a shared walk beats their own */
     const bool shares = !plan->query.score && plan->k <= SPATIALI_POOL_K;
+    const bool is_tiny = plan->grid->census.count <= 2 * plan->k + 32; /* so that no bet could save much */
     spatiali_wishes wishes = spatiali_wishes_of(&plan->query);
     spatiali_hunch hunch = {0, 0};
     SPATIALI_ALIGNED spatiali_group group;
@@ -4295,7 +4466,7 @@ static void spatiali_run_nearest(const spatial_batch *batch, const spatiali_job 
             for (size_t at = 0; at < row_bytes; at += SPATIALI_CACHE_LINE) SPATIALI_PREFETCH(row + at);
             SPATIALI_PREFETCH(row + row_bytes - 1);
         }
-        float radius = hunch.radius;
+        float radius = is_tiny ? SPATIALI_MAX_RADIUS : hunch.radius;
         for (uint32_t bets = 0; shares && bets < 3 && group.count >= fewest; bets++) {
             if (!spatiali_bet(plan, &group, spatiali_trial_limit(radius, plan->probe.tests))) break;
             radius = spatiali_minf(radius + fabsf(radius) / 2, SPATIALI_MAX_RADIUS);
@@ -4894,6 +5065,7 @@ SPATIAL_API const char *spatial_status_text(spatial_status status) {
 #undef SPATIALI_X86
 #undef SPATIALI_MSVC
 #undef SPATIALI_INLINE
+#undef SPATIALI_APART
 #undef SPATIALI_ALIGNED
 #undef SPATIALI_TARGET
 #undef SPATIALI_UNROLL
@@ -4913,6 +5085,8 @@ SPATIAL_API const char *spatial_status_text(spatial_status status) {
 #undef SPATIALI_MAX_RADIUS
 #undef SPATIALI_RELATIVE_SLACK
 #undef SPATIALI_ABSOLUTE_SLACK
+#undef SPATIALI_CONE_SLACK
+#undef SPATIALI_BLURRED
 #undef SPATIALI_NO_CANDIDATE
 #undef SPATIALI_WIDEST
 #undef SPATIALI_WIDTH
@@ -5010,6 +5184,7 @@ SPATIAL_API const char *spatial_status_text(spatial_status status) {
 #undef spatiali_largest
 #undef spatiali_entry
 #undef spatiali_test_boxes_with
+#undef spatiali_boxes_in_view
 #undef spatiali_test_boxes
 #undef spatiali_keys_up_to
 #undef spatiali_least_of
@@ -5025,6 +5200,7 @@ SPATIAL_API const char *spatial_status_text(spatial_status status) {
 #undef spatiali_precedes
 #undef spatiali_keep_best
 #undef spatiali_sort_front
+#undef spatiali_keep_least
 #undef spatiali_take_roots
 #undef spatiali_field
 #undef spatiali_field3

@@ -77,6 +77,7 @@
 #define spatiali_largest SPATIALI_NAME(largest)
 #define spatiali_entry SPATIALI_NAME(entry)
 #define spatiali_test_boxes_with SPATIALI_NAME(test_boxes_with)
+#define spatiali_boxes_in_view SPATIALI_NAME(boxes_in_view)
 #define spatiali_test_boxes SPATIALI_NAME(test_boxes)
 #define spatiali_keys_up_to SPATIALI_NAME(keys_up_to)
 #define spatiali_least_of SPATIALI_NAME(least_of)
@@ -92,6 +93,7 @@
 #define spatiali_precedes SPATIALI_NAME(precedes)
 #define spatiali_keep_best SPATIALI_NAME(keep_best)
 #define spatiali_sort_front SPATIALI_NAME(sort_front)
+#define spatiali_keep_least SPATIALI_NAME(keep_least)
 #define spatiali_take_roots SPATIALI_NAME(take_roots)
 #define spatiali_field SPATIALI_NAME(field)
 #define spatiali_field3 SPATIALI_NAME(field3)
@@ -757,12 +759,40 @@ SPATIALI_OP uint32_t spatiali_test_boxes_with(const spatiali_boxes *boxes, uint3
     return flags & spatiali_first_bits(count);
 }
 
+/* Flags the boxes whose bounding spheres may meet the probe's cone. */
+SPATIALI_OP uint32_t spatiali_boxes_in_view(const spatiali_boxes *boxes, uint32_t count, const spatiali_probe *probe) {
+    const spatiali_cone cone = spatiali_cone_of(probe);
+    const spatiali_v3 apex = spatiali_splat3(probe->lower);
+    uint32_t flags = 0;
+    for (uint32_t i = 0; i < count; i += SPATIALI_WIDTH) {
+        const spatiali_v3 lower = spatiali_load3(boxes->lower[0] + i, boxes->lower[1] + i, boxes->lower[2] + i);
+        const spatiali_v3 upper = spatiali_load3(boxes->upper[0] + i, boxes->upper[1] + i, boxes->upper[2] + i);
+        /* All lengths are doubled. */
+        const spatiali_v3 centre = spatiali_sub3(spatiali_sub3(lower, apex), spatiali_sub3(apex, upper)),
+                          size = spatiali_sub3(upper, lower);
+        const spatiali_vf d2 = spatiali_dot(centre, centre), ahead = spatiali_dot(centre, spatiali_splat3(cone.axis));
+        const spatiali_vf aside = spatiali_sqrt(spatiali_abs(spatiali_sub(d2, spatiali_mul(ahead, ahead))));
+        spatiali_vf outside = spatiali_sub(spatiali_mul(aside, spatiali_splat(cone.cosine)),
+                                           spatiali_mul(ahead, spatiali_splat(cone.sine)));
+        if (cone.cosine > SPATIALI_CONE_SLACK) outside = spatiali_max(outside, spatiali_sub(spatiali_splat(0), ahead));
+        const spatiali_vf radius =
+            spatiali_add(spatiali_sqrt(spatiali_dot(size, size)), spatiali_splat(SPATIALI_BLURRED));
+        const spatiali_vf slack =
+            spatiali_mul(spatiali_add(spatiali_sqrt(d2), radius), spatiali_splat(SPATIALI_CONE_SLACK));
+        flags |= spatiali_flags(spatiali_at_most(outside, spatiali_add(radius, slack))) << i;
+    }
+    return flags;
+}
+
 /* Writes each box's least key, and flags the boxes that may hold a hit. */
 SPATIALI_KERNEL uint32_t spatiali_test_boxes(const spatiali_boxes *boxes, uint32_t count, const spatiali_probe *probe,
                                              float *keys) {
     const uint32_t tests = probe->tests & (SPATIALI_SURFACE | SPATIALI_LAYERS | SPATIALI_WRAP | SPATIALI_SEGMENT);
-    return tests ? spatiali_test_boxes_with(boxes, count, probe, tests, keys)
-                 : spatiali_test_boxes_with(boxes, count, probe, 0, keys);
+    if (!probe->tests) return spatiali_test_boxes_with(boxes, count, probe, 0, keys);
+    const uint32_t flags = spatiali_test_boxes_with(boxes, count, probe, tests, keys);
+    const bool worth_a_look =
+        (probe->tests & (SPATIALI_CONE | SPATIALI_WRAP)) == SPATIALI_CONE && (flags & (flags - 1));
+    return worth_a_look ? flags & spatiali_boxes_in_view(boxes, count, probe) : flags;
 }
 
 SPATIALI_OP uint32_t spatiali_keys_up_to(const float *keys, uint32_t open, float limit) {
@@ -955,9 +985,23 @@ SPATIALI_OP void spatiali_sort_front(spatiali_pool *pool, uint32_t count) {
     }
 }
 
+/* The best of one vector of hits, without a loop to mispredict. False when it takes the ids to tell. */
+SPATIALI_OP bool spatiali_keep_least(spatiali_pool *pool) {
+    const spatiali_mask used = spatiali_below(spatiali_loadu(spatiali_lane_numbers), spatiali_splatu(pool->count));
+    const spatiali_vf keys = spatiali_select(used, spatiali_load(pool->key), spatiali_splat(FLT_MAX));
+    const uint32_t least =
+        spatiali_flags(spatiali_both(used, spatiali_at_most(keys, spatiali_splat(spatiali_least_lane(keys)))));
+    if (spatiali_count(least) != 1) return false;
+    pool->key[0] = pool->key[spatiali_lowest_bit(least)];
+    pool->id[0] = pool->id[spatiali_lowest_bit(least)];
+    pool->count = 1;
+    return true;
+}
+
 /* Leaves the best k hits, in order. Each round sorts a few more than k, then drops from the rest all that
  * the k-th precedes. */
 SPATIALI_KERNEL void spatiali_keep_best(spatiali_pool *pool, uint32_t k) {
+    if (k == 1 && pool->count <= SPATIALI_WIDTH && spatiali_keep_least(pool)) return;
     const uint32_t front =
         spatiali_minu(spatiali_divide_up(2 * k + 6, SPATIALI_WIDTH) * SPATIALI_WIDTH, 2 * SPATIALI_POOL_K);
     uint32_t count = pool->count;
@@ -1149,7 +1193,6 @@ SPATIALI_KERNEL void spatiali_number_cells(const spatiali_record *records, uint3
 
 SPATIALI_OP uint32_t spatiali_list_side_on(const spatiali_record *records, uint32_t count, uint32_t axis, float pivot,
                                            bool above, uint32_t *listed) {
-    static const uint32_t lanes[SPATIALI_BLOCK] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     const uint32_t flip = above ? spatiali_first_bits(SPATIALI_WIDTH) : 0;
     size_t found = 0;
     uint32_t i = 0;
@@ -1160,7 +1203,7 @@ SPATIALI_OP uint32_t spatiali_list_side_on(const spatiali_record *records, uint3
                                                                            : v.z,
                                                                spatiali_splat(pivot))) ^
                                flip;
-        spatiali_pack(listed + found, spatiali_or(spatiali_loadu(lanes), spatiali_splatu(i)), flags);
+        spatiali_pack(listed + found, spatiali_or(spatiali_loadu(spatiali_lane_numbers), spatiali_splatu(i)), flags);
         found += spatiali_count(flags);
     }
     for (; i < count; i++) {

@@ -173,7 +173,7 @@ typedef struct spatial_match {
 /* A neighbourhood of the caller's own (line of sight, threat, ...). Gets, a chunk at a time, every
  * candidate that passed the built-in tests and writes a score for each: lower ranks first, NaN or
  * +infinity rejects. `asker` is the batch row, 0 in a single query. May query the grid, not change it.
- * Candidates come in no set order, perhaps twice, and the jobs of a batch call it at the same time. */
+ * Candidates come in no set order, and the jobs of a batch call it at the same time. */
 typedef void spatial_score_fn(void *user, uint32_t asker, const spatial_match *candidates, uint32_t count,
                               float *scores);
 

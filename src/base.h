@@ -19,7 +19,9 @@
 #define SPATIALI_MSVC
 #include <intrin.h>
 #pragma float_control(precise, on, push)
+#pragma fp_contract(off) /* which has no push, and so may stay off for the rest of the file */
 #define SPATIALI_INLINE static __forceinline
+#define SPATIALI_APART static __declspec(noinline)
 #define SPATIALI_ALIGNED __declspec(align(64))
 #define SPATIALI_TARGET(features)
 #define SPATIALI_UNROLL
@@ -29,7 +31,14 @@
 #define SPATIALI_PREFETCH(address) __prefetch(address)
 #endif
 #else
+/* Unoptimised, forced inlining gives a kernel a frame of hundreds of KB. MinGW needs it all the same, since it
+ * misaligns wide vectors that are passed by value. */
+#if defined(__OPTIMIZE__) || (defined(__MINGW32__) && !defined(__clang__))
 #define SPATIALI_INLINE static inline __attribute__((always_inline, unused))
+#else
+#define SPATIALI_INLINE static inline __attribute__((unused))
+#endif
+#define SPATIALI_APART static __attribute__((noinline))
 #define SPATIALI_ALIGNED __attribute__((aligned(64)))
 #define SPATIALI_TARGET(features) __attribute__((target(features)))
 #ifdef __clang__
@@ -41,7 +50,7 @@
 #endif
 
 /* Hides a product from the optimiser, which could otherwise fuse it with the next addition whatever
- * the pragmas say. WebAssembly has no such instruction, and MSVC uses it only under /fp:contract. */
+ * the pragmas say. WebAssembly has no such instruction, and MSVC heeds its pragma. */
 #if defined(SPATIALI_MSVC) || defined(__wasm__)
 #define SPATIALI_UNFUSED(product) (void)0
 #elif defined(__SSE2__) && defined(__SSE_MATH__)

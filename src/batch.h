@@ -30,7 +30,6 @@ typedef struct spatiali_plan {
 struct spatial_batch {
     uint32_t layout; /* first in every release */
     int32_t failure; /* atomic: a status */
-
     uint64_t max_list_ids;
     spatiali_plan plan;
     spatiali_memory memory;
@@ -47,5 +46,4 @@ typedef struct spatiali_group {
     uint32_t rows[SPATIALI_BLOCK];
     uint32_t count;
     uint32_t tests; /* those that the gathered candidates need */
-
 } spatiali_group;

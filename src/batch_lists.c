@@ -26,7 +26,10 @@ static bool spatiali_next_chunk(spatiali_writer *writer, uint32_t count) {
     const uint32_t wanted = (count < 4 * SPATIALI_SMALLEST_CHUNK ? 3 * count : count) + 2;
     uint32_t size = 0;
     while ((uint32_t)SPATIALI_SMALLEST_CHUNK << size < wanted) size++;
-    spatiali_chunk *chunk = spatiali_atomic_pop(batch->chunks.unused + size);
+    spatiali_chunk *chunk = NULL;
+    for (uint32_t larger = size; !chunk && larger < SPATIALI_CHUNK_SIZES; larger++) {
+        chunk = spatiali_atomic_pop(batch->chunks.unused + larger);
+    }
     if (!chunk) {
         /* Some to spare, so that a later frame whose lists pack a little worse does not allocate. */
         const bool wants_spare = size < 4 && writer->allocated_count++ % 8 == 0;
@@ -38,7 +41,7 @@ static bool spatiali_next_chunk(spatiali_writer *writer, uint32_t count) {
         return false;
     }
     writer->next = (spatial_id *)(chunk + 1) + 1;
-    writer->room = ((uint32_t)SPATIALI_SMALLEST_CHUNK << size) - 1;
+    writer->room = ((uint32_t)SPATIALI_SMALLEST_CHUNK << chunk->size) - 1;
     return true;
 }
 
@@ -51,25 +54,31 @@ SPATIALI_INLINE void spatiali_keep_list(spatiali_writer *writer, uint32_t row, u
     const uint32_t used = spatiali_minu(count + 1, writer->room);
     writer->next += used;
     writer->room -= used;
+    writer->unreported_ids += count;
 }
 
-/* By a single query. One that does not fit has counted its hits, and is asked again with room for them. */
-static bool spatiali_list_alone(spatiali_writer *writer, const spatiali_probe *probe, uint32_t row) {
-    const spatiali_plan *const plan = &writer->batch->plan;
-    spatiali_wishes wishes = spatiali_wishes_of(&plan->query);
-    wishes.asker = row;
+SPATIALI_INLINE spatial_hits spatiali_ask_into(const spatiali_writer *writer, const spatiali_probe *probe,
+                                               const spatiali_wishes *wishes, uint32_t room) {
     spatiali_probe own = *probe;
-    spatial_hits hits = {writer->next, writer->room, NULL, 0, 0};
-    spatiali_within(plan->grid, &own, &wishes, &hits);
-    writer->unreported_ids += hits.total;
+    spatial_hits hits = {writer->next, room, NULL, 0, 0};
+    spatiali_within(writer->batch->plan.grid, &own, wishes, &hits);
+    return hits;
+}
+
+/* By a single query. One that does not fit has counted its hits, and is asked again with room for them. A score
+ * callback must see each candidate once, so there the candidates are always counted first. */
+static bool spatiali_list_alone(spatiali_writer *writer, const spatiali_probe *probe, uint32_t row) {
+    spatiali_wishes wishes = spatiali_wishes_of(&writer->batch->plan.query);
+    wishes.asker = row;
+    spatiali_wishes unscored = wishes;
+    unscored.score = NULL;
+    spatial_hits hits = spatiali_ask_into(writer, probe, &unscored, wishes.score ? 0 : writer->room);
     if (hits.total > hits.count) {
-        if (!spatiali_next_chunk(writer, hits.total)) return false;
-        const spatial_hits roomier = {writer->next, writer->room, NULL, 0, 0};
-        hits = roomier;
-        spatiali_within(plan->grid, &own, &wishes, &hits);
+        if (hits.total > writer->room && !spatiali_next_chunk(writer, hits.total)) return false;
+        hits = spatiali_ask_into(writer, probe, &wishes, writer->room);
     }
     if (hits.count > 0) spatiali_keep_list(writer, row, hits.count);
-    return true;
+    return writer->unreported_ids < SPATIALI_SMALLEST_CHUNK || spatiali_report(writer);
 }
 
 static bool spatiali_list_group(spatiali_writer *writer, spatiali_group *group) {
@@ -97,9 +106,8 @@ static bool spatiali_list_group(spatiali_writer *writer, spatiali_group *group) 
             spatiali_sort_ids(backend, writer->next, count, &pool);
         }
         spatiali_keep_list(writer, group->rows[i], count);
-        writer->unreported_ids += count;
     }
-    return true;
+    return writer->unreported_ids < SPATIALI_SMALLEST_CHUNK || spatiali_report(writer);
 }
 
 static void spatiali_run_lists(spatial_batch *batch, spatiali_job *job) {

@@ -137,6 +137,7 @@ static void spatiali_run_nearest(const spatial_batch *batch, const spatiali_job 
     const uint32_t count = job->count;
     const uint32_t fewest = 3; /* askers for which a shared walk beats their own */
     const bool shares = !plan->query.score && plan->k <= SPATIALI_POOL_K;
+    const bool is_tiny = plan->grid->census.count <= 2 * plan->k + 32; /* so that no bet could save much */
     spatiali_wishes wishes = spatiali_wishes_of(&plan->query);
     spatiali_hunch hunch = {0, 0};
     SPATIALI_ALIGNED spatiali_group group;
@@ -151,7 +152,7 @@ static void spatiali_run_nearest(const spatial_batch *batch, const spatiali_job 
             for (size_t at = 0; at < row_bytes; at += SPATIALI_CACHE_LINE) SPATIALI_PREFETCH(row + at);
             SPATIALI_PREFETCH(row + row_bytes - 1);
         }
-        float radius = hunch.radius;
+        float radius = is_tiny ? SPATIALI_MAX_RADIUS : hunch.radius;
         for (uint32_t bets = 0; shares && bets < 3 && group.count >= fewest; bets++) {
             if (!spatiali_bet(plan, &group, spatiali_trial_limit(radius, plan->probe.tests))) break;
             radius = spatiali_minf(radius + fabsf(radius) / 2, SPATIALI_MAX_RADIUS);

@@ -128,9 +128,9 @@ static spatial_status spatiali_build(spatial_grid *grid, const spatiali_settings
         if (bad_row) *bad_row = survey.row;
         return survey.status;
     }
-    /* An eighth to spare, so that the first few newcomers do not make the map grow. */
+    /* Some to spare, so that the first few newcomers do not make the map grow. */
     if (!spatiali_resize_ids(&grid->ids, &grid->memory, survey.direct_count + survey.direct_count / 8,
-                             2 * survey.hashed_count + survey.hashed_count / 2)) {
+                             2 * survey.hashed_count + survey.hashed_count / 2 + 32)) {
         return SPATIAL_ERROR_MEMORY;
     }
     grid->settings = *settings;

@@ -71,10 +71,57 @@ static uint32_t *spatiali_add_images(uint32_t *end, const spatiali_tile *tile, c
     return spatiali_add_span(end, tile, hull_lower, hull_upper, 0);
 }
 
-SPATIALI_INLINE uint32_t *spatiali_add_near(uint32_t *end, const spatiali_tile *tile, const spatiali_probe *probe) {
-    const float reach = spatiali_reach(probe, tile->bounds.body_radius);
+/* A cone narrower than a half-space fills only part of the box around its reach. */
+static uint32_t *spatiali_add_view(uint32_t *end, const spatiali_tile *tile, const spatiali_probe *probe, float reach) {
+    const spatiali_cone cone = spatiali_cone_of(probe);
+    float sides[2][4] = {{0, 0, 0, 0}, {0, 0, 0, 0}};
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        const float across = sqrtf(fabsf(1 - cone.axis[axis] * cone.axis[axis])) * cone.sine + SPATIALI_CONE_SLACK;
+        for (uint32_t side = 0; side < 2; side++) {
+            const float sign = side ? 1.0f : -1.0f, along = sign * cone.axis[axis];
+            const float share =
+                along >= cone.cosine ? 1 : spatiali_clamp(along * cone.cosine + across, SPATIALI_CONE_SLACK, 1);
+            sides[side][axis] = probe->lower[axis] + sign * (share * reach + SPATIALI_BLURRED);
+        }
+    }
+    return spatiali_add_span(end, tile, sides[0], sides[1], 0);
+}
+
+SPATIALI_INLINE uint32_t *spatiali_add_within(uint32_t *end, const spatiali_tile *tile, const spatiali_probe *probe,
+                                              float reach) {
     if (probe->tests & SPATIALI_WRAP) return spatiali_add_images(end, tile, probe, reach);
+    if ((probe->tests & SPATIALI_CONE) && probe->edge > 0) return spatiali_add_view(end, tile, probe, reach);
     return spatiali_add_span(end, tile, probe->lower, probe->upper, reach);
+}
+
+/* The blocks of the giants, and those in reach of the other bodies, in order. */
+SPATIALI_APART uint32_t *spatiali_add_giants(uint32_t *end, const spatiali_tile *tile, const spatiali_probe *probe) {
+    const spatiali_extent *const extent = &tile->bounds.extent;
+    const float reach = spatiali_reach(probe, tile->giants.other_body_radius);
+    bool in_reach = true;
+    for (uint32_t axis = 0; axis < 3 && !(probe->tests & SPATIALI_WRAP); axis++) {
+        in_reach &=
+            probe->lower[axis] - reach <= extent->upper[axis] && probe->upper[axis] + reach >= extent->lower[axis];
+    }
+    spatiali_giants all = tile->giants;
+    for (const uint32_t *listed = in_reach ? spatiali_add_within(end, tile, probe, reach) : end; listed > end;) {
+        const uint32_t block = *--listed % SPATIALI_TILE_SLOTS / SPATIALI_BLOCK;
+        all.blocks[block / 32] |= 1u << block % 32;
+    }
+    for (uint32_t word = 0; word < SPATIALI_TILE_BLOCKS / 32; word++) {
+        for (uint32_t rest = all.blocks[word]; rest; rest &= rest - 1) {
+            *end++ = spatiali_place(tile, (word * 32 + spatiali_lowest_bit(rest)) * SPATIALI_BLOCK);
+        }
+    }
+    return end;
+}
+
+SPATIALI_INLINE uint32_t *spatiali_add_near(uint32_t *end, const spatiali_tile *tile, const spatiali_probe *probe) {
+    const uint32_t most_giants = SPATIALI_TILE_BLOCKS / 4; /* with more, a longer reach is usually cheaper */
+    if ((probe->tests & SPATIALI_SURFACE) && tile->giants.block_count - 1 < most_giants) {
+        return spatiali_add_giants(end, tile, probe);
+    }
+    return spatiali_add_within(end, tile, probe, spatiali_reach(probe, tile->bounds.body_radius));
 }
 
 /* From outside, a ball reaches only a cap of the tile: the gaps on two axes use up reach on the third. */

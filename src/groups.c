@@ -87,8 +87,7 @@ static const spatiali_record *spatiali_begin_groups(const spatial_batch *batch, 
     return records;
 }
 
-/* Fills the probes from the first of `count` records. Rows are scattered, so those of the next group are fetched now.
- */
+/* Fills the probes from the first of `count` records, and fetches the scattered headings of the next group. */
 static void spatiali_load_group(const spatiali_plan *plan, const spatiali_record *records, uint32_t count,
                                 spatiali_group *group) {
     const spatial_askers *const askers = &plan->askers;
@@ -141,10 +140,21 @@ static bool spatiali_gather_group(const spatiali_plan *plan, spatiali_group *gro
     group->tests = plan->askers.layers.data ? all.tests : all.tests & ~(uint32_t)SPATIALI_LAYERS;
     if (plan->matches && grid->census.has_bodies) all.tests |= SPATIALI_BODIES;
 
+    all.tests &= ~(uint32_t)SPATIALI_CONE; /* that is the first asker's */
+
+    /* Askers that are far apart for their reach would walk all that lies between them, however little of it passes. */
+    const spatiali_extent extent = {{all.lower[0], all.lower[1], all.lower[2]},
+                                    {all.upper[0], all.upper[1], all.upper[2]}};
+    const uint32_t most_blocks = 2 * SPATIALI_TILE_BLOCKS;
+    uint32_t block_count = 0;
     spatiali_gathered *const gathered = &group->gathered;
     gathered->count = 0;
     spatiali_walk walk;
     for (spatiali_begin_walk(&walk, grid); spatiali_advance(&walk, grid, &all, SPATIALI_WALK_BLOCKS);) {
+        block_count += walk.block_count;
+        if (block_count > most_blocks && spatiali_shape_of(&extent).length[0] > 3 * spatiali_reach(&all, 0)) {
+            return false;
+        }
         if (!SPATIALI_RUN(grid->backend, gather, grid->tree.tiles, walk.blocks, walk.block_count, &all, gathered)) {
             return false;
         }

@@ -61,7 +61,9 @@ SPATIALI_INLINE void spatiali_set_place(spatiali_ids *ids, spatial_id id, uint32
 #define SPATIALI_AHEAD 12
 
 SPATIALI_INLINE void spatiali_expect_id(const spatiali_ids *ids, spatial_id id) {
-    SPATIALI_PREFETCH(spatiali_buckets(ids) + spatiali_home_bucket(ids, id));
+    if (id >= ids->direct_count && ids->bucket_count > 0) {
+        SPATIALI_PREFETCH(spatiali_buckets(ids) + spatiali_home_bucket(ids, id));
+    }
 }
 
 /* Closes the gap with later buckets, so that there are no tombstones to clear out some day. */

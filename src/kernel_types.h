@@ -17,6 +17,8 @@
 #define SPATIALI_RELATIVE_SLACK 4e-6f
 #define SPATIALI_ABSOLUTE_SLACK 4e-19f
 
+static const uint32_t spatiali_lane_numbers[SPATIALI_BLOCK] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+
 /* Sixteen slots of a tile, a cache line to each lane. Kernels take whole blocks: testing a few entities
  * too many costs less than masking them. */
 typedef struct spatiali_block {
@@ -109,6 +111,27 @@ SPATIALI_INLINE void spatiali_stand(spatiali_probe *probe, const float position[
     const float padded[4] = {position[0], position[1], position[2], 0};
     memcpy(probe->lower, padded, sizeof padded);
     memcpy(probe->upper, padded, sizeof padded);
+}
+
+/* A probe's cone in plain terms, for ruling out whole regions. It is good to about a thousandth of a radian. */
+typedef struct spatiali_cone {
+    float axis[3]; /* of length 1 */
+    float cosine, sine;
+} spatiali_cone;
+
+#define SPATIALI_CONE_SLACK 4e-3f
+#define SPATIALI_BLURRED 1e-16f /* closer than this, squares are too coarse for a view to rule anything out */
+
+SPATIALI_INLINE spatiali_cone spatiali_cone_of(const spatiali_probe *probe) {
+    const float *const h = probe->heading;
+    const float length2 = h[0] * h[0] + h[1] * h[1] + h[2] * h[2];
+    spatiali_cone cone = {{1, 0, 0}, -1, 0}; /* all around */
+    if (length2 <= 0) return cone;
+    const float length = sqrtf(length2), cosine2 = spatiali_minf(fabsf(probe->edge) / length2, 1);
+    for (uint32_t axis = 0; axis < 3; axis++) cone.axis[axis] = h[axis] / length;
+    cone.cosine = probe->edge < 0 ? -sqrtf(cosine2) : sqrtf(cosine2);
+    cone.sine = sqrtf(1 - cosine2);
+    return cone;
 }
 
 /* For each asker of a group, its best k + 1 candidates by a truncated key whose low bits are the slot. */

@@ -1,18 +1,19 @@
 /* ---- The live index: one entity at a time ----
  *
- * No change does more than a tile's worth of work, unless the id map must grow. A full tile splits, a worn
- * one is sorted again, and a sparse one hands its entities to its neighbours. */
+ * A full tile splits, a worn one is sorted again, and a sparse one hands its entities to its neighbours. So no
+ * change touches the entities of more than a few tiles, unless the id map must grow. */
 
 #define SPATIALI_FULL 1920  /* a tile splits here: its last few holes would be far from most arrivals */
 #define SPATIALI_SPARSE 680 /* and dissolves here: higher saves memory, but tiles then dissolve and split more */
 
 SPATIALI_INLINE bool spatiali_holds(const spatiali_extent *extent, const float position[3]) {
-    bool holds = true;
+    float depth = FLT_MAX; /* a difference keeps its sign however it rounds */
     SPATIALI_UNROLL
     for (uint32_t axis = 0; axis < 3; axis++) {
-        holds &= (position[axis] >= extent->lower[axis]) & (position[axis] <= extent->upper[axis]);
+        depth = spatiali_minf(
+            depth, spatiali_minf(position[axis] - extent->lower[axis], extent->upper[axis] - position[axis]));
     }
-    return holds;
+    return depth >= 0;
 }
 
 /* Copies a tile's entities to the scratch. */
@@ -109,17 +110,22 @@ SPATIALI_INLINE void spatiali_vacate(spatiali_tile *tile, uint32_t slot) {
     tile->count--;
 }
 
-/* Shrinks the bounds at once when a tile loses its largest body, lest a passing giant slow all that it touched. */
-static void spatiali_lose_body(spatial_grid *grid, spatiali_tile *tile, float body_radius) {
-    if (body_radius <= 0 || body_radius < tile->bounds.body_radius) return;
+/* Shrinks the bounds at once when a slot held a tile's largest body or the last of a layer, lest such an entity
+ * slow every tile that it has passed through. Usually another like it is only a few slots on. */
+static void spatiali_lose_details(spatial_grid *grid, spatiali_tile *tile, uint32_t slot, float body_radius,
+                                  uint32_t layers) {
+    const float wanted = body_radius < tile->bounds.body_radius ? 0 : body_radius;
+    const uint32_t end = spatiali_end_slot(tile);
     float largest = 0;
-    for (uint32_t slot = 0; slot < spatiali_end_slot(tile); slot++) {
-        if (SPATIALI_AT(tile, id, slot) != SPATIAL_NONE) {
-            largest = spatiali_maxf(largest, tile->slots.body_radius[slot]);
-        }
-        if (largest >= body_radius) return;
+    for (uint32_t left = end; left > 0 && (largest < wanted || layers != 0);
+         left--, slot = slot + 1 == end ? 0 : slot + 1) {
+        if (SPATIALI_AT(tile, id, slot) == SPATIAL_NONE) continue;
+        largest = spatiali_maxf(largest, tile->slots.body_radius[slot]);
+        layers &= ~tile->slots.layers[slot];
     }
-    tile->bounds.body_radius = largest;
+    if (largest >= wanted && layers == 0) return;
+    if (largest < wanted) tile->bounds.body_radius = largest;
+    tile->bounds.layers &= ~layers;
     spatiali_refit(&grid->tree, tile);
 }
 
@@ -154,7 +160,9 @@ static void spatiali_drain(spatial_grid *grid, spatiali_tile *tile) {
 
 static void spatiali_depart(spatial_grid *grid, spatiali_tile *tile, uint32_t slot) {
     spatiali_vacate(tile, slot);
-    if (grid->census.has_bodies) spatiali_lose_body(grid, tile, tile->slots.body_radius[slot]);
+    if (spatiali_is_detailed(grid)) {
+        spatiali_lose_details(grid, tile, slot, tile->slots.body_radius[slot], tile->slots.layers[slot]);
+    }
     if (tile->count < SPATIALI_SPARSE && grid->tree.tile_count > 1) spatiali_drain(grid, tile);
     if (tile->count == 0) {
         spatiali_retire(grid, tile);
@@ -164,8 +172,8 @@ static void spatiali_depart(spatial_grid *grid, spatiali_tile *tile, uint32_t sl
 }
 
 /* A move out of the tile's bounds, and perhaps to another tile. */
-static spatial_status spatiali_relocate(spatial_grid *grid, spatiali_tile *tile, uint32_t slot, spatial_id id, float x,
-                                        float y, float z) {
+SPATIALI_APART spatial_status spatiali_relocate(spatial_grid *grid, spatiali_tile *tile, uint32_t slot, spatial_id id,
+                                                float x, float y, float z) {
     const float position[3] = {x, y, z};
     spatiali_tile *const home = spatiali_home_with_room(grid, position, tile);
     if (!home) return SPATIAL_ERROR_MEMORY;
@@ -177,28 +185,27 @@ static spatial_status spatiali_relocate(spatial_grid *grid, spatiali_tile *tile,
     return SPATIAL_OK;
 }
 
-static void spatiali_change_cell(spatial_grid *grid, spatiali_tile *tile, uint32_t slot, uint32_t cell, spatial_id id,
-                                 float x, float y, float z) {
+SPATIALI_APART spatial_status spatiali_change_cell(spatial_grid *grid, spatiali_tile *tile, uint32_t slot,
+                                                   uint32_t cell, spatial_id id, float x, float y, float z) {
     const bool detailed = spatiali_is_detailed(grid);
-    const spatial_entity old = spatiali_entity_at(tile, slot, detailed),
-                         entity = {{x, y, z}, old.body_radius, old.layers};
+    const spatial_entity old = spatiali_entity_at(tile, slot, detailed);
+    const spatial_entity entity = {{x, y, z}, old.body_radius, old.layers};
     spatiali_make_hole(tile, slot);
     spatiali_put(tile, spatiali_open_slot(tile, cell, detailed, &grid->ids), id, &entity, detailed, &grid->ids);
+    spatiali_wear(grid, tile, SPATIALI_WEAR_OF_MOVE);
+    return SPATIAL_OK;
 }
 
 SPATIALI_INLINE spatial_status spatiali_move(spatial_grid *grid, spatial_id id, uint32_t place,
                                              const float position[3]) {
     spatiali_tile *const tile = spatiali_tile_at(grid, place);
     const uint32_t slot = place % SPATIALI_TILE_SLOTS, cell = spatiali_cell_of(&tile->layout, position);
-    if (!spatiali_holds(&tile->bounds.extent, position)) {
-        return spatiali_relocate(grid, tile, slot, id, position[0], position[1], position[2]);
-    }
-    if (slot - tile->start[cell] < (uint32_t)(tile->start[cell + 1] - tile->start[cell])) {
-        spatiali_set_position(tile, slot, position);
-    } else {
-        spatiali_change_cell(grid, tile, slot, cell, id, position[0], position[1], position[2]);
-    }
-    spatiali_wear(grid, tile, SPATIALI_WEAR_OF_MOVE);
+    const float x = position[0], y = position[1], z = position[2];
+    if (!spatiali_holds(&tile->bounds.extent, position)) return spatiali_relocate(grid, tile, slot, id, x, y, z);
+    const bool stays = slot - tile->start[cell] < (uint32_t)(tile->start[cell + 1] - tile->start[cell]);
+    if (!stays || tile->stamina <= 0) return spatiali_change_cell(grid, tile, slot, cell, id, x, y, z);
+    spatiali_set_position(tile, slot, position);
+    tile->stamina -= SPATIALI_WEAR_OF_MOVE;
     return SPATIAL_OK;
 }
 
@@ -238,13 +245,12 @@ static void spatiali_set_details(spatial_grid *grid, uint32_t place, const spati
     grid->census.has_layers |= entity->layers != 1;
     spatiali_tile *const tile = spatiali_tile_at(grid, place);
     const uint32_t slot = place % SPATIALI_TILE_SLOTS;
-    const float old_body_radius = tile->slots.body_radius[slot];
-    tile->slots.body_radius[slot] = entity->body_radius;
-    tile->slots.layers[slot] = entity->layers;
+    const spatial_entity old = spatiali_entity_at(tile, slot, true);
+    spatiali_put_details(tile, slot, entity);
     if (entity->body_radius > tile->bounds.body_radius || (entity->layers & ~tile->bounds.layers)) {
         spatiali_admit(&grid->tree, tile, entity);
     }
-    if (entity->body_radius < old_body_radius) spatiali_lose_body(grid, tile, old_body_radius);
+    spatiali_lose_details(grid, tile, slot, old.body_radius, old.layers);
 }
 
 SPATIALI_INLINE spatial_status spatiali_check_change(const spatial_grid *grid, spatial_id id, float position[3]) {
@@ -262,13 +268,26 @@ SPATIAL_API spatial_status spatial_add(spatial_grid *grid, spatial_id id, float 
     return spatiali_insert(grid, id, position[0], position[1], position[2]);
 }
 
-SPATIAL_API spatial_status spatial_update(spatial_grid *grid, spatial_id id, float x, float y, float z) {
+SPATIALI_APART spatial_status spatiali_update(spatial_grid *grid, spatial_id id, float x, float y, float z) {
     float position[3] = {x, y, z};
     const spatial_status status = spatiali_check_change(grid, id, position);
     if (status < 0) return status;
     const uint32_t place = spatiali_place_of(&grid->ids, id);
-    return place == SPATIAL_NONE ? spatiali_insert(grid, id, position[0], position[1], position[2])
-                                 : spatiali_move(grid, id, place, position);
+    if (place == SPATIAL_NONE) return spatiali_insert(grid, id, position[0], position[1], position[2]);
+    return spatiali_move(grid, id, place, position);
+}
+
+/* The usual case needs no stack frame, which lets the CPU overlap the cache misses of more calls. */
+SPATIAL_API spatial_status spatial_update(spatial_grid *grid, spatial_id id, float x, float y, float z) {
+    const float position[3] = {x, y, z};
+    if (spatiali_check_grid(grid) == SPATIAL_OK && id < grid->ids.direct_count && !grid->settings.wraps &&
+        spatiali_is_position(position)) {
+        const uint32_t place = spatiali_place_of(&grid->ids, id);
+        if (place != SPATIAL_NONE && !spatiali_tile_at(grid, place)->layout.is_graded) {
+            return spatiali_move(grid, id, place, position);
+        }
+    }
+    return spatiali_update(grid, id, x, y, z);
 }
 
 SPATIAL_API spatial_status spatial_remove(spatial_grid *grid, spatial_id id) {

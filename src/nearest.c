@@ -44,19 +44,17 @@ SPATIALI_INLINE float spatiali_radius_holding(float hits, uint32_t dimensions) {
 /* By chance a radius holds fewer than expected; one that expects this many rarely holds fewer than k. */
 SPATIALI_INLINE float spatiali_hits_for(uint32_t k) { return (float)k + 2.5f * sqrtf((float)k) + 1; }
 
-/* About how much of its surroundings a probe sees. */
-static float spatiali_share_seen(const spatiali_probe *probe) {
-    const float *const h = probe->heading;
-    const float length2 = h[0] * h[0] + h[1] * h[1] + h[2] * h[2];
-    if (length2 <= 0) return 1;
-    const float cosine = sqrtf(fabsf(probe->edge) / length2);
-    return spatiali_maxf(probe->edge > 0 ? 1 - cosine : 1 + cosine, 0.05f) / 2;
+/* About how much of its surroundings a probe sees: a cap of a ball, or a sector of a disc. */
+static float spatiali_share_seen(const spatiali_probe *probe, uint32_t dimensions) {
+    const float cap = spatiali_maxf(1 - spatiali_cone_of(probe).cosine, 2e-3f) / 2;
+    return dimensions == 3 ? cap : sqrtf(cap) * (0.64f + 0.3f * cap * cap);
 }
 
 /* A radius that should hold k hits. */
 SPATIALI_INLINE float spatiali_guess_radius(const spatiali_probe *probe, const spatiali_density *density, uint32_t k) {
-    const float hits =
-        probe->tests & SPATIALI_CONE ? spatiali_hits_for(k) / spatiali_share_seen(probe) : spatiali_hits_for(k);
+    const float hits = probe->tests & SPATIALI_CONE
+                           ? spatiali_hits_for(k) / spatiali_share_seen(probe, density->dimensions)
+                           : spatiali_hits_for(k);
     return spatiali_minf(density->spacing * spatiali_radius_holding(hits, density->dimensions), SPATIALI_MAX_RADIUS);
 }
 
@@ -116,8 +114,9 @@ static uint32_t spatiali_search_nearest_first(spatiali_search *search) {
         if (probe->tests & SPATIALI_SEGMENT) {
             end = spatiali_add_segment(blocks, tile, probe);
         } else {
-            end = key > 0 && !(probe->tests & SPATIALI_WRAP) ? spatiali_add_cap(blocks, tile, probe)
-                                                             : spatiali_add_near(blocks, tile, probe);
+            end = key > 0 && !(probe->tests & SPATIALI_WRAP) && probe->edge <= 0
+                      ? spatiali_add_cap(blocks, tile, probe)
+                      : spatiali_add_near(blocks, tile, probe);
         }
         spatiali_take(search, blocks, (uint32_t)(end - blocks), 0);
     }

@@ -47,17 +47,17 @@ SPATIALI_INLINE void spatiali_swap_records(spatiali_record *a, spatiali_record *
 }
 
 /* A stretch of records, and those of them that are on the wrong side of the pivot. */
-typedef struct spatiali_strays {
+typedef struct spatiali_misplaced {
     spatiali_record *records;
     uint32_t begin, end; /* in `listed` */
     uint32_t listed[256];
-} spatiali_strays;
+} spatiali_misplaced;
 
 /* Moves the records up to the pivot to the front, and counts them. It works inwards from both ends: the
  * kernel lists the misplaced records of a stretch at each, and they swap in pairs. */
 static uint32_t spatiali_partition(spatial_backend backend, spatiali_record *records, uint32_t count, uint32_t axis,
                                    float pivot) {
-    spatiali_strays low, high;
+    spatiali_misplaced low, high;
     const uint32_t most = sizeof low.listed / sizeof *low.listed;
     spatiali_record *first = records, *last = records + count; /* between them, none has been looked at */
     low.records = high.records = records;
@@ -103,7 +103,7 @@ static float spatiali_just_below(float value) { return value - spatiali_maxf(fab
 static uint32_t spatiali_cut(spatial_backend backend, spatiali_record *records, uint32_t count, uint32_t axis,
                              uint32_t least, uint32_t most);
 
-/* The value of a record that has about `rank` below it. */
+/* The value of a record that has about `rank` below it. This reorders them. */
 static float spatiali_pivot(spatial_backend backend, spatiali_record *records, uint32_t count, uint32_t axis,
                             uint32_t rank) {
     const uint32_t samples = spatiali_minu(count / 32 + 1, 1024), below = rank / (count / samples + 1);

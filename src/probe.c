@@ -19,8 +19,10 @@ SPATIALI_INLINE float spatiali_limit_of(float radius, uint32_t tests) {
 /* cos * |cos|, which falls from 1 to -1 as the angle goes from 0 to 180 degrees. The cosine is the sine of
  * the complement, by its series, so that no platform's libm has a say. */
 static double spatiali_signed_cosine2(double degrees) {
-    const double x = (90 - degrees) * 0.017453292519943295, x2 = x * x;
-    double sine = x, term = x;
+    double term = (90 - degrees) * 0.017453292519943295;
+    SPATIALI_UNFUSED(term);
+    const double x2 = term * term;
+    double sine = term;
     SPATIALI_UNROLL
     for (uint32_t power = 3; power <= 15; power += 2) {
         term *= x2 * (-1.0 / (power * (power - 1)));

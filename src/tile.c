@@ -20,6 +20,14 @@ typedef struct spatiali_bounds {
     uint32_t layers;   /* the union */
 } spatiali_bounds;
 
+/* Bodies that dwarf the spacing. While they are few, a query by surface reads their blocks outright, and
+ * reaches for the others only as far as the largest of those needs. */
+typedef struct spatiali_giants {
+    uint32_t blocks[SPATIALI_TILE_BLOCKS / 32]; /* a bit for each that has held one since the sort */
+    uint32_t block_count;
+    float other_body_radius;
+} spatiali_giants;
+
 struct spatiali_tile {
     spatiali_slots slots;
     spatiali_layout layout;
@@ -31,6 +39,7 @@ struct spatiali_tile {
     uint32_t parent;                          /* its lane in the tree */
     uint16_t start[SPATIALI_MAX_CELLS + 2];   /* each cell's first slot, then the end of the last, which ends a block */
     uint32_t holes[SPATIALI_TILE_SLOTS / 32]; /* a bit for each free slot */
+    spatiali_giants giants;
 };
 
 /* One slot of one of a block's lanes. */
@@ -62,13 +71,26 @@ SPATIALI_INLINE void spatiali_set_position(spatiali_tile *tile, uint32_t slot, c
     SPATIALI_AT(tile, position[2], slot) = position[2];
 }
 
+SPATIALI_INLINE void spatiali_put_details(spatiali_tile *tile, uint32_t slot, const spatial_entity *entity) {
+    spatiali_giants *const giants = &tile->giants;
+    tile->slots.body_radius[slot] = entity->body_radius;
+    tile->slots.layers[slot] = entity->layers;
+    if (entity->body_radius <= giants->other_body_radius) return;
+    if (entity->body_radius <= 2 * tile->layout.density.spacing) {
+        giants->other_body_radius = entity->body_radius;
+        return;
+    }
+    const uint32_t block = slot / SPATIALI_BLOCK;
+    giants->block_count += !(giants->blocks[block / 32] >> block % 32 & 1);
+    giants->blocks[block / 32] |= 1u << block % 32;
+}
+
 SPATIALI_INLINE void spatiali_put(spatiali_tile *tile, uint32_t slot, spatial_id id, const spatial_entity *entity,
                                   bool detailed, spatiali_ids *ids) {
     spatiali_set_position(tile, slot, entity->position);
     SPATIALI_AT(tile, id, slot) = id;
     if (detailed) {
-        tile->slots.body_radius[slot] = entity->body_radius;
-        tile->slots.layers[slot] = entity->layers;
+        spatiali_put_details(tile, slot, entity);
     }
     spatiali_set_place(ids, id, spatiali_place(tile, slot));
 }
@@ -98,6 +120,7 @@ static void spatiali_sort_tile(spatial_backend backend, spatiali_tile *tile, con
     SPATIALI_RUN(backend, bound, records, count, &bounds.extent);
     spatiali_binning binning;
     spatiali_lay_out(&tile->layout, backend, records, count, &bounds.extent, cell_size, &binning);
+    memset(&tile->giants, 0, sizeof tile->giants);
     tile->count = count;
     tile->stamina = (int32_t)((spare > 0 ? SPATIALI_STAMINA : SPATIALI_PACKED_STAMINA) * (count + 8));
 
@@ -115,7 +138,7 @@ static void spatiali_sort_tile(spatial_backend backend, spatiali_tile *tile, con
     const bool detailed = columns.body_radius.data || columns.layers.data;
     for (uint32_t i = 0; i < count; i++) {
         const spatiali_record *const record = records + i;
-        if (ids->bucket_count > 0 && i + SPATIALI_AHEAD < count) {
+        if (ids->bucket_count > SPATIALI_TILE_SLOTS && i + SPATIALI_AHEAD < count) {
             spatiali_expect_id(ids, spatiali_uint_at(&columns.id, record[SPATIALI_AHEAD].row, 0));
         }
         spatial_entity entity = {{record->position[0], record->position[1], record->position[2]}, 0, 1};

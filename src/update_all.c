@@ -1,19 +1,29 @@
 /* ---- Updating many entities: one by one when they are few, else by building again ---- */
 
-/* Checks every row, and counts those whose id is new. */
-static uint32_t spatiali_survey_update(const spatial_grid *grid, const spatial_entities *entities,
-                                       spatiali_survey *survey) {
+static uint32_t spatiali_count_newcomers(const spatial_grid *grid, const spatial_uints *id_column, uint32_t count) {
+    const spatiali_ids ids = grid->ids;
+    const spatial_uints column = *id_column;
+    uint32_t newcomers = 0;
+    for (uint32_t row = 0; row < count; row++) {
+        if (ids.hashed_count > 0 && row + SPATIALI_AHEAD < count) {
+            spatiali_expect_id(&ids, spatiali_uint_at(&column, row + SPATIALI_AHEAD, 0));
+        }
+        newcomers += spatiali_place_of(&ids, spatiali_uint_at(&column, row, row)) == SPATIAL_NONE;
+    }
+    return newcomers;
+}
+
+static void spatiali_survey_update(const spatial_grid *grid, const spatial_entities *entities,
+                                   spatiali_survey *survey) {
     const spatiali_details details = spatiali_details_of(entities);
     spatiali_survey_details(&details, entities->count, survey);
-    const bool moves = spatiali_has_vectors(&entities->position);
     const uint32_t misplaced = spatiali_first_above(&entities->position, 0, survey->row, SPATIAL_MAX_COORDINATE);
     if (misplaced < survey->row) spatiali_refuse_row(survey, misplaced, SPATIAL_ERROR_POSITION);
-    uint32_t newcomers = 0, row = 0;
-    for (const uint32_t end = survey->row; row < end && (moves || newcomers == 0); row++) {
-        newcomers += spatiali_place_of(&grid->ids, spatiali_uint_at(&details.id, row, row)) == SPATIAL_NONE;
+    for (uint32_t row = 0; !spatiali_has_vectors(&entities->position) && row < survey->row; row++) {
+        if (spatiali_place_of(&grid->ids, spatiali_uint_at(&details.id, row, row)) == SPATIAL_NONE) {
+            spatiali_refuse_row(survey, row, SPATIAL_ERROR_UNKNOWN_ID);
+        }
     }
-    if (!moves && newcomers > 0) spatiali_refuse_row(survey, row - 1, SPATIAL_ERROR_UNKNOWN_ID);
-    return newcomers;
 }
 
 static spatial_status spatiali_update_each(spatial_grid *grid, const spatial_entities *entities) {
@@ -62,6 +72,15 @@ static bool spatiali_inherits(const spatial_grid *grid, const spatial_entities *
 /* Stands in the id map, until the build, for an entity that is in the staging. No tile has this place. */
 #define SPATIALI_STAGED (SPATIAL_NONE - 1)
 
+SPATIALI_INLINE void spatiali_expect_row(const spatial_grid *grid, spatial_id id, bool inherits) {
+    spatiali_expect_id(&grid->ids, id);
+    const uint32_t place = inherits && id < grid->ids.direct_count ? spatiali_place_of(&grid->ids, id) : SPATIAL_NONE;
+    if (place >= SPATIALI_STAGED) return;
+    const spatiali_slots *const slots = &spatiali_tile_at(grid, place)->slots;
+    SPATIALI_PREFETCH(slots->body_radius + place % SPATIALI_TILE_SLOTS);
+    SPATIALI_PREFETCH(slots->layers + place % SPATIALI_TILE_SLOTS);
+}
+
 /* Stages the last row of each id, then the entities that no row names. Returns the new census. */
 static spatiali_census spatiali_stage_all(spatial_grid *grid, const spatial_entities *entities,
                                           const spatiali_staging *staging) {
@@ -74,6 +93,10 @@ static spatiali_census spatiali_stage_all(spatial_grid *grid, const spatial_enti
     for (uint32_t row = entities->count; row-- > 0;) {
         const spatial_id id = spatiali_uint_at(&details.id, row, row);
         const uint32_t place = spatiali_place_of(&grid->ids, id);
+        if (row >= SPATIALI_AHEAD) {
+            spatiali_expect_row(grid, spatiali_uint_at(&details.id, row - SPATIALI_AHEAD, row - SPATIALI_AHEAD),
+                                inherits);
+        }
         if (place == SPATIALI_STAGED) continue;
         spatiali_set_place(&grid->ids, id, SPATIALI_STAGED);
         spatial_entity entity = {{0, 0, 0}, 0, 1};
@@ -130,10 +153,17 @@ SPATIAL_API spatial_status spatial_update_all(spatial_grid *grid, const spatial_
     const bool moves = spatiali_has_vectors(&entities->position);
     const bool names_all =
         !entities->id.data && entities->count >= grid->census.count && spatiali_ids_are_rows(&grid->census);
-    if (moves && names_all && !spatiali_inherits(grid, entities)) return spatial_build(grid, entities, bad_row);
+    const uint32_t newcomers = names_all ? entities->count - grid->census.count
+                                         : spatiali_count_newcomers(grid, &entities->id, entities->count);
+    if (moves && entities->count - newcomers == grid->census.count && !spatiali_inherits(grid, entities)) {
+        /* Unless an id repeats, the rows replace all that the grid holds. */
+        const spatial_status built = spatial_build(grid, entities, bad_row);
+        if (built != SPATIAL_ERROR_DUPLICATE_ID) return built;
+        if (bad_row) *bad_row = SPATIAL_NONE;
+    }
 
     spatiali_survey survey;
-    const uint32_t newcomers = spatiali_survey_update(grid, entities, &survey);
+    spatiali_survey_update(grid, entities, &survey);
     if (survey.status < 0) {
         if (bad_row) *bad_row = survey.row;
         return survey.status;

@@ -82,12 +82,40 @@ SPATIALI_OP uint32_t spatiali_test_boxes_with(const spatiali_boxes *boxes, uint3
     return flags & spatiali_first_bits(count);
 }
 
+/* Flags the boxes whose bounding spheres may meet the probe's cone. */
+SPATIALI_OP uint32_t spatiali_boxes_in_view(const spatiali_boxes *boxes, uint32_t count, const spatiali_probe *probe) {
+    const spatiali_cone cone = spatiali_cone_of(probe);
+    const spatiali_v3 apex = spatiali_splat3(probe->lower);
+    uint32_t flags = 0;
+    for (uint32_t i = 0; i < count; i += SPATIALI_WIDTH) {
+        const spatiali_v3 lower = spatiali_load3(boxes->lower[0] + i, boxes->lower[1] + i, boxes->lower[2] + i);
+        const spatiali_v3 upper = spatiali_load3(boxes->upper[0] + i, boxes->upper[1] + i, boxes->upper[2] + i);
+        /* All lengths are doubled. */
+        const spatiali_v3 centre = spatiali_sub3(spatiali_sub3(lower, apex), spatiali_sub3(apex, upper)),
+                          size = spatiali_sub3(upper, lower);
+        const spatiali_vf d2 = spatiali_dot(centre, centre), ahead = spatiali_dot(centre, spatiali_splat3(cone.axis));
+        const spatiali_vf aside = spatiali_sqrt(spatiali_abs(spatiali_sub(d2, spatiali_mul(ahead, ahead))));
+        spatiali_vf outside = spatiali_sub(spatiali_mul(aside, spatiali_splat(cone.cosine)),
+                                           spatiali_mul(ahead, spatiali_splat(cone.sine)));
+        if (cone.cosine > SPATIALI_CONE_SLACK) outside = spatiali_max(outside, spatiali_sub(spatiali_splat(0), ahead));
+        const spatiali_vf radius =
+            spatiali_add(spatiali_sqrt(spatiali_dot(size, size)), spatiali_splat(SPATIALI_BLURRED));
+        const spatiali_vf slack =
+            spatiali_mul(spatiali_add(spatiali_sqrt(d2), radius), spatiali_splat(SPATIALI_CONE_SLACK));
+        flags |= spatiali_flags(spatiali_at_most(outside, spatiali_add(radius, slack))) << i;
+    }
+    return flags;
+}
+
 /* Writes each box's least key, and flags the boxes that may hold a hit. */
 SPATIALI_KERNEL uint32_t spatiali_test_boxes(const spatiali_boxes *boxes, uint32_t count, const spatiali_probe *probe,
                                              float *keys) {
     const uint32_t tests = probe->tests & (SPATIALI_SURFACE | SPATIALI_LAYERS | SPATIALI_WRAP | SPATIALI_SEGMENT);
-    return tests ? spatiali_test_boxes_with(boxes, count, probe, tests, keys)
-                 : spatiali_test_boxes_with(boxes, count, probe, 0, keys);
+    if (!probe->tests) return spatiali_test_boxes_with(boxes, count, probe, 0, keys);
+    const uint32_t flags = spatiali_test_boxes_with(boxes, count, probe, tests, keys);
+    const bool worth_a_look =
+        (probe->tests & (SPATIALI_CONE | SPATIALI_WRAP)) == SPATIALI_CONE && (flags & (flags - 1));
+    return worth_a_look ? flags & spatiali_boxes_in_view(boxes, count, probe) : flags;
 }
 
 SPATIALI_OP uint32_t spatiali_keys_up_to(const float *keys, uint32_t open, float limit) {

@@ -50,9 +50,23 @@ SPATIALI_OP void spatiali_sort_front(spatiali_pool *pool, uint32_t count) {
     }
 }
 
+/* The best of one vector of hits, without a loop to mispredict. False when it takes the ids to tell. */
+SPATIALI_OP bool spatiali_keep_least(spatiali_pool *pool) {
+    const spatiali_mask used = spatiali_below(spatiali_loadu(spatiali_lane_numbers), spatiali_splatu(pool->count));
+    const spatiali_vf keys = spatiali_select(used, spatiali_load(pool->key), spatiali_splat(FLT_MAX));
+    const uint32_t least =
+        spatiali_flags(spatiali_both(used, spatiali_at_most(keys, spatiali_splat(spatiali_least_lane(keys)))));
+    if (spatiali_count(least) != 1) return false;
+    pool->key[0] = pool->key[spatiali_lowest_bit(least)];
+    pool->id[0] = pool->id[spatiali_lowest_bit(least)];
+    pool->count = 1;
+    return true;
+}
+
 /* Leaves the best k hits, in order. Each round sorts a few more than k, then drops from the rest all that
  * the k-th precedes. */
 SPATIALI_KERNEL void spatiali_keep_best(spatiali_pool *pool, uint32_t k) {
+    if (k == 1 && pool->count <= SPATIALI_WIDTH && spatiali_keep_least(pool)) return;
     const uint32_t front =
         spatiali_minu(spatiali_divide_up(2 * k + 6, SPATIALI_WIDTH) * SPATIALI_WIDTH, 2 * SPATIALI_POOL_K);
     uint32_t count = pool->count;

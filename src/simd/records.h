@@ -58,7 +58,6 @@ SPATIALI_KERNEL void spatiali_number_cells(const spatiali_record *records, uint3
 
 SPATIALI_OP uint32_t spatiali_list_side_on(const spatiali_record *records, uint32_t count, uint32_t axis, float pivot,
                                            bool above, uint32_t *listed) {
-    static const uint32_t lanes[SPATIALI_BLOCK] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     const uint32_t flip = above ? spatiali_first_bits(SPATIALI_WIDTH) : 0;
     size_t found = 0;
     uint32_t i = 0;
@@ -69,7 +68,7 @@ SPATIALI_OP uint32_t spatiali_list_side_on(const spatiali_record *records, uint3
                                                                            : v.z,
                                                                spatiali_splat(pivot))) ^
                                flip;
-        spatiali_pack(listed + found, spatiali_or(spatiali_loadu(lanes), spatiali_splatu(i)), flags);
+        spatiali_pack(listed + found, spatiali_or(spatiali_loadu(spatiali_lane_numbers), spatiali_splatu(i)), flags);
         found += spatiali_count(flags);
     }
     for (; i < count; i++) {
