@@ -1825,7 +1825,7 @@ static bool spatiali_prune(spatiali_tree *tree, const spatiali_tile *tile) {
     return true;
 }
 
-/* ---- Tiles in order of nearness ---- */
+/* ---- Descents: tiles in order of nearness, and the choice of a tile for a position ---- */
 
 typedef struct spatiali_level {
     float key[SPATIALI_BLOCK];
@@ -1886,6 +1886,77 @@ static spatiali_tile *spatiali_nearest_tile(const spatiali_tree *tree, spatial_b
         nearest = tile;
         if (key <= 0) break;
         probe.limit = key * 0.999f; /* past its equals, of which a pile has many */
+    }
+    return nearest;
+}
+
+SPATIALI_INLINE spatiali_extent spatiali_stretched(spatiali_extent extent, const float position[3]) {
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        extent.lower[axis] = spatiali_minf(extent.lower[axis], position[axis]);
+        extent.upper[axis] = spatiali_maxf(extent.upper[axis], position[axis]);
+    }
+    return extent;
+}
+
+/* Along the axis where it is largest. */
+static float spatiali_way_to(const spatiali_extent *extent, const float position[3]) {
+    float way = 0;
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        way = spatiali_maxf(way,
+                            spatiali_maxf(extent->lower[axis] - position[axis], position[axis] - extent->upper[axis]));
+    }
+    return way;
+}
+
+/* The volume that two extents share, with each side padded so that flat ones have some. */
+static double spatiali_overlap(const spatiali_extent *a, const spatiali_extent *b, float padding) {
+    double volume = 1;
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        const float side =
+            spatiali_minf(a->upper[axis], b->upper[axis]) - spatiali_maxf(a->lower[axis], b->lower[axis]);
+        if (side < 0) return 0;
+        volume *= (double)(side + padding);
+    }
+    SPATIALI_UNFUSED(volume);
+    return volume;
+}
+
+/* For a position outside every tile. The nearest may have to grow across others, as when entities come line by
+ * line, and each query there would pay for it. Of it and those, this picks the one whose growth overlaps least. */
+static spatiali_tile *spatiali_tile_to_grow(const spatiali_tree *tree, spatial_backend backend, const float position[3],
+                                            spatiali_tile *nearest, const spatiali_tile *shunned) {
+    enum { most_rivals = 8 };
+    const spatiali_extent grown = spatiali_stretched(nearest->bounds.extent, position);
+    spatiali_probe probe;
+    memset(&probe, 0, sizeof probe);
+    memcpy(probe.lower, grown.lower, sizeof grown.lower);
+    memcpy(probe.upper, grown.upper, sizeof grown.upper);
+    const float padding = nearest->layout.density.spacing, way = spatiali_way_to(&nearest->bounds.extent, position);
+    const float farthest =
+        way < 16 * padding ? way + way + padding : FLT_MAX; /* a short step is no reason for a long one */
+    spatiali_tile *rivals[most_rivals] = {nearest}, *tile;
+    uint32_t count = 1;
+    float key = 0;
+    spatiali_descent descent;
+    spatiali_begin_descent(&descent, tree, backend, &probe);
+    while (count < most_rivals && (tile = spatiali_next_nearest(&descent, tree, backend, &probe, &key)) != NULL) {
+        const spatiali_extent *const other = &tile->bounds.extent;
+        if (tile == nearest || tile == shunned || spatiali_way_to(other, position) > farthest) continue;
+        if (spatiali_overlap(&grown, other, padding) > spatiali_overlap(&nearest->bounds.extent, other, padding)) {
+            rivals[count++] = tile;
+        }
+    }
+    double least = DBL_MAX;
+    for (uint32_t i = 0; count > 1 && i < count; i++) {
+        const spatiali_extent *const before = &rivals[i]->bounds.extent, after = spatiali_stretched(*before, position);
+        double growth = 0;
+        for (uint32_t j = 0; j < count; j++) {
+            const spatiali_extent *const other = &rivals[j]->bounds.extent;
+            if (j != i) growth += spatiali_overlap(&after, other, padding) - spatiali_overlap(before, other, padding);
+        }
+        if (growth >= least) continue;
+        least = growth;
+        nearest = rivals[i];
     }
     return nearest;
 }
@@ -2247,13 +2318,16 @@ static bool spatiali_split(spatial_grid *grid, spatiali_tile *tile) {
     return true;
 }
 
-/* The tile nearest to a position, other than `shunned`; there is one. Changes tend to come in bunches, so the
+/* The tile for a position, other than `shunned`; there is one. Changes tend to come in bunches, so the
  * last answer is tried first. */
 static spatiali_tile *spatiali_home(spatial_grid *grid, const float position[3], const spatiali_tile *shunned) {
     spatiali_tree *const tree = &grid->tree;
     spatiali_tile *tile = tree->tiles[tree->last_home < tree->tile_count ? tree->last_home : 0];
     if (tile == shunned || !spatiali_holds(&tile->bounds.extent, position)) {
         tile = spatiali_nearest_tile(tree, grid->backend, position, FLT_MAX, shunned);
+        if (!spatiali_holds(&tile->bounds.extent, position)) {
+            tile = spatiali_tile_to_grow(tree, grid->backend, position, tile, shunned);
+        }
         tree->last_home = tile->index;
     }
     return tile;
@@ -3925,9 +3999,8 @@ static uint64_t spatiali_atomic_add(uint64_t *total, uint64_t more) {
 
 static spatiali_chunk *spatiali_atomic_pop(spatiali_chunk **cursor) {
     spatiali_chunk *chunk = __atomic_load_n(cursor, __ATOMIC_RELAXED);
-    while (chunk &&
-           !__atomic_compare_exchange_n(cursor, &chunk, chunk->next, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
-        continue;
+    while (chunk) {
+        if (__atomic_compare_exchange_n(cursor, &chunk, chunk->next, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) break;
     }
     return chunk;
 }

@@ -50,9 +50,8 @@ static uint64_t spatiali_atomic_add(uint64_t *total, uint64_t more) {
 
 static spatiali_chunk *spatiali_atomic_pop(spatiali_chunk **cursor) {
     spatiali_chunk *chunk = __atomic_load_n(cursor, __ATOMIC_RELAXED);
-    while (chunk &&
-           !__atomic_compare_exchange_n(cursor, &chunk, chunk->next, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
-        continue;
+    while (chunk) {
+        if (__atomic_compare_exchange_n(cursor, &chunk, chunk->next, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) break;
     }
     return chunk;
 }

@@ -69,13 +69,16 @@ static bool spatiali_split(spatial_grid *grid, spatiali_tile *tile) {
     return true;
 }
 
-/* The tile nearest to a position, other than `shunned`; there is one. Changes tend to come in bunches, so the
+/* The tile for a position, other than `shunned`; there is one. Changes tend to come in bunches, so the
  * last answer is tried first. */
 static spatiali_tile *spatiali_home(spatial_grid *grid, const float position[3], const spatiali_tile *shunned) {
     spatiali_tree *const tree = &grid->tree;
     spatiali_tile *tile = tree->tiles[tree->last_home < tree->tile_count ? tree->last_home : 0];
     if (tile == shunned || !spatiali_holds(&tile->bounds.extent, position)) {
         tile = spatiali_nearest_tile(tree, grid->backend, position, FLT_MAX, shunned);
+        if (!spatiali_holds(&tile->bounds.extent, position)) {
+            tile = spatiali_tile_to_grow(tree, grid->backend, position, tile, shunned);
+        }
         tree->last_home = tile->index;
     }
     return tile;

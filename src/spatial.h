@@ -68,6 +68,7 @@
 #include "layout.c"
 #include "tile.c"
 #include "tree.c"
+#include "descent.c"
 #include "grid.c"
 #include "live.c"
 #include "build.c"
