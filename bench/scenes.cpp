@@ -164,6 +164,10 @@ Source transformed(const Source &source, float scale, float offset) {
     });
 }
 
+Source in_lines(const Source &source) {
+    return edited(source, [](Scene &scene, Random &) { std::sort(scene.points.begin(), scene.points.end()); });
+}
+
 Source with_strays(const Source &source) {
     return edited(source, [](Scene &scene, Random &random) {
         for (int stray = 0; stray < 8; stray++) {

@@ -61,6 +61,7 @@ Source pile(size_t count);
 Source from_file(const std::string &path); // "x y z" on each line
 
 Source transformed(const Source &source, float scale, float offset);
+Source in_lines(const Source &source); // rows in order of x, then y, then z
 Source with_strays(const Source &source);
 Source with_bodies(const Source &source, float giant_radius = 0);
 Source with_layers(const Source &source); // each entity in one of four

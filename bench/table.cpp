@@ -220,6 +220,7 @@ Section cliffs() {
     add_queries("added", "Filled by add", even, 1, added);
     add_queries("added-small", "Filled by add, unit 1e-4", transformed(even, 1e-4F, 0), 1e-4F, added);
     add_queries("added-large", "Filled by add, unit 1e5", transformed(even, 1e5F, 0), 1e5F, added);
+    add_queries("added-lines", "Filled by add, line by line", in_lines(lattice(usual_count)), 1, added);
     add_queries("walked", "After 200 frames of walking", walking(usual_count, 200), 1, updated);
     add_queries("drifted", "After 100 frames of drifting away", drifting(even, 100), 1, updated);
     add_queries("migrated", "After 100 frames of moving clusters", moving_clusters(usual_count, 100), 0.1F, updated);
@@ -263,6 +264,8 @@ Section relative_costs() {
         twins("copy", "Copy, against memcpy of 20 bytes an entity", 2, memcpys(even, 20), copies(even)),
         twins("diagonal", "All hits on a diagonal segment, against one along x", 3,
               segment_queries(bodies, {26, 0, 0}, 32), segment_queries(bodies, {15, 15, 15}, 32)),
+        twins("narrow-view", "8 nearest in a 10 degree view, against all around", {}, queries(even, nearest(8)),
+              queries(even, {8, INFINITY, 10})),
         twins("any-wide", "Anything within 15, against within 2", 3, any_queries(even, 2), any_queries(even, 15)),
     };
     return {"costs", "One operation against another", Section::costs, rows};

@@ -14,7 +14,7 @@ Key key_of(std::array<double, 3> position, double step, spatial_status expected 
 
 // Accepts everyone and notes their ids.
 void tally(void *user, uint32_t, const spatial_match *candidates, uint32_t count, float *scores) {
-    for (uint32_t i = 0; i < count; i++) static_cast<std::set<spatial_id> *>(user)->insert(candidates[i].id);
+    for (uint32_t i = 0; i < count; i++) static_cast<std::multiset<spatial_id> *>(user)->insert(candidates[i].id);
     std::fill_n(scores, count, 0.0f);
 }
 
@@ -128,7 +128,7 @@ TEST_CASE("a box holds its faces and may be flat", "[queries]") {
 TEST_CASE("asking whether anything is there stops early", "[queries]") {
     ON_EVERY_BACKEND(desc);
     const Grid grid(scattered(50000, 1), desc);
-    std::set<spatial_id> scored;
+    std::multiset<spatial_id> scored;
     spatial_query query = query_at(origin);
     query.score = tally;
     query.score_user = &scored;
@@ -138,13 +138,13 @@ TEST_CASE("asking whether anything is there stops early", "[queries]") {
     CHECK(scored.size() < 1000);
 }
 
-TEST_CASE("a score callback gets every candidate and no one else", "[queries]") {
+TEST_CASE("a score callback gets every candidate once, and no one else", "[queries]") {
     ON_EVERY_BACKEND(desc);
     const Grid grid(scattered(9000, 2), desc);
-    spatial_query query = facing({1, 0, 0}, 200, query_at({9, 9, 9}, 8));
+    spatial_query query = facing({1, 0, 0}, 200, query_at({9, 9, 9}, 14));
     const Ids candidates = sorted(grid.within(query));
-    REQUIRE(candidates.size() > 1000);
-    std::set<spatial_id> scored;
+    REQUIRE(candidates.size() > 4096);
+    std::multiset<spatial_id> scored;
     query.score = tally;
     query.score_user = &scored;
     Matches matches;

@@ -31,6 +31,18 @@ TEST_CASE("steady frames allocate nothing", "[memory]") {
     CHECK(ledger.requests == warm);
 }
 
+TEST_CASE("short lists reuse the room of long ones", "[memory]") {
+    const Points points = scattered(9000, 8), places = scattered(200, 9, 20);
+    const Grid grid(points);
+    Ledger ledger;
+    Batch batch(ledger.batch_desc());
+    REQUIRE(batch.run_lists(grid, query_at(origin), askers_at(places)) == SPATIAL_OK);
+    const uint64_t warm = ledger.requests;
+    REQUIRE(batch.run_lists(grid, query_at(origin, 3), askers_at(places)) == SPATIAL_OK);
+    CHECK(!batch.lists_are_empty(200));
+    CHECK(ledger.requests == warm);
+}
+
 TEST_CASE("single queries never allocate", "[memory]") {
     Ledger ledger;
     const Grid grid(scattered(9000, 3), ledger.grid_desc());

@@ -106,6 +106,31 @@ TEST_CASE("a grid with a tree of several levels matches the plain loop as it dra
     t.require_agreement();
 }
 
+TEST_CASE("narrow views, wandering giants and a passing layer match the plain loop", "[properties]") {
+    const uint32_t count = 30000;
+    const Points points = scattered(count, 21), places = scattered(400, 22, 40), headings = scattered(400, 23, 2);
+    Trial t;
+    build(t, points);
+    for (uint32_t turn = 0; turn < 400; turn++) {
+        const spatial_id giant = turn % 40;
+        trial_set_body_radius(&t, giant, turn % 3 ? 0.1f * static_cast<float>(turn % 150) : 0);
+        trial_set_layers(&t, giant, turn % 7 ? 1 : 2);
+        trial_update(&t, (giant + 20) % 40, points[100 + turn].data());
+
+        const Point place = {places[turn][0] - 5, places[turn][1] - 5, places[turn][2] - 5};
+        const Point heading = {headings[turn][0] - 1, headings[turn][1] - 1, turn % 4 ? headings[turn][2] - 1 : 0};
+        const float fovs[] = {0.5f, 10, 60, 179.9f, 180, 200, 360};
+        for (const uint32_t flags : {0u, uint32_t{SPATIAL_BY_SURFACE}}) {
+            spatial_query query = facing(heading, fovs[turn % 7], query_at(place, turn % 2 ? 2 : 30, flags));
+            query.layers = turn % 5 ? SPATIAL_ALL_LAYERS : 2;
+            trial_within(&t, &query, {count, true});
+            query.radius = INFINITY;
+            trial_nearest(&t, &query, 1 + turn % 9);
+        }
+    }
+    t.require_agreement();
+}
+
 TEST_CASE("a flock matches the plain loop for every k", "[properties]") {
     const bool lattice = GENERATE(false, true);
     Points points = scattered(300, 11, 7);
