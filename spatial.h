@@ -763,7 +763,7 @@ SPATIALI_INLINE bool spatiali_is_zeroed(const uint32_t *words, size_t bytes) {
 #define SPATIALI_GATHERED 1024 /* candidates that one group of askers may share; bounds a job's stack */
 #define SPATIALI_GROUP_K 32    /* the largest k for which askers go in the lanes */
 #define SPATIALI_POOL_K 64     /* the largest k that is ranked by counting, and not in a heap */
-#define SPATIALI_POOL 512
+#define SPATIALI_POOL 512      /* hits that may wait to be ranked or delivered; bounds a query's stack */
 
 /* A slot without an entity has this x. From any valid position that is beyond the largest radius, yet
  * its square is finite, so kernels test such slots like any other. */
@@ -2637,8 +2637,8 @@ static void spatiali_survey_repeats(const spatial_uints *ids, uint32_t *words, s
     if (row >= count) return;
     memset(words, 0xFF, word_count * sizeof *words);
     for (row = 0; row < survey->row; row++) {
-        const spatial_id id = spatiali_uint_at(ids, row, 0),
-                         later = spatiali_uint_at(ids, spatiali_minu(row + SPATIALI_AHEAD, count - 1), 0);
+        const spatial_id id = spatiali_uint_at(ids, row, 0);
+        const spatial_id later = spatiali_uint_at(ids, spatiali_minu(row + SPATIALI_AHEAD, count - 1), 0);
         SPATIALI_PREFETCH(words + spatiali_pick(spatiali_scramble(later), word_count));
         uint32_t index = spatiali_pick(spatiali_scramble(id), word_count);
         while (words[index] != SPATIAL_NONE && words[index] != id) index = index + 1 == word_count ? 0 : index + 1;
@@ -4190,8 +4190,8 @@ static void spatiali_load_group(const spatiali_plan *plan, const spatiali_record
     group->count = spatiali_minu(count, SPATIALI_BLOCK);
     for (uint32_t i = 0; i < group->count; i++) {
         spatiali_probe *const probe = group->probes + i;
-        const uint32_t row = group->rows[i] = records[i].row,
-                       next_row = records[spatiali_minu(i + SPATIALI_BLOCK, count - 1)].row;
+        const uint32_t row = group->rows[i] = records[i].row;
+        const uint32_t next_row = records[spatiali_minu(i + SPATIALI_BLOCK, count - 1)].row;
         spatiali_stand(probe, records[i].position);
         probe->limit = base->limit;
         probe->exclude = excludes_row ? row : base->exclude;
@@ -4230,7 +4230,6 @@ static bool spatiali_gather_group(const spatiali_plan *plan, spatiali_group *gro
     spatiali_unwrap_if_clear(&all, grid);
     group->tests = plan->askers.layers.data ? all.tests : all.tests & ~(uint32_t)SPATIALI_LAYERS;
     if (plan->matches && grid->census.has_bodies) all.tests |= SPATIALI_BODIES;
-
     all.tests &= ~(uint32_t)SPATIALI_CONE; /* that is the first asker's */
 
     /* Askers that are far apart for their reach would walk all that lies between them, however little of it passes. */
@@ -4636,8 +4635,8 @@ static bool spatiali_follows_grid(const spatiali_plan *plan) {
     const spatial_grid *const grid = plan->grid;
     if (!(plan->query.flags & SPATIAL_EXCLUDE_ROW) || !spatiali_has_vectors(&plan->askers.position)) return false;
     for (uint32_t i = 0; i < 16; i++) {
-        const uint32_t row = spatiali_pick(spatiali_scramble(i), plan->askers.count),
-                       place = spatiali_place_of(&grid->ids, row);
+        const uint32_t row = spatiali_pick(spatiali_scramble(i), plan->askers.count);
+        const uint32_t place = spatiali_place_of(&grid->ids, row);
         const spatial_entity entity = spatiali_entity_in(grid, place);
         const float spacing = spatiali_tile_at(grid, place)->layout.density.spacing;
         float position[3];

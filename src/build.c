@@ -61,8 +61,8 @@ static void spatiali_survey_repeats(const spatial_uints *ids, uint32_t *words, s
     if (row >= count) return;
     memset(words, 0xFF, word_count * sizeof *words);
     for (row = 0; row < survey->row; row++) {
-        const spatial_id id = spatiali_uint_at(ids, row, 0),
-                         later = spatiali_uint_at(ids, spatiali_minu(row + SPATIALI_AHEAD, count - 1), 0);
+        const spatial_id id = spatiali_uint_at(ids, row, 0);
+        const spatial_id later = spatiali_uint_at(ids, spatiali_minu(row + SPATIALI_AHEAD, count - 1), 0);
         SPATIALI_PREFETCH(words + spatiali_pick(spatiali_scramble(later), word_count));
         uint32_t index = spatiali_pick(spatiali_scramble(id), word_count);
         while (words[index] != SPATIAL_NONE && words[index] != id) index = index + 1 == word_count ? 0 : index + 1;

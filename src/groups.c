@@ -99,8 +99,8 @@ static void spatiali_load_group(const spatiali_plan *plan, const spatiali_record
     group->count = spatiali_minu(count, SPATIALI_BLOCK);
     for (uint32_t i = 0; i < group->count; i++) {
         spatiali_probe *const probe = group->probes + i;
-        const uint32_t row = group->rows[i] = records[i].row,
-                       next_row = records[spatiali_minu(i + SPATIALI_BLOCK, count - 1)].row;
+        const uint32_t row = group->rows[i] = records[i].row;
+        const uint32_t next_row = records[spatiali_minu(i + SPATIALI_BLOCK, count - 1)].row;
         spatiali_stand(probe, records[i].position);
         probe->limit = base->limit;
         probe->exclude = excludes_row ? row : base->exclude;
@@ -139,7 +139,6 @@ static bool spatiali_gather_group(const spatiali_plan *plan, spatiali_group *gro
     spatiali_unwrap_if_clear(&all, grid);
     group->tests = plan->askers.layers.data ? all.tests : all.tests & ~(uint32_t)SPATIALI_LAYERS;
     if (plan->matches && grid->census.has_bodies) all.tests |= SPATIALI_BODIES;
-
     all.tests &= ~(uint32_t)SPATIALI_CONE; /* that is the first asker's */
 
     /* Askers that are far apart for their reach would walk all that lies between them, however little of it passes. */

@@ -6,7 +6,7 @@
 #define SPATIALI_GATHERED 1024 /* candidates that one group of askers may share; bounds a job's stack */
 #define SPATIALI_GROUP_K 32    /* the largest k for which askers go in the lanes */
 #define SPATIALI_POOL_K 64     /* the largest k that is ranked by counting, and not in a heap */
-#define SPATIALI_POOL 512
+#define SPATIALI_POOL 512      /* hits that may wait to be ranked or delivered; bounds a query's stack */
 
 /* A slot without an entity has this x. From any valid position that is beyond the largest radius, yet
  * its square is finite, so kernels test such slots like any other. */

@@ -82,8 +82,8 @@ static bool spatiali_follows_grid(const spatiali_plan *plan) {
     const spatial_grid *const grid = plan->grid;
     if (!(plan->query.flags & SPATIAL_EXCLUDE_ROW) || !spatiali_has_vectors(&plan->askers.position)) return false;
     for (uint32_t i = 0; i < 16; i++) {
-        const uint32_t row = spatiali_pick(spatiali_scramble(i), plan->askers.count),
-                       place = spatiali_place_of(&grid->ids, row);
+        const uint32_t row = spatiali_pick(spatiali_scramble(i), plan->askers.count);
+        const uint32_t place = spatiali_place_of(&grid->ids, row);
         const spatial_entity entity = spatiali_entity_in(grid, place);
         const float spacing = spatiali_tile_at(grid, place)->layout.density.spacing;
         float position[3];
