@@ -1057,8 +1057,8 @@ static uint32_t spatiali_partition(spatial_backend backend, spatiali_record *rec
     low.begin = low.end = high.begin = high.end = 0;
     while (first < last) {
         if (low.begin == low.end) {
-            const uint32_t size =
-                spatiali_minu((uint32_t)(last - first + (high.begin == high.end)) >> (high.begin == high.end), most);
+            const uint32_t unseen = (uint32_t)(last - first); /* half is left for the other end, if it needs more */
+            const uint32_t size = spatiali_minu(high.begin == high.end ? (unseen + 1) / 2 : unseen, most);
             low.records = first;
             low.begin = 0;
             low.end = SPATIALI_RUN(backend, list_side, first, size, axis, pivot, true, low.listed);
@@ -1932,8 +1932,8 @@ static spatiali_tile *spatiali_tile_to_grow(const spatiali_tree *tree, spatial_b
     memcpy(probe.lower, grown.lower, sizeof grown.lower);
     memcpy(probe.upper, grown.upper, sizeof grown.upper);
     const float padding = nearest->layout.density.spacing, way = spatiali_way_to(&nearest->bounds.extent, position);
-    const float farthest =
-        way < 16 * padding ? way + way + padding : FLT_MAX; /* a short step is no reason for a long one */
+    /* A short step is no reason for another tile to take a long one. */
+    const float farthest = way < 16 * padding ? way + way + padding : FLT_MAX;
     spatiali_tile *rivals[most_rivals] = {nearest}, *tile;
     uint32_t count = 1;
     float key = 0;
@@ -4279,6 +4279,10 @@ static bool spatiali_report(spatiali_writer *writer) {
     return spatiali_atomic_load(&batch->failure) == SPATIAL_OK;
 }
 
+SPATIALI_INLINE bool spatiali_keep_going(spatiali_writer *writer) {
+    return writer->unreported_ids < SPATIALI_SMALLEST_CHUNK || spatiali_report(writer);
+}
+
 /* Moves on to a chunk with room for `count` ids, and for several such lists unless they are long. */
 static bool spatiali_next_chunk(spatiali_writer *writer, uint32_t count) {
     spatial_batch *const batch = writer->batch;
@@ -4333,12 +4337,14 @@ static bool spatiali_list_alone(spatiali_writer *writer, const spatiali_probe *p
     spatiali_wishes unscored = wishes;
     unscored.score = NULL;
     spatial_hits hits = spatiali_ask_into(writer, probe, &unscored, wishes.score ? 0 : writer->room);
-    if (hits.total > hits.count) {
+    if (!wishes.score && hits.total > writer->batch->max_list_ids) {
+        writer->unreported_ids += hits.total; /* too long even alone, so it must not get its room */
+    } else if (hits.total > hits.count) {
         if (hits.total > writer->room && !spatiali_next_chunk(writer, hits.total)) return false;
         hits = spatiali_ask_into(writer, probe, &wishes, writer->room);
     }
     if (hits.count > 0) spatiali_keep_list(writer, row, hits.count);
-    return writer->unreported_ids < SPATIALI_SMALLEST_CHUNK || spatiali_report(writer);
+    return spatiali_keep_going(writer);
 }
 
 static bool spatiali_list_group(spatiali_writer *writer, spatiali_group *group) {
@@ -4354,7 +4360,6 @@ static bool spatiali_list_group(spatiali_writer *writer, spatiali_group *group) 
         return true;
     }
     const uint32_t candidates = group->gathered.count;
-
     for (uint32_t i = 0; i < group->count && candidates > 0; i++) {
         if (writer->room < candidates + SPATIALI_BLOCK && !spatiali_next_chunk(writer, candidates + SPATIALI_BLOCK)) {
             return false;
@@ -4367,7 +4372,7 @@ static bool spatiali_list_group(spatiali_writer *writer, spatiali_group *group) 
         }
         spatiali_keep_list(writer, group->rows[i], count);
     }
-    return writer->unreported_ids < SPATIALI_SMALLEST_CHUNK || spatiali_report(writer);
+    return spatiali_keep_going(writer);
 }
 
 static void spatiali_run_lists(spatial_batch *batch, spatiali_job *job) {

@@ -19,6 +19,10 @@ static bool spatiali_report(spatiali_writer *writer) {
     return spatiali_atomic_load(&batch->failure) == SPATIAL_OK;
 }
 
+SPATIALI_INLINE bool spatiali_keep_going(spatiali_writer *writer) {
+    return writer->unreported_ids < SPATIALI_SMALLEST_CHUNK || spatiali_report(writer);
+}
+
 /* Moves on to a chunk with room for `count` ids, and for several such lists unless they are long. */
 static bool spatiali_next_chunk(spatiali_writer *writer, uint32_t count) {
     spatial_batch *const batch = writer->batch;
@@ -73,12 +77,14 @@ static bool spatiali_list_alone(spatiali_writer *writer, const spatiali_probe *p
     spatiali_wishes unscored = wishes;
     unscored.score = NULL;
     spatial_hits hits = spatiali_ask_into(writer, probe, &unscored, wishes.score ? 0 : writer->room);
-    if (hits.total > hits.count) {
+    if (!wishes.score && hits.total > writer->batch->max_list_ids) {
+        writer->unreported_ids += hits.total; /* too long even alone, so it must not get its room */
+    } else if (hits.total > hits.count) {
         if (hits.total > writer->room && !spatiali_next_chunk(writer, hits.total)) return false;
         hits = spatiali_ask_into(writer, probe, &wishes, writer->room);
     }
     if (hits.count > 0) spatiali_keep_list(writer, row, hits.count);
-    return writer->unreported_ids < SPATIALI_SMALLEST_CHUNK || spatiali_report(writer);
+    return spatiali_keep_going(writer);
 }
 
 static bool spatiali_list_group(spatiali_writer *writer, spatiali_group *group) {
@@ -94,7 +100,6 @@ static bool spatiali_list_group(spatiali_writer *writer, spatiali_group *group) 
         return true;
     }
     const uint32_t candidates = group->gathered.count;
-
     for (uint32_t i = 0; i < group->count && candidates > 0; i++) {
         if (writer->room < candidates + SPATIALI_BLOCK && !spatiali_next_chunk(writer, candidates + SPATIALI_BLOCK)) {
             return false;
@@ -107,7 +112,7 @@ static bool spatiali_list_group(spatiali_writer *writer, spatiali_group *group) 
         }
         spatiali_keep_list(writer, group->rows[i], count);
     }
-    return writer->unreported_ids < SPATIALI_SMALLEST_CHUNK || spatiali_report(writer);
+    return spatiali_keep_going(writer);
 }
 
 static void spatiali_run_lists(spatial_batch *batch, spatiali_job *job) {

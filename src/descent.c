@@ -105,8 +105,8 @@ static spatiali_tile *spatiali_tile_to_grow(const spatiali_tree *tree, spatial_b
     memcpy(probe.lower, grown.lower, sizeof grown.lower);
     memcpy(probe.upper, grown.upper, sizeof grown.upper);
     const float padding = nearest->layout.density.spacing, way = spatiali_way_to(&nearest->bounds.extent, position);
-    const float farthest =
-        way < 16 * padding ? way + way + padding : FLT_MAX; /* a short step is no reason for a long one */
+    /* A short step is no reason for another tile to take a long one. */
+    const float farthest = way < 16 * padding ? way + way + padding : FLT_MAX;
     spatiali_tile *rivals[most_rivals] = {nearest}, *tile;
     uint32_t count = 1;
     float key = 0;

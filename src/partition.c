@@ -64,8 +64,8 @@ static uint32_t spatiali_partition(spatial_backend backend, spatiali_record *rec
     low.begin = low.end = high.begin = high.end = 0;
     while (first < last) {
         if (low.begin == low.end) {
-            const uint32_t size =
-                spatiali_minu((uint32_t)(last - first + (high.begin == high.end)) >> (high.begin == high.end), most);
+            const uint32_t unseen = (uint32_t)(last - first); /* half is left for the other end, if it needs more */
+            const uint32_t size = spatiali_minu(high.begin == high.end ? (unseen + 1) / 2 : unseen, most);
             low.records = first;
             low.begin = 0;
             low.end = SPATIALI_RUN(backend, list_side, first, size, axis, pivot, true, low.listed);
