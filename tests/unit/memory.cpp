@@ -139,6 +139,11 @@ TEST_CASE("lists of a trillion ids are refused within the limit's memory", "[mem
 
     REQUIRE(batch.run_lists(grid, query_at(origin, 1), askers_at({{1, 1, 1}, {9, 9, 9}})) == SPATIAL_OK);
     CHECK((batch.list(0).size() == pile.size() && batch.list(1).empty()));
+
+    Ledger small_ledger;
+    Batch small(small_ledger.batch_desc(1000));
+    CHECK(small.run_lists(grid, query_at(origin, 1), askers_at({{1, 1, 1}})) == SPATIAL_ERROR_LIMIT);
+    CHECK(small_ledger.peak_bytes < 100000);
 }
 
 TEST_CASE("lists may fill the limit but not pass it", "[memory][batches]") {
