@@ -118,6 +118,7 @@ void Grid::ask_all(const Question &question, const Points &headings, Answers *an
 void Grid::ask_each(const Question &question, const Points &places, Answers *answers) {
     const bool plain = !question.by_surface && question.layers == SPATIAL_ALL_LAYERS;
     spatial_query query = query_for(question);
+    if (question.fov_degrees < 360) std::fill_n(query.heading, 3, 1.F); // every asker faces along the diagonal
     spatial_hits hits = room_for_all();
     matches.resize(question.k);
     for (const Point &p : places) {
