@@ -5268,6 +5268,7 @@ SPATIAL_API const char *spatial_status_text(spatial_status status) {
 #undef spatiali_with_details
 #undef spatiali_load_block
 #undef spatiali_load_gathered
+#undef spatiali_append_hits
 #undef spatiali_scan_with
 #undef spatiali_scan
 #undef spatiali_gather_with

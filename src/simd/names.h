@@ -76,6 +76,7 @@
 #define spatiali_with_details SPATIALI_NAME(with_details)
 #define spatiali_load_block SPATIALI_NAME(load_block)
 #define spatiali_load_gathered SPATIALI_NAME(load_gathered)
+#define spatiali_append_hits SPATIALI_NAME(append_hits)
 #define spatiali_scan_with SPATIALI_NAME(scan_with)
 #define spatiali_scan SPATIALI_NAME(scan)
 #define spatiali_gather_with SPATIALI_NAME(gather_with)

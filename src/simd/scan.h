@@ -27,6 +27,16 @@ SPATIALI_OP spatiali_entities spatiali_load_gathered(const spatiali_gathered *fr
     return spatiali_with_details(position, from->id + slot, from->body_radius + slot, from->layers + slot, tests);
 }
 
+/* Appends the hits of one vector to those `found` so far, and returns the new count. */
+SPATIALI_OP size_t spatiali_append_hits(const spatiali_askers *asker, const spatiali_entities *entities, uint32_t tests,
+                                        spatial_id *ids, float *keys, size_t found) {
+    spatiali_vf key;
+    const uint32_t flags = spatiali_flags(spatiali_passes(asker, entities, tests, &key));
+    spatiali_pack(ids + found, entities->id, flags);
+    if (keys) spatiali_pack(keys + found, spatiali_as_bits(key), flags);
+    return found + spatiali_count(flags);
+}
+
 SPATIALI_OP uint32_t spatiali_scan_with(spatiali_tile *const *tiles, const uint32_t *blocks, uint32_t block_count,
                                         const spatiali_probe *probe, uint32_t tests, spatial_id *ids, float *keys) {
     const spatiali_askers asker = spatiali_splat_probe(probe);
@@ -34,11 +44,7 @@ SPATIALI_OP uint32_t spatiali_scan_with(spatiali_tile *const *tiles, const uint3
     for (uint32_t b = 0; b < block_count; b++) {
         for (size_t i = 0; i < SPATIALI_BLOCK; i += SPATIALI_WIDTH) {
             const spatiali_entities entities = spatiali_load_block(tiles, blocks[b], i, tests);
-            spatiali_vf key;
-            const uint32_t flags = spatiali_flags(spatiali_passes(&asker, &entities, tests, &key));
-            spatiali_pack(ids + found, entities.id, flags);
-            if (keys) spatiali_pack(keys + found, spatiali_as_bits(key), flags);
-            found += spatiali_count(flags);
+            found = spatiali_append_hits(&asker, &entities, tests, ids, keys, found);
         }
     }
     return (uint32_t)found;
@@ -94,11 +100,7 @@ SPATIALI_OP uint32_t spatiali_sift_with(const spatiali_gathered *gathered, uint3
     size_t found = 0;
     for (size_t slot = begin; slot < end; slot += SPATIALI_WIDTH) {
         const spatiali_entities entities = spatiali_load_gathered(gathered, slot, tests);
-        spatiali_vf key;
-        const uint32_t flags = spatiali_flags(spatiali_passes(&asker, &entities, tests, &key));
-        spatiali_pack(ids + found, entities.id, flags);
-        if (keys) spatiali_pack(keys + found, spatiali_as_bits(key), flags);
-        found += spatiali_count(flags);
+        found = spatiali_append_hits(&asker, &entities, tests, ids, keys, found);
     }
     return (uint32_t)found;
 }
