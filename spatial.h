@@ -755,6 +755,108 @@ SPATIALI_INLINE bool spatiali_is_zeroed(const uint32_t *words, size_t bytes) {
     return any == 0;
 }
 
+/* ---- Atomics, through compiler built-ins, since C99 has none ----
+ *
+ * All are relaxed: they order no other memory. The caller's scheduler publishes what jobs write.
+ *     add               returns the new total
+ *     replace_pointer   is a compare-and-swap, and returns whether it found `expected` */
+
+#ifdef SPATIALI_MSVC
+
+SPATIALI_INLINE int32_t spatiali_atomic_load(const int32_t *word) { return *(const volatile int32_t *)word; }
+SPATIALI_INLINE void spatiali_atomic_store(int32_t *word, int32_t value) {
+    _InterlockedExchange((volatile long *)word, value);
+}
+
+/* By compare-and-swap, since 32-bit x86 has no 64-bit atomic addition. */
+SPATIALI_INLINE uint64_t spatiali_atomic_add(uint64_t *total, uint64_t more) {
+    for (__int64 seen = 0, was;; seen = was) {
+        was = _InterlockedCompareExchange64((volatile __int64 *)total, seen + (__int64)more, seen);
+        if (was == seen) return (uint64_t)was + more;
+    }
+}
+
+SPATIALI_INLINE void *spatiali_atomic_load_pointer(void *const *pointer) { return *(void *const volatile *)pointer; }
+SPATIALI_INLINE bool spatiali_atomic_replace_pointer(void **pointer, void *expected, void *desired) {
+    return _InterlockedCompareExchangePointer((void *volatile *)pointer, desired, expected) == expected;
+}
+
+#else
+
+SPATIALI_INLINE int32_t spatiali_atomic_load(const int32_t *word) { return __atomic_load_n(word, __ATOMIC_RELAXED); }
+/* NOLINTBEGIN(readability-non-const-parameter): the check does not see these built-ins write */
+SPATIALI_INLINE void spatiali_atomic_store(int32_t *word, int32_t value) {
+    __atomic_store_n(word, value, __ATOMIC_RELAXED);
+}
+SPATIALI_INLINE uint64_t spatiali_atomic_add(uint64_t *total, uint64_t more) {
+    return __atomic_add_fetch(total, more, __ATOMIC_RELAXED);
+}
+/* NOLINTEND(readability-non-const-parameter) */
+
+SPATIALI_INLINE void *spatiali_atomic_load_pointer(void *const *pointer) {
+    return __atomic_load_n(pointer, __ATOMIC_RELAXED);
+}
+SPATIALI_INLINE bool spatiali_atomic_replace_pointer(void **pointer, void *expected, void *desired) {
+    return __atomic_compare_exchange_n(pointer, &expected, desired, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+}
+
+#endif
+
+/* ---- Names and texts ---- */
+
+SPATIAL_API uint32_t spatial_version(void) { return SPATIAL_VERSION; }
+
+SPATIAL_API const char *spatial_backend_name(spatial_backend backend) {
+    switch (backend) {
+    case SPATIAL_BACKEND_AUTO: return "auto";
+    case SPATIAL_BACKEND_SCALAR: return "scalar";
+    case SPATIAL_BACKEND_SIMD128: return "simd128";
+    case SPATIAL_BACKEND_AVX2: return "avx2";
+    case SPATIAL_BACKEND_AVX512: return "avx512";
+    default: return "unknown";
+    }
+}
+
+SPATIAL_API const char *spatial_status_text(spatial_status status) {
+    switch (status) {
+    case SPATIAL_OK: return "Done.";
+    case SPATIAL_TRUNCATED: return "There are more hits than the buffer holds: ask again with room for `total`.";
+    case SPATIAL_SKIPPED:
+        return "Some askers were invalid and got empty rows: check their positions, headings, radii and exclusions.";
+    case SPATIAL_ERROR_ARGUMENT:
+        return "An argument is invalid: look for a null pointer, SPATIAL_NONE as an id, a bad cell size, period or "
+               "step, flags that do not apply, or a reserved field that is not zero.";
+    case SPATIAL_ERROR_POSITION:
+        return "A position is not a number, infinite or too large, or a box is inside out: keep coordinates within "
+               "1e18.";
+    case SPATIAL_ERROR_RADIUS:
+        return "A radius is not a number or out of range: a search radius must be above 0, and a body radius from 0 to "
+               "1e18.";
+    case SPATIAL_ERROR_VIEW:
+        return "The view is invalid: give a finite heading, and a field of view above 0 and at most 360 degrees.";
+    case SPATIAL_ERROR_UNKNOWN_ID: return "No entity in the grid has this id: add it first.";
+    case SPATIAL_ERROR_DUPLICATE_ID:
+        return "This id is taken: give each entity its own, or move it with spatial_update.";
+    case SPATIAL_ERROR_MEMORY: return "The allocator returned null: free some memory and repeat the call.";
+    case SPATIAL_ERROR_LIMIT:
+        return "There are too many entities, askers or listed ids: use fewer or a smaller radius, or raise "
+               "max_list_ids.";
+    case SPATIAL_ERROR_UNSUPPORTED: return "This CPU or build lacks the backend asked for: use SPATIAL_BACKEND_AUTO.";
+    case SPATIAL_ERROR_LAYOUT:
+        return "The grid or batch was made by a build with another layout: save and destroy it in that build, and load "
+               "it in this one.";
+    case SPATIAL_ERROR_WRAPPING:
+        return "This query does not work in a wrapping world: use a radius query, or a grid without periods.";
+    case SPATIAL_ERROR_SNAPSHOT_SHORT:
+        return "The buffer ends before the snapshot does: pass all of it, or room for spatial_save_bytes.";
+    case SPATIAL_ERROR_SNAPSHOT_CORRUPT:
+        return "These bytes are not a snapshot, or a damaged one: load an intact copy, read in binary mode.";
+    case SPATIAL_ERROR_SNAPSHOT_NEWER:
+        return "The snapshot is in a newer format than this release knows: update spatial.";
+    default: return "This is not a status of spatial: pass on what a call returned.";
+    }
+}
+
 /* ---- What the kernels see: lanes of entities, lanes of boxes, and the probe that they are tested against ---- */
 
 #define SPATIALI_BLOCK 16        /* lanes in the widest vector */
@@ -911,6 +1013,9 @@ typedef struct spatiali_ranking {
 #else
 #define SPATIALI_WIDEST 4
 #endif
+
+/* The scalar copy of a kernel, an operation or a type. */
+#define SPATIALI_SCALAR(name) spatiali_##name##_scalar
 
 #define SPATIALI_WIDTH 1
 #include "spatial_simd.h"
@@ -1825,7 +1930,7 @@ static bool spatiali_prune(spatiali_tree *tree, const spatiali_tile *tile) {
     return true;
 }
 
-/* ---- Descents: tiles in order of nearness, and the choice of a tile for a position ---- */
+/* ---- Descents: tiles in order of nearness ---- */
 
 typedef struct spatiali_level {
     float key[SPATIALI_BLOCK];
@@ -1886,77 +1991,6 @@ static spatiali_tile *spatiali_nearest_tile(const spatiali_tree *tree, spatial_b
         nearest = tile;
         if (key <= 0) break;
         probe.limit = key * 0.999f; /* past its equals, of which a pile has many */
-    }
-    return nearest;
-}
-
-SPATIALI_INLINE spatiali_extent spatiali_stretched(spatiali_extent extent, const float position[3]) {
-    for (uint32_t axis = 0; axis < 3; axis++) {
-        extent.lower[axis] = spatiali_minf(extent.lower[axis], position[axis]);
-        extent.upper[axis] = spatiali_maxf(extent.upper[axis], position[axis]);
-    }
-    return extent;
-}
-
-/* Along the axis where it is largest. */
-static float spatiali_way_to(const spatiali_extent *extent, const float position[3]) {
-    float way = 0;
-    for (uint32_t axis = 0; axis < 3; axis++) {
-        way = spatiali_maxf(way,
-                            spatiali_maxf(extent->lower[axis] - position[axis], position[axis] - extent->upper[axis]));
-    }
-    return way;
-}
-
-/* The volume that two extents share, with each side padded so that flat ones have some. */
-static double spatiali_overlap(const spatiali_extent *a, const spatiali_extent *b, float padding) {
-    double volume = 1;
-    for (uint32_t axis = 0; axis < 3; axis++) {
-        const float side =
-            spatiali_minf(a->upper[axis], b->upper[axis]) - spatiali_maxf(a->lower[axis], b->lower[axis]);
-        if (side < 0) return 0;
-        volume *= (double)(side + padding);
-    }
-    SPATIALI_UNFUSED(volume);
-    return volume;
-}
-
-/* For a position outside every tile. The nearest may have to grow across others, as when entities come line by
- * line, and each query there would pay for it. Of it and those, this picks the one whose growth overlaps least. */
-static spatiali_tile *spatiali_tile_to_grow(const spatiali_tree *tree, spatial_backend backend, const float position[3],
-                                            spatiali_tile *nearest, const spatiali_tile *shunned) {
-    enum { most_rivals = 8 };
-    const spatiali_extent grown = spatiali_stretched(nearest->bounds.extent, position);
-    spatiali_probe probe;
-    memset(&probe, 0, sizeof probe);
-    memcpy(probe.lower, grown.lower, sizeof grown.lower);
-    memcpy(probe.upper, grown.upper, sizeof grown.upper);
-    const float padding = nearest->layout.density.spacing, way = spatiali_way_to(&nearest->bounds.extent, position);
-    /* A short step is no reason for another tile to take a long one. */
-    const float farthest = way < 16 * padding ? way + way + padding : FLT_MAX;
-    spatiali_tile *rivals[most_rivals] = {nearest}, *tile;
-    uint32_t count = 1;
-    float key = 0;
-    spatiali_descent descent;
-    spatiali_begin_descent(&descent, tree, backend, &probe);
-    while (count < most_rivals && (tile = spatiali_next_nearest(&descent, tree, backend, &probe, &key)) != NULL) {
-        const spatiali_extent *const other = &tile->bounds.extent;
-        if (tile == nearest || tile == shunned || spatiali_way_to(other, position) > farthest) continue;
-        if (spatiali_overlap(&grown, other, padding) > spatiali_overlap(&nearest->bounds.extent, other, padding)) {
-            rivals[count++] = tile;
-        }
-    }
-    double least = DBL_MAX;
-    for (uint32_t i = 0; count > 1 && i < count; i++) {
-        const spatiali_extent *const before = &rivals[i]->bounds.extent, after = spatiali_stretched(*before, position);
-        double growth = 0;
-        for (uint32_t j = 0; j < count; j++) {
-            const spatiali_extent *const other = &rivals[j]->bounds.extent;
-            if (j != i) growth += spatiali_overlap(&after, other, padding) - spatiali_overlap(before, other, padding);
-        }
-        if (growth >= least) continue;
-        least = growth;
-        nearest = rivals[i];
     }
     return nearest;
 }
@@ -2055,6 +2089,21 @@ SPATIALI_INLINE bool spatiali_accept_position(const spatiali_settings *settings,
         }
     }
     return true;
+}
+
+/* Writes a record for each row from `row` up to the first bad position, and returns that row or `end`. */
+static uint32_t spatiali_read_positions(const spatiali_settings *settings, const spatial_vectors *position,
+                                        uint32_t row, uint32_t end, spatiali_record *records) {
+    const uint32_t first = row;
+    for (spatiali_cursor cursor = spatiali_cursor_at(position, row); row < end; row++) {
+        spatiali_record *const record = records + (row - first);
+        if (spatiali_read_next(&cursor, record->position) > spatiali_bits_of(SPATIAL_MAX_COORDINATE)) break;
+        record->row = row;
+    }
+    for (uint32_t i = 0; settings->wraps && i < row - first; i++) {
+        spatiali_accept_position(settings, records[i].position);
+    }
+    return row;
 }
 
 static bool spatiali_accept_settings(float cell_size, const float period[3], spatiali_settings *settings) {
@@ -2247,13 +2296,7 @@ SPATIAL_API spatial_status spatial_get_statistics(const spatial_grid *grid, spat
     return SPATIAL_OK;
 }
 
-/* ---- The live index: one entity at a time ----
- *
- * A full tile splits, a worn one is sorted again, and a sparse one hands its entities to its neighbours. So no
- * change touches the entities of more than a few tiles, unless the id map must grow. */
-
-#define SPATIALI_FULL 1920  /* a tile splits here: its last few holes would be far from most arrivals */
-#define SPATIALI_SPARSE 680 /* and dissolves here: higher saves memory, but tiles then dissolve and split more */
+/* ---- The choice of a tile for a position ---- */
 
 SPATIALI_INLINE bool spatiali_holds(const spatiali_extent *extent, const float position[3]) {
     float depth = FLT_MAX; /* a difference keeps its sign however it rounds */
@@ -2264,6 +2307,100 @@ SPATIALI_INLINE bool spatiali_holds(const spatiali_extent *extent, const float p
     }
     return depth >= 0;
 }
+
+SPATIALI_INLINE spatiali_extent spatiali_stretched(spatiali_extent extent, const float position[3]) {
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        extent.lower[axis] = spatiali_minf(extent.lower[axis], position[axis]);
+        extent.upper[axis] = spatiali_maxf(extent.upper[axis], position[axis]);
+    }
+    return extent;
+}
+
+/* Along the axis where it is largest. */
+static float spatiali_way_to(const spatiali_extent *extent, const float position[3]) {
+    float way = 0;
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        way = spatiali_maxf(way,
+                            spatiali_maxf(extent->lower[axis] - position[axis], position[axis] - extent->upper[axis]));
+    }
+    return way;
+}
+
+/* The volume that two extents share, with each side padded so that flat ones have some. */
+static double spatiali_overlap(const spatiali_extent *a, const spatiali_extent *b, float padding) {
+    double volume = 1;
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        const float side =
+            spatiali_minf(a->upper[axis], b->upper[axis]) - spatiali_maxf(a->lower[axis], b->lower[axis]);
+        if (side < 0) return 0;
+        volume *= (double)(side + padding);
+    }
+    SPATIALI_UNFUSED(volume);
+    return volume;
+}
+
+/* For a position outside every tile. The nearest may have to grow across others, as when entities come line by
+ * line, and each query there would pay for it. Of it and those, this picks the one whose growth overlaps least. */
+static spatiali_tile *spatiali_tile_to_grow(const spatiali_tree *tree, spatial_backend backend, const float position[3],
+                                            spatiali_tile *nearest, const spatiali_tile *shunned) {
+    enum { most_rivals = 8 };
+    const spatiali_extent grown = spatiali_stretched(nearest->bounds.extent, position);
+    spatiali_probe probe;
+    memset(&probe, 0, sizeof probe);
+    memcpy(probe.lower, grown.lower, sizeof grown.lower);
+    memcpy(probe.upper, grown.upper, sizeof grown.upper);
+    const float padding = nearest->layout.density.spacing, way = spatiali_way_to(&nearest->bounds.extent, position);
+    /* A short step is no reason for another tile to take a long one. */
+    const float farthest = way < 16 * padding ? way + way + padding : FLT_MAX;
+    spatiali_tile *rivals[most_rivals] = {nearest}, *tile;
+    uint32_t count = 1;
+    float key = 0;
+    spatiali_descent descent;
+    spatiali_begin_descent(&descent, tree, backend, &probe);
+    while (count < most_rivals && (tile = spatiali_next_nearest(&descent, tree, backend, &probe, &key)) != NULL) {
+        const spatiali_extent *const other = &tile->bounds.extent;
+        if (tile == nearest || tile == shunned || spatiali_way_to(other, position) > farthest) continue;
+        if (spatiali_overlap(&grown, other, padding) > spatiali_overlap(&nearest->bounds.extent, other, padding)) {
+            rivals[count++] = tile;
+        }
+    }
+    double least = DBL_MAX;
+    for (uint32_t i = 0; count > 1 && i < count; i++) {
+        const spatiali_extent *const before = &rivals[i]->bounds.extent, after = spatiali_stretched(*before, position);
+        double growth = 0;
+        for (uint32_t j = 0; j < count; j++) {
+            const spatiali_extent *const other = &rivals[j]->bounds.extent;
+            if (j != i) growth += spatiali_overlap(&after, other, padding) - spatiali_overlap(before, other, padding);
+        }
+        if (growth >= least) continue;
+        least = growth;
+        nearest = rivals[i];
+    }
+    return nearest;
+}
+
+/* The tile for a position, other than `shunned`; there is one. Changes tend to come in bunches, so the
+ * last answer is tried first. */
+static spatiali_tile *spatiali_home(spatial_grid *grid, const float position[3], const spatiali_tile *shunned) {
+    spatiali_tree *const tree = &grid->tree;
+    spatiali_tile *tile = tree->tiles[tree->last_home < tree->tile_count ? tree->last_home : 0];
+    if (tile == shunned || !spatiali_holds(&tile->bounds.extent, position)) {
+        tile = spatiali_nearest_tile(tree, grid->backend, position, FLT_MAX, shunned);
+        if (!spatiali_holds(&tile->bounds.extent, position)) {
+            tile = spatiali_tile_to_grow(tree, grid->backend, position, tile, shunned);
+        }
+        tree->last_home = tile->index;
+    }
+    return tile;
+}
+
+/* ---- The live index: one entity at a time ----
+ *
+ * A full tile splits, a worn one is sorted again, and a sparse one hands its entities to its neighbours. So no
+ * change touches the entities of more than a few tiles, unless the id map must grow. */
+
+#define SPATIALI_FULL 1920  /* a tile splits here: its last few holes would be far from most arrivals */
+#define SPATIALI_SPARSE 680 /* and dissolves here: higher saves memory, but tiles then dissolve and split more */
 
 /* Copies a tile's entities to the scratch. */
 static spatiali_record *spatiali_unload(spatial_grid *grid, const spatiali_tile *tile, spatiali_details *details) {
@@ -2316,21 +2453,6 @@ static bool spatiali_split(spatial_grid *grid, spatiali_tile *tile) {
     spatiali_reload(grid, half, records + cut, count - cut, &details);
     if (!spatiali_graft(&grid->tree, half, tile)) spatiali_plant(&grid->tree, records);
     return true;
-}
-
-/* The tile for a position, other than `shunned`; there is one. Changes tend to come in bunches, so the
- * last answer is tried first. */
-static spatiali_tile *spatiali_home(spatial_grid *grid, const float position[3], const spatiali_tile *shunned) {
-    spatiali_tree *const tree = &grid->tree;
-    spatiali_tile *tile = tree->tiles[tree->last_home < tree->tile_count ? tree->last_home : 0];
-    if (tile == shunned || !spatiali_holds(&tile->bounds.extent, position)) {
-        tile = spatiali_nearest_tile(tree, grid->backend, position, FLT_MAX, shunned);
-        if (!spatiali_holds(&tile->bounds.extent, position)) {
-            tile = spatiali_tile_to_grow(tree, grid->backend, position, tile, shunned);
-        }
-        tree->last_home = tile->index;
-    }
-    return tile;
 }
 
 /* The same, but with a free slot. Null when memory runs out. */
@@ -2645,21 +2767,6 @@ static void spatiali_survey_repeats(const spatial_uints *ids, uint32_t *words, s
         if (words[index] == id) spatiali_refuse_row(survey, row, SPATIAL_ERROR_DUPLICATE_ID);
         words[index] = id;
     }
-}
-
-/* Writes a record for each row from `row` up to the first bad position, and returns that row or `end`. */
-static uint32_t spatiali_read_positions(const spatiali_settings *settings, const spatial_vectors *position,
-                                        uint32_t row, uint32_t end, spatiali_record *records) {
-    const uint32_t first = row;
-    for (spatiali_cursor cursor = spatiali_cursor_at(position, row); row < end; row++) {
-        spatiali_record *const record = records + (row - first);
-        if (spatiali_read_next(&cursor, record->position) > spatiali_bits_of(SPATIAL_MAX_COORDINATE)) break;
-        record->row = row;
-    }
-    for (uint32_t i = 0; settings->wraps && i < row - first; i++) {
-        spatiali_accept_position(settings, records[i].position);
-    }
-    return row;
 }
 
 static void spatiali_fill_tiles(spatial_grid *grid, spatiali_record *records, uint32_t count, uint32_t tile_count,
@@ -3043,13 +3150,13 @@ SPATIALI_INLINE void spatiali_unwrap_if_clear(spatiali_probe *probe, const spati
 
 SPATIALI_INLINE spatial_match spatiali_match_at(const spatiali_probe *probe, uint32_t tests, spatial_id id,
                                                 const float position[3], float body_radius) {
-    const spatiali_askers_scalar asker = spatiali_splat_probe_scalar(probe);
-    const spatiali_v3_scalar d = spatiali_offset_scalar(&asker, spatiali_splat3_scalar(position), tests);
+    const SPATIALI_SCALAR(askers) asker = SPATIALI_SCALAR(splat_probe)(probe);
+    const SPATIALI_SCALAR(v3) d = SPATIALI_SCALAR(offset)(&asker, SPATIALI_SCALAR(splat3)(position), tests);
     spatial_match match = {id, 0, 0};
     if (tests & SPATIALI_SEGMENT) {
-        match.surface_distance = spatiali_sweep_scalar(&asker, d, body_radius, &match.distance);
+        match.surface_distance = SPATIALI_SCALAR(sweep)(&asker, d, body_radius, &match.distance);
     } else {
-        match.distance = sqrtf(spatiali_dot_scalar(d, d));
+        match.distance = sqrtf(SPATIALI_SCALAR(dot)(d, d));
         match.surface_distance = (match.distance - probe->body_radius) - body_radius;
     }
     return match;
@@ -3091,7 +3198,7 @@ SPATIAL_API spatial_status spatial_offset(const spatial_grid *grid, const float 
             status = SPATIAL_ERROR_POSITION;
         }
         for (uint32_t axis = 0; status == SPATIAL_OK && axis < 3; axis++) {
-            result[axis] = spatiali_nearest_image_scalar(b[axis] - a[axis], grid->settings.period[axis], true);
+            result[axis] = SPATIALI_SCALAR(nearest_image)(b[axis] - a[axis], grid->settings.period[axis], true);
         }
     }
     memcpy(offset, result, sizeof result);
@@ -3416,7 +3523,7 @@ SPATIALI_INLINE void spatiali_heap_put(const spatiali_heap *heap, uint32_t index
 }
 
 SPATIALI_INLINE bool spatiali_is_better(spatial_match a, spatial_match b) {
-    return spatiali_precedes_scalar(a.distance, a.id, b.distance, b.id);
+    return SPATIALI_SCALAR(precedes)(a.distance, a.id, b.distance, b.id);
 }
 
 /* Puts a hit at `index`, or as far below as it belongs. */
@@ -3484,7 +3591,7 @@ static void spatiali_sort_ids(spatial_backend backend, spatial_id *ids, uint32_t
     memcpy(ids, pool->id, count * sizeof *ids);
 }
 
-/* ---- Everything that passes a probe ---- */
+/* ---- Collecting hits in a pool, through the caller's score if there is one ---- */
 
 /* What a query asks for beyond its probe. */
 typedef struct spatiali_wishes {
@@ -3531,6 +3638,8 @@ SPATIALI_INLINE uint32_t spatiali_fill_pool(const spatial_grid *grid, const spat
     if (wishes->score) spatiali_score(grid, probe, wishes, pool, begin);
     return count;
 }
+
+/* ---- Everything that passes a probe ---- */
 
 static void spatiali_deliver(const spatiali_pool *pool, bool sort_by_id, float *keys, spatial_hits *hits) {
     const uint32_t fitting = spatiali_minu(pool->count, hits->capacity - hits->count);
@@ -3963,49 +4072,16 @@ typedef struct spatiali_chunk {
 
 typedef struct spatiali_chunks {
     spatiali_chunk *first[SPATIALI_CHUNK_SIZES];
-    spatiali_chunk *unused[SPATIALI_CHUNK_SIZES]; /* atomic */
+    void *unused[SPATIALI_CHUNK_SIZES]; /* atomic: the next chunk to take */
 } spatiali_chunks;
 
 /* Relaxed order is enough: a chain is older than the jobs, and the scheduler publishes their results. */
-#ifdef SPATIALI_MSVC
-
-static int32_t spatiali_atomic_load(const int32_t *word) { return *(const volatile int32_t *)word; }
-static void spatiali_atomic_store(int32_t *word, int32_t value) { _InterlockedExchange((volatile long *)word, value); }
-
-static uint64_t spatiali_atomic_add(uint64_t *total, uint64_t more) {
-    for (__int64 seen = 0, was;; seen = was) {
-        was = _InterlockedCompareExchange64((volatile __int64 *)total, seen + (__int64)more, seen);
-        if (was == seen) return (uint64_t)was + more;
+static spatiali_chunk *spatiali_atomic_pop(void **cursor) {
+    for (;;) {
+        spatiali_chunk *const chunk = (spatiali_chunk *)spatiali_atomic_load_pointer(cursor);
+        if (!chunk || spatiali_atomic_replace_pointer(cursor, chunk, chunk->next)) return chunk;
     }
 }
-
-static spatiali_chunk *spatiali_atomic_pop(spatiali_chunk **cursor) {
-    spatiali_chunk *chunk;
-    do {
-        chunk = *(spatiali_chunk *volatile *)cursor;
-    } while (chunk && _InterlockedCompareExchangePointer((void *volatile *)cursor, chunk->next, chunk) != chunk);
-    return chunk;
-}
-
-#else
-
-static int32_t spatiali_atomic_load(const int32_t *word) { return __atomic_load_n(word, __ATOMIC_RELAXED); }
-/* NOLINTBEGIN(readability-non-const-parameter): the check does not see these built-ins write */
-static void spatiali_atomic_store(int32_t *word, int32_t value) { __atomic_store_n(word, value, __ATOMIC_RELAXED); }
-static uint64_t spatiali_atomic_add(uint64_t *total, uint64_t more) {
-    return __atomic_add_fetch(total, more, __ATOMIC_RELAXED);
-}
-/* NOLINTEND(readability-non-const-parameter) */
-
-static spatiali_chunk *spatiali_atomic_pop(spatiali_chunk **cursor) {
-    spatiali_chunk *chunk = __atomic_load_n(cursor, __ATOMIC_RELAXED);
-    while (chunk) {
-        if (__atomic_compare_exchange_n(cursor, &chunk, chunk->next, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) break;
-    }
-    return chunk;
-}
-
-#endif
 
 static uint64_t spatiali_chunk_bytes(uint64_t size) {
     return sizeof(spatiali_chunk) + ((uint64_t)SPATIALI_SMALLEST_CHUNK << size) * sizeof(spatial_id);
@@ -5080,61 +5156,6 @@ SPATIAL_API spatial_status spatial_persistence_key(const double position[3], dou
     return SPATIAL_OK;
 }
 
-/* ---- Names and texts ---- */
-
-SPATIAL_API uint32_t spatial_version(void) { return SPATIAL_VERSION; }
-
-SPATIAL_API const char *spatial_backend_name(spatial_backend backend) {
-    switch (backend) {
-    case SPATIAL_BACKEND_AUTO: return "auto";
-    case SPATIAL_BACKEND_SCALAR: return "scalar";
-    case SPATIAL_BACKEND_SIMD128: return "simd128";
-    case SPATIAL_BACKEND_AVX2: return "avx2";
-    case SPATIAL_BACKEND_AVX512: return "avx512";
-    default: return "unknown";
-    }
-}
-
-SPATIAL_API const char *spatial_status_text(spatial_status status) {
-    switch (status) {
-    case SPATIAL_OK: return "Done.";
-    case SPATIAL_TRUNCATED: return "There are more hits than the buffer holds: ask again with room for `total`.";
-    case SPATIAL_SKIPPED:
-        return "Some askers were invalid and got empty rows: check their positions, headings, radii and exclusions.";
-    case SPATIAL_ERROR_ARGUMENT:
-        return "An argument is invalid: look for a null pointer, SPATIAL_NONE as an id, a bad cell size, period or "
-               "step, flags that do not apply, or a reserved field that is not zero.";
-    case SPATIAL_ERROR_POSITION:
-        return "A position is not a number, infinite or too large, or a box is inside out: keep coordinates within "
-               "1e18.";
-    case SPATIAL_ERROR_RADIUS:
-        return "A radius is not a number or out of range: a search radius must be above 0, and a body radius from 0 to "
-               "1e18.";
-    case SPATIAL_ERROR_VIEW:
-        return "The view is invalid: give a finite heading, and a field of view above 0 and at most 360 degrees.";
-    case SPATIAL_ERROR_UNKNOWN_ID: return "No entity in the grid has this id: add it first.";
-    case SPATIAL_ERROR_DUPLICATE_ID:
-        return "This id is taken: give each entity its own, or move it with spatial_update.";
-    case SPATIAL_ERROR_MEMORY: return "The allocator returned null: free some memory and repeat the call.";
-    case SPATIAL_ERROR_LIMIT:
-        return "There are too many entities, askers or listed ids: use fewer or a smaller radius, or raise "
-               "max_list_ids.";
-    case SPATIAL_ERROR_UNSUPPORTED: return "This CPU or build lacks the backend asked for: use SPATIAL_BACKEND_AUTO.";
-    case SPATIAL_ERROR_LAYOUT:
-        return "The grid or batch was made by a build with another layout: save and destroy it in that build, and load "
-               "it in this one.";
-    case SPATIAL_ERROR_WRAPPING:
-        return "This query does not work in a wrapping world: use a radius query, or a grid without periods.";
-    case SPATIAL_ERROR_SNAPSHOT_SHORT:
-        return "The buffer ends before the snapshot does: pass all of it, or room for spatial_save_bytes.";
-    case SPATIAL_ERROR_SNAPSHOT_CORRUPT:
-        return "These bytes are not a snapshot, or a damaged one: load an intact copy, read in binary mode.";
-    case SPATIAL_ERROR_SNAPSHOT_NEWER:
-        return "The snapshot is in a newer format than this release knows: update spatial.";
-    default: return "This is not a status of spatial: pass on what a call returned.";
-    }
-}
-
 #ifdef SPATIALI_MSVC
 #pragma float_control(pop)
 #endif
@@ -5166,6 +5187,7 @@ SPATIAL_API const char *spatial_status_text(spatial_status status) {
 #undef SPATIALI_BLURRED
 #undef SPATIALI_NO_CANDIDATE
 #undef SPATIALI_WIDEST
+#undef SPATIALI_SCALAR
 #undef SPATIALI_WIDTH
 #undef SPATIALI_RUN
 #undef SPATIALI_THINNEST
@@ -5195,102 +5217,6 @@ SPATIAL_API const char *spatial_status_text(spatial_status status) {
 #undef SPATIALI_JOB_ASKERS
 #undef SPATIALI_SNAPSHOT_MAGIC
 #undef SPATIALI_SNAPSHOT_VERSION
-#undef spatiali_vf
-#undef spatiali_vu
-#undef spatiali_mask
-#undef spatiali_v3
-#undef spatiali_load
-#undef spatiali_store
-#undef spatiali_splat
-#undef spatiali_add
-#undef spatiali_sub
-#undef spatiali_fusable_mul
-#undef spatiali_min
-#undef spatiali_max
-#undef spatiali_sqrt
-#undef spatiali_abs
-#undef spatiali_least_lane
-#undef spatiali_at_most
-#undef spatiali_select
-#undef spatiali_loadu
-#undef spatiali_storeu
-#undef spatiali_splatu
-#undef spatiali_and
-#undef spatiali_or
-#undef spatiali_equal
-#undef spatiali_below
-#undef spatiali_tally
-#undef spatiali_min_key
-#undef spatiali_max_key
-#undef spatiali_as_bits
-#undef spatiali_both
-#undef spatiali_either
-#undef spatiali_unless
-#undef spatiali_flags
-#undef spatiali_count
-#undef spatiali_to_whole
-#undef spatiali_to_float
-#undef spatiali_load_records
-#undef spatiali_pack
-#undef spatiali_as_float
-#undef spatiali_xor
-#undef spatiali_load_apart
-#undef spatiali_load_axis
-#undef spatiali_askers
-#undef spatiali_entities
-#undef spatiali_mul
-#undef spatiali_splat3
-#undef spatiali_load3
-#undef spatiali_sub3
-#undef spatiali_dot
-#undef spatiali_splat_probe
-#undef spatiali_nearest_image
-#undef spatiali_offset
-#undef spatiali_key
-#undef spatiali_in_view
-#undef spatiali_apart
-#undef spatiali_ordered
-#undef spatiali_miss
-#undef spatiali_on_segment
-#undef spatiali_sweep
-#undef spatiali_passes
-#undef spatiali_gap
-#undef spatiali_least_key
-#undef spatiali_least_key_at
-#undef spatiali_clip
-#undef spatiali_largest
-#undef spatiali_entry
-#undef spatiali_test_boxes_with
-#undef spatiali_boxes_in_view
-#undef spatiali_test_boxes
-#undef spatiali_keys_up_to
-#undef spatiali_least_of
-#undef spatiali_with_details
-#undef spatiali_load_block
-#undef spatiali_load_gathered
-#undef spatiali_append_hits
-#undef spatiali_scan_with
-#undef spatiali_scan
-#undef spatiali_gather_with
-#undef spatiali_gather
-#undef spatiali_sift_with
-#undef spatiali_sift
-#undef spatiali_precedes
-#undef spatiali_keep_best
-#undef spatiali_sort_front
-#undef spatiali_keep_least
-#undef spatiali_take_roots
-#undef spatiali_field
-#undef spatiali_field3
-#undef spatiali_load_askers
-#undef spatiali_truncated_key
-#undef spatiali_rank_lanes
-#undef spatiali_rank_group
-#undef spatiali_bound
-#undef spatiali_cell_term
-#undef spatiali_number_cells
-#undef spatiali_list_side_on
-#undef spatiali_list_side
 #undef SPATIALI_NAME
 #undef SPATIALI_OP
 #undef SPATIALI_KERNEL

@@ -8,107 +8,106 @@
 
 /* ---- Each backend gets its own copy of these, under its own suffix ---- */
 
-/* Operations */
-#define spatiali_vf SPATIALI_NAME(vf)
-#define spatiali_vu SPATIALI_NAME(vu)
-#define spatiali_mask SPATIALI_NAME(mask)
-#define spatiali_v3 SPATIALI_NAME(v3)
-#define spatiali_load SPATIALI_NAME(load)
-#define spatiali_store SPATIALI_NAME(store)
-#define spatiali_splat SPATIALI_NAME(splat)
-#define spatiali_add SPATIALI_NAME(add)
-#define spatiali_sub SPATIALI_NAME(sub)
-#define spatiali_fusable_mul SPATIALI_NAME(fusable_mul)
-#define spatiali_min SPATIALI_NAME(min)
-#define spatiali_max SPATIALI_NAME(max)
-#define spatiali_sqrt SPATIALI_NAME(sqrt)
 #define spatiali_abs SPATIALI_NAME(abs)
-#define spatiali_least_lane SPATIALI_NAME(least_lane)
-#define spatiali_at_most SPATIALI_NAME(at_most)
-#define spatiali_select SPATIALI_NAME(select)
-#define spatiali_loadu SPATIALI_NAME(loadu)
-#define spatiali_storeu SPATIALI_NAME(storeu)
-#define spatiali_splatu SPATIALI_NAME(splatu)
+#define spatiali_add SPATIALI_NAME(add)
 #define spatiali_and SPATIALI_NAME(and)
-#define spatiali_or SPATIALI_NAME(or)
-#define spatiali_equal SPATIALI_NAME(equal)
-#define spatiali_below SPATIALI_NAME(below)
-#define spatiali_tally SPATIALI_NAME(tally)
-#define spatiali_min_key SPATIALI_NAME(min_key)
-#define spatiali_max_key SPATIALI_NAME(max_key)
-#define spatiali_as_bits SPATIALI_NAME(as_bits)
-#define spatiali_both SPATIALI_NAME(both)
-#define spatiali_either SPATIALI_NAME(either)
-#define spatiali_unless SPATIALI_NAME(unless)
-#define spatiali_flags SPATIALI_NAME(flags)
-#define spatiali_count SPATIALI_NAME(count)
-#define spatiali_to_whole SPATIALI_NAME(to_whole)
-#define spatiali_to_float SPATIALI_NAME(to_float)
-#define spatiali_load_records SPATIALI_NAME(load_records)
-#define spatiali_pack SPATIALI_NAME(pack)
-#define spatiali_as_float SPATIALI_NAME(as_float)
-#define spatiali_xor SPATIALI_NAME(xor)
-#define spatiali_load_apart SPATIALI_NAME(load_apart)
-#define spatiali_load_axis SPATIALI_NAME(load_axis)
-
-/* Kernels and their parts */
-#define spatiali_askers SPATIALI_NAME(askers)
-#define spatiali_entities SPATIALI_NAME(entities)
-#define spatiali_mul SPATIALI_NAME(mul)
-#define spatiali_splat3 SPATIALI_NAME(splat3)
-#define spatiali_load3 SPATIALI_NAME(load3)
-#define spatiali_sub3 SPATIALI_NAME(sub3)
-#define spatiali_dot SPATIALI_NAME(dot)
-#define spatiali_splat_probe SPATIALI_NAME(splat_probe)
-#define spatiali_nearest_image SPATIALI_NAME(nearest_image)
-#define spatiali_offset SPATIALI_NAME(offset)
-#define spatiali_key SPATIALI_NAME(key)
-#define spatiali_in_view SPATIALI_NAME(in_view)
 #define spatiali_apart SPATIALI_NAME(apart)
-#define spatiali_ordered SPATIALI_NAME(ordered)
-#define spatiali_miss SPATIALI_NAME(miss)
-#define spatiali_on_segment SPATIALI_NAME(on_segment)
-#define spatiali_sweep SPATIALI_NAME(sweep)
-#define spatiali_passes SPATIALI_NAME(passes)
-#define spatiali_gap SPATIALI_NAME(gap)
-#define spatiali_least_key SPATIALI_NAME(least_key)
-#define spatiali_least_key_at SPATIALI_NAME(least_key_at)
-#define spatiali_clip SPATIALI_NAME(clip)
-#define spatiali_largest SPATIALI_NAME(largest)
-#define spatiali_entry SPATIALI_NAME(entry)
-#define spatiali_test_boxes_with SPATIALI_NAME(test_boxes_with)
-#define spatiali_boxes_in_view SPATIALI_NAME(boxes_in_view)
-#define spatiali_test_boxes SPATIALI_NAME(test_boxes)
-#define spatiali_keys_up_to SPATIALI_NAME(keys_up_to)
-#define spatiali_least_of SPATIALI_NAME(least_of)
-#define spatiali_with_details SPATIALI_NAME(with_details)
-#define spatiali_load_block SPATIALI_NAME(load_block)
-#define spatiali_load_gathered SPATIALI_NAME(load_gathered)
 #define spatiali_append_hits SPATIALI_NAME(append_hits)
-#define spatiali_scan_with SPATIALI_NAME(scan_with)
-#define spatiali_scan SPATIALI_NAME(scan)
-#define spatiali_gather_with SPATIALI_NAME(gather_with)
-#define spatiali_gather SPATIALI_NAME(gather)
-#define spatiali_sift_with SPATIALI_NAME(sift_with)
-#define spatiali_sift SPATIALI_NAME(sift)
-#define spatiali_precedes SPATIALI_NAME(precedes)
-#define spatiali_keep_best SPATIALI_NAME(keep_best)
-#define spatiali_sort_front SPATIALI_NAME(sort_front)
-#define spatiali_keep_least SPATIALI_NAME(keep_least)
-#define spatiali_take_roots SPATIALI_NAME(take_roots)
+#define spatiali_as_bits SPATIALI_NAME(as_bits)
+#define spatiali_as_float SPATIALI_NAME(as_float)
+#define spatiali_askers SPATIALI_NAME(askers)
+#define spatiali_at_most SPATIALI_NAME(at_most)
+#define spatiali_below SPATIALI_NAME(below)
+#define spatiali_both SPATIALI_NAME(both)
+#define spatiali_bound SPATIALI_NAME(bound)
+#define spatiali_boxes_in_view SPATIALI_NAME(boxes_in_view)
+#define spatiali_cell_term SPATIALI_NAME(cell_term)
+#define spatiali_clip SPATIALI_NAME(clip)
+#define spatiali_count SPATIALI_NAME(count)
+#define spatiali_dot SPATIALI_NAME(dot)
+#define spatiali_either SPATIALI_NAME(either)
+#define spatiali_entities SPATIALI_NAME(entities)
+#define spatiali_entry SPATIALI_NAME(entry)
+#define spatiali_equal SPATIALI_NAME(equal)
 #define spatiali_field SPATIALI_NAME(field)
 #define spatiali_field3 SPATIALI_NAME(field3)
-#define spatiali_load_askers SPATIALI_NAME(load_askers)
-#define spatiali_truncated_key SPATIALI_NAME(truncated_key)
-#define spatiali_rank_lanes SPATIALI_NAME(rank_lanes)
-#define spatiali_rank_group SPATIALI_NAME(rank_group)
-#define spatiali_bound SPATIALI_NAME(bound)
-#define spatiali_cell_term SPATIALI_NAME(cell_term)
-#define spatiali_number_cells SPATIALI_NAME(number_cells)
-#define spatiali_list_side_on SPATIALI_NAME(list_side_on)
+#define spatiali_flagged_lanes SPATIALI_NAME(flagged_lanes)
+#define spatiali_flags SPATIALI_NAME(flags)
+#define spatiali_fusable_mul SPATIALI_NAME(fusable_mul)
+#define spatiali_gap SPATIALI_NAME(gap)
+#define spatiali_gather SPATIALI_NAME(gather)
+#define spatiali_gather_with SPATIALI_NAME(gather_with)
+#define spatiali_in_view SPATIALI_NAME(in_view)
+#define spatiali_keep_best SPATIALI_NAME(keep_best)
+#define spatiali_keep_least SPATIALI_NAME(keep_least)
+#define spatiali_key SPATIALI_NAME(key)
+#define spatiali_keys_up_to SPATIALI_NAME(keys_up_to)
+#define spatiali_largest SPATIALI_NAME(largest)
+#define spatiali_least_key SPATIALI_NAME(least_key)
+#define spatiali_least_key_at SPATIALI_NAME(least_key_at)
+#define spatiali_least_lane SPATIALI_NAME(least_lane)
+#define spatiali_least_of SPATIALI_NAME(least_of)
 #define spatiali_list_side SPATIALI_NAME(list_side)
+#define spatiali_list_side_on SPATIALI_NAME(list_side_on)
+#define spatiali_load SPATIALI_NAME(load)
+#define spatiali_load3 SPATIALI_NAME(load3)
+#define spatiali_load_apart SPATIALI_NAME(load_apart)
+#define spatiali_load_askers SPATIALI_NAME(load_askers)
+#define spatiali_load_axis SPATIALI_NAME(load_axis)
+#define spatiali_load_block SPATIALI_NAME(load_block)
+#define spatiali_load_gathered SPATIALI_NAME(load_gathered)
+#define spatiali_load_records SPATIALI_NAME(load_records)
+#define spatiali_loadu SPATIALI_NAME(loadu)
+#define spatiali_mask SPATIALI_NAME(mask)
+#define spatiali_max SPATIALI_NAME(max)
+#define spatiali_max_key SPATIALI_NAME(max_key)
+#define spatiali_min SPATIALI_NAME(min)
+#define spatiali_min_key SPATIALI_NAME(min_key)
+#define spatiali_miss SPATIALI_NAME(miss)
+#define spatiali_mul SPATIALI_NAME(mul)
+#define spatiali_nearest_image SPATIALI_NAME(nearest_image)
+#define spatiali_number_cells SPATIALI_NAME(number_cells)
+#define spatiali_offset SPATIALI_NAME(offset)
+#define spatiali_on_segment SPATIALI_NAME(on_segment)
+#define spatiali_or SPATIALI_NAME(or)
+#define spatiali_ordered SPATIALI_NAME(ordered)
+#define spatiali_pack SPATIALI_NAME(pack)
+#define spatiali_passes SPATIALI_NAME(passes)
+#define spatiali_precedes SPATIALI_NAME(precedes)
+#define spatiali_rank_group SPATIALI_NAME(rank_group)
+#define spatiali_rank_lanes SPATIALI_NAME(rank_lanes)
+#define spatiali_scan SPATIALI_NAME(scan)
+#define spatiali_scan_with SPATIALI_NAME(scan_with)
+#define spatiali_select SPATIALI_NAME(select)
+#define spatiali_sift SPATIALI_NAME(sift)
+#define spatiali_sift_with SPATIALI_NAME(sift_with)
+#define spatiali_sort_front SPATIALI_NAME(sort_front)
+#define spatiali_splat SPATIALI_NAME(splat)
+#define spatiali_splat3 SPATIALI_NAME(splat3)
+#define spatiali_splat_probe SPATIALI_NAME(splat_probe)
+#define spatiali_splatu SPATIALI_NAME(splatu)
+#define spatiali_sqrt SPATIALI_NAME(sqrt)
+#define spatiali_store SPATIALI_NAME(store)
+#define spatiali_storeu SPATIALI_NAME(storeu)
+#define spatiali_sub SPATIALI_NAME(sub)
+#define spatiali_sub3 SPATIALI_NAME(sub3)
+#define spatiali_sweep SPATIALI_NAME(sweep)
+#define spatiali_take_roots SPATIALI_NAME(take_roots)
+#define spatiali_tally SPATIALI_NAME(tally)
+#define spatiali_test_boxes SPATIALI_NAME(test_boxes)
+#define spatiali_test_boxes_with SPATIALI_NAME(test_boxes_with)
+#define spatiali_to_float SPATIALI_NAME(to_float)
+#define spatiali_to_whole SPATIALI_NAME(to_whole)
+#define spatiali_truncated_key SPATIALI_NAME(truncated_key)
+#define spatiali_unless SPATIALI_NAME(unless)
+#define spatiali_v3 SPATIALI_NAME(v3)
+#define spatiali_vf SPATIALI_NAME(vf)
+#define spatiali_vu SPATIALI_NAME(vu)
+#define spatiali_with_details SPATIALI_NAME(with_details)
+#define spatiali_xor SPATIALI_NAME(xor)
 
 #if SPATIALI_WIDTH == 1
+
 /* ---- One lane: plain C, and the meaning of each operation ---- */
 
 #define SPATIALI_NAME(name) spatiali_##name##_scalar
@@ -174,6 +173,7 @@ SPATIALI_OP void spatiali_pack(void *to, spatiali_vu a, uint32_t flags) {
 }
 
 #elif SPATIALI_WIDTH == 4
+
 /* ---- Four lanes: SSE2, NEON and WebAssembly SIMD, through SIMDe ---- */
 
 #define SPATIALI_NAME(name) spatiali_##name##_simd128
@@ -329,6 +329,7 @@ SPATIALI_OP void spatiali_pack(void *to, spatiali_vu a, uint32_t flags) {
 #endif
 
 #elif SPATIALI_WIDTH == 8
+
 /* ---- Eight lanes: AVX2 ----
  *
  * SIMDe chooses between native and emulated code when it is included, so it cannot serve a function that
@@ -456,7 +457,16 @@ SPATIALI_OP void spatiali_pack(void *to, spatiali_vu a, uint32_t flags) {
 }
 
 #else
+
 /* ---- Sixteen lanes: AVX-512F ---- */
+
+#include <immintrin.h>
+#if defined(_MSC_VER) && defined(__clang__) /* whose immintrin.h leaves out what no flag asks for */
+#include <smmintrin.h>
+#include <avxintrin.h>
+#include <avx2intrin.h>
+#include <avx512fintrin.h>
+#endif
 
 #define SPATIALI_NAME(name) spatiali_##name##_avx512
 #define SPATIALI_OP SPATIALI_INLINE SPATIALI_TARGET("avx512f,bmi,bmi2,popcnt")
@@ -1143,7 +1153,7 @@ SPATIALI_KERNEL void spatiali_bound(const spatiali_record *records, uint32_t cou
     enum { vectors = SPATIALI_WIDTH < 4 ? 3 : 1, step = (SPATIALI_WIDTH + 3) / 4 };
 #if SPATIALI_WIDTH > 4
     if (count < step) {
-        spatiali_bound_scalar(records, count, extent);
+        SPATIALI_SCALAR(bound)(records, count, extent);
         return;
     }
 #endif
@@ -1181,7 +1191,7 @@ SPATIALI_KERNEL void spatiali_number_cells(const spatiali_record *records, uint3
                                            uint32_t *cells) {
 #if SPATIALI_WIDTH > 1
     if (count < SPATIALI_WIDTH) {
-        spatiali_number_cells_scalar(records, count, ruler, cells);
+        SPATIALI_SCALAR(number_cells)(records, count, ruler, cells);
         return;
     }
 #endif
@@ -1223,6 +1233,106 @@ SPATIALI_KERNEL uint32_t spatiali_list_side(const spatiali_record *records, uint
     if (axis == 1) return spatiali_list_side_on(records, count, 1, pivot, above, listed);
     return spatiali_list_side_on(records, count, 2, pivot, above, listed);
 }
+
+/* ---- The end of one backend ---- */
+
+#undef spatiali_abs
+#undef spatiali_add
+#undef spatiali_and
+#undef spatiali_apart
+#undef spatiali_append_hits
+#undef spatiali_as_bits
+#undef spatiali_as_float
+#undef spatiali_askers
+#undef spatiali_at_most
+#undef spatiali_below
+#undef spatiali_both
+#undef spatiali_bound
+#undef spatiali_boxes_in_view
+#undef spatiali_cell_term
+#undef spatiali_clip
+#undef spatiali_count
+#undef spatiali_dot
+#undef spatiali_either
+#undef spatiali_entities
+#undef spatiali_entry
+#undef spatiali_equal
+#undef spatiali_field
+#undef spatiali_field3
+#undef spatiali_flagged_lanes
+#undef spatiali_flags
+#undef spatiali_fusable_mul
+#undef spatiali_gap
+#undef spatiali_gather
+#undef spatiali_gather_with
+#undef spatiali_in_view
+#undef spatiali_keep_best
+#undef spatiali_keep_least
+#undef spatiali_key
+#undef spatiali_keys_up_to
+#undef spatiali_largest
+#undef spatiali_least_key
+#undef spatiali_least_key_at
+#undef spatiali_least_lane
+#undef spatiali_least_of
+#undef spatiali_list_side
+#undef spatiali_list_side_on
+#undef spatiali_load
+#undef spatiali_load3
+#undef spatiali_load_apart
+#undef spatiali_load_askers
+#undef spatiali_load_axis
+#undef spatiali_load_block
+#undef spatiali_load_gathered
+#undef spatiali_load_records
+#undef spatiali_loadu
+#undef spatiali_mask
+#undef spatiali_max
+#undef spatiali_max_key
+#undef spatiali_min
+#undef spatiali_min_key
+#undef spatiali_miss
+#undef spatiali_mul
+#undef spatiali_nearest_image
+#undef spatiali_number_cells
+#undef spatiali_offset
+#undef spatiali_on_segment
+#undef spatiali_or
+#undef spatiali_ordered
+#undef spatiali_pack
+#undef spatiali_passes
+#undef spatiali_precedes
+#undef spatiali_rank_group
+#undef spatiali_rank_lanes
+#undef spatiali_scan
+#undef spatiali_scan_with
+#undef spatiali_select
+#undef spatiali_sift
+#undef spatiali_sift_with
+#undef spatiali_sort_front
+#undef spatiali_splat
+#undef spatiali_splat3
+#undef spatiali_splat_probe
+#undef spatiali_splatu
+#undef spatiali_sqrt
+#undef spatiali_store
+#undef spatiali_storeu
+#undef spatiali_sub
+#undef spatiali_sub3
+#undef spatiali_sweep
+#undef spatiali_take_roots
+#undef spatiali_tally
+#undef spatiali_test_boxes
+#undef spatiali_test_boxes_with
+#undef spatiali_to_float
+#undef spatiali_to_whole
+#undef spatiali_truncated_key
+#undef spatiali_unless
+#undef spatiali_v3
+#undef spatiali_vf
+#undef spatiali_vu
+#undef spatiali_with_details
+#undef spatiali_xor
 
 #undef SPATIALI_KERNEL
 #undef SPATIALI_OP

@@ -1,3 +1,5 @@
+#pragma once
+
 /* spatial: exact neighbour search for games and simulations. MIT licence, at the end of this file.
  *
  * Copy spatial.h and spatial_simd.h into your project. In one C or C++ file:
@@ -57,44 +59,49 @@
 
 /* Each part uses only those above it. */
 
-#include "base.h"
-#include "memory.c"
-#include "columns.c"
-#include "kernel_types.h"
-#include "backends.c"
+#include "base/platform.h"
+#include "base/allocator.h"
+#include "base/input.h"
+#include "base/atomic.h"
+#include "base/strings.h"
 
-#include "partition.c"
-#include "ids.c"
-#include "layout.c"
-#include "tile.c"
-#include "tree.c"
-#include "descent.c"
-#include "grid.c"
-#include "live.c"
-#include "build.c"
-#include "update_all.c"
+#include "kernels/types.h"
+#include "kernels/dispatch.h"
 
-#include "probe.c"
-#include "cells.c"
-#include "track.c"
-#include "walk.c"
-#include "sort.c"
-#include "within.c"
-#include "nearest.c"
-#include "shapes.c"
+#include "index/partition.h"
+#include "index/id_map.h"
+#include "index/cell_grid.h"
+#include "index/tile.h"
+#include "index/bvh.h"
+#include "index/bvh_ordered.h"
+#include "index/grid.h"
 
-#include "chunks.c"
-#include "batch.h"
-#include "groups.c"
-#include "batch_lists.c"
-#include "batch_nearest.c"
-#include "plan.c"
-#include "batch.c"
+#include "update/choose_tile.h"
+#include "update/incremental.h"
+#include "update/build.h"
+#include "update/update_all.h"
 
-#include "rollback.c"
-#include "snapshot.c"
-#include "persistence.c"
-#include "names.c"
+#include "query/query.h"
+#include "query/cell_ranges.h"
+#include "query/segment_cells.h"
+#include "query/traversal.h"
+#include "query/heap.h"
+#include "query/collect.h"
+#include "query/range.h"
+#include "query/nearest.h"
+#include "query/shapes.h"
+
+#include "batch/list_arena.h"
+#include "batch/types.h"
+#include "batch/packet.h"
+#include "batch/list_job.h"
+#include "batch/nearest_job.h"
+#include "batch/plan.h"
+#include "batch/batch.h"
+
+#include "state/copy.h"
+#include "state/snapshot.h"
+#include "state/persistence_key.h"
 
 #ifdef SPATIALI_MSVC
 #pragma float_control(pop)

@@ -1,0 +1,50 @@
+#pragma once
+
+/* ---- Atomics, through compiler built-ins, since C99 has none ----
+ *
+ * All are relaxed: they order no other memory. The caller's scheduler publishes what jobs write.
+ *     add               returns the new total
+ *     replace_pointer   is a compare-and-swap, and returns whether it found `expected` */
+
+#include "base/platform.h"
+
+#ifdef SPATIALI_MSVC
+
+SPATIALI_INLINE int32_t spatiali_atomic_load(const int32_t *word) { return *(const volatile int32_t *)word; }
+SPATIALI_INLINE void spatiali_atomic_store(int32_t *word, int32_t value) {
+    _InterlockedExchange((volatile long *)word, value);
+}
+
+/* By compare-and-swap, since 32-bit x86 has no 64-bit atomic addition. */
+SPATIALI_INLINE uint64_t spatiali_atomic_add(uint64_t *total, uint64_t more) {
+    for (__int64 seen = 0, was;; seen = was) {
+        was = _InterlockedCompareExchange64((volatile __int64 *)total, seen + (__int64)more, seen);
+        if (was == seen) return (uint64_t)was + more;
+    }
+}
+
+SPATIALI_INLINE void *spatiali_atomic_load_pointer(void *const *pointer) { return *(void *const volatile *)pointer; }
+SPATIALI_INLINE bool spatiali_atomic_replace_pointer(void **pointer, void *expected, void *desired) {
+    return _InterlockedCompareExchangePointer((void *volatile *)pointer, desired, expected) == expected;
+}
+
+#else
+
+SPATIALI_INLINE int32_t spatiali_atomic_load(const int32_t *word) { return __atomic_load_n(word, __ATOMIC_RELAXED); }
+/* NOLINTBEGIN(readability-non-const-parameter): the check does not see these built-ins write */
+SPATIALI_INLINE void spatiali_atomic_store(int32_t *word, int32_t value) {
+    __atomic_store_n(word, value, __ATOMIC_RELAXED);
+}
+SPATIALI_INLINE uint64_t spatiali_atomic_add(uint64_t *total, uint64_t more) {
+    return __atomic_add_fetch(total, more, __ATOMIC_RELAXED);
+}
+/* NOLINTEND(readability-non-const-parameter) */
+
+SPATIALI_INLINE void *spatiali_atomic_load_pointer(void *const *pointer) {
+    return __atomic_load_n(pointer, __ATOMIC_RELAXED);
+}
+SPATIALI_INLINE bool spatiali_atomic_replace_pointer(void **pointer, void *expected, void *desired) {
+    return __atomic_compare_exchange_n(pointer, &expected, desired, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+}
+
+#endif

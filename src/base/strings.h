@@ -1,0 +1,58 @@
+#pragma once
+
+/* ---- Names and texts ---- */
+
+#include "base/platform.h"
+
+SPATIAL_API uint32_t spatial_version(void) { return SPATIAL_VERSION; }
+
+SPATIAL_API const char *spatial_backend_name(spatial_backend backend) {
+    switch (backend) {
+    case SPATIAL_BACKEND_AUTO: return "auto";
+    case SPATIAL_BACKEND_SCALAR: return "scalar";
+    case SPATIAL_BACKEND_SIMD128: return "simd128";
+    case SPATIAL_BACKEND_AVX2: return "avx2";
+    case SPATIAL_BACKEND_AVX512: return "avx512";
+    default: return "unknown";
+    }
+}
+
+SPATIAL_API const char *spatial_status_text(spatial_status status) {
+    switch (status) {
+    case SPATIAL_OK: return "Done.";
+    case SPATIAL_TRUNCATED: return "There are more hits than the buffer holds: ask again with room for `total`.";
+    case SPATIAL_SKIPPED:
+        return "Some askers were invalid and got empty rows: check their positions, headings, radii and exclusions.";
+    case SPATIAL_ERROR_ARGUMENT:
+        return "An argument is invalid: look for a null pointer, SPATIAL_NONE as an id, a bad cell size, period or "
+               "step, flags that do not apply, or a reserved field that is not zero.";
+    case SPATIAL_ERROR_POSITION:
+        return "A position is not a number, infinite or too large, or a box is inside out: keep coordinates within "
+               "1e18.";
+    case SPATIAL_ERROR_RADIUS:
+        return "A radius is not a number or out of range: a search radius must be above 0, and a body radius from 0 to "
+               "1e18.";
+    case SPATIAL_ERROR_VIEW:
+        return "The view is invalid: give a finite heading, and a field of view above 0 and at most 360 degrees.";
+    case SPATIAL_ERROR_UNKNOWN_ID: return "No entity in the grid has this id: add it first.";
+    case SPATIAL_ERROR_DUPLICATE_ID:
+        return "This id is taken: give each entity its own, or move it with spatial_update.";
+    case SPATIAL_ERROR_MEMORY: return "The allocator returned null: free some memory and repeat the call.";
+    case SPATIAL_ERROR_LIMIT:
+        return "There are too many entities, askers or listed ids: use fewer or a smaller radius, or raise "
+               "max_list_ids.";
+    case SPATIAL_ERROR_UNSUPPORTED: return "This CPU or build lacks the backend asked for: use SPATIAL_BACKEND_AUTO.";
+    case SPATIAL_ERROR_LAYOUT:
+        return "The grid or batch was made by a build with another layout: save and destroy it in that build, and load "
+               "it in this one.";
+    case SPATIAL_ERROR_WRAPPING:
+        return "This query does not work in a wrapping world: use a radius query, or a grid without periods.";
+    case SPATIAL_ERROR_SNAPSHOT_SHORT:
+        return "The buffer ends before the snapshot does: pass all of it, or room for spatial_save_bytes.";
+    case SPATIAL_ERROR_SNAPSHOT_CORRUPT:
+        return "These bytes are not a snapshot, or a damaged one: load an intact copy, read in binary mode.";
+    case SPATIAL_ERROR_SNAPSHOT_NEWER:
+        return "The snapshot is in a newer format than this release knows: update spatial.";
+    default: return "This is not a status of spatial: pass on what a call returned.";
+    }
+}

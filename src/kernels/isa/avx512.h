@@ -1,0 +1,93 @@
+#pragma once
+
+/* ---- Sixteen lanes: AVX-512F ---- */
+
+#include "base/platform.h"
+#include "kernels/types.h"
+
+#include <immintrin.h>
+#if defined(_MSC_VER) && defined(__clang__) /* whose immintrin.h leaves out what no flag asks for */
+#include <smmintrin.h>
+#include <avxintrin.h>
+#include <avx2intrin.h>
+#include <avx512fintrin.h>
+#endif
+
+#define SPATIALI_NAME(name) spatiali_##name##_avx512
+#define SPATIALI_OP SPATIALI_INLINE SPATIALI_TARGET("avx512f,bmi,bmi2,popcnt")
+#define SPATIALI_KERNEL static SPATIALI_TARGET("avx512f,bmi,bmi2,popcnt")
+
+typedef __m512 spatiali_vf;
+typedef __m512i spatiali_vu;
+typedef __mmask16 spatiali_mask;
+typedef struct {
+    spatiali_vf x, y, z;
+} spatiali_v3;
+
+/* Some operations are spelled with a full mask, which costs nothing: GCC 12 warns about its plain forms. */
+SPATIALI_OP spatiali_vf spatiali_load(const float *from) { return _mm512_loadu_ps(from); }
+SPATIALI_OP void spatiali_store(float *to, spatiali_vf a) { _mm512_storeu_ps(to, a); }
+SPATIALI_OP spatiali_vf spatiali_splat(float a) { return _mm512_set1_ps(a); }
+SPATIALI_OP spatiali_vf spatiali_add(spatiali_vf a, spatiali_vf b) { return _mm512_add_ps(a, b); }
+SPATIALI_OP spatiali_vf spatiali_sub(spatiali_vf a, spatiali_vf b) { return _mm512_sub_ps(a, b); }
+SPATIALI_OP spatiali_vf spatiali_fusable_mul(spatiali_vf a, spatiali_vf b) { return _mm512_mul_ps(a, b); }
+SPATIALI_OP spatiali_vf spatiali_min(spatiali_vf a, spatiali_vf b) { return _mm512_maskz_min_ps(0xFFFF, a, b); }
+SPATIALI_OP spatiali_vf spatiali_max(spatiali_vf a, spatiali_vf b) { return _mm512_maskz_max_ps(0xFFFF, a, b); }
+SPATIALI_OP spatiali_vf spatiali_sqrt(spatiali_vf a) { return _mm512_maskz_sqrt_ps(0xFFFF, a); }
+SPATIALI_OP spatiali_vf spatiali_abs(spatiali_vf a) { return _mm512_abs_ps(a); }
+SPATIALI_OP spatiali_mask spatiali_at_most(spatiali_vf a, spatiali_vf b) {
+    return _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ);
+}
+SPATIALI_OP spatiali_vf spatiali_select(spatiali_mask m, spatiali_vf a, spatiali_vf b) {
+    return _mm512_mask_blend_ps(m, b, a);
+}
+
+SPATIALI_OP spatiali_vu spatiali_loadu(const uint32_t *from) { return _mm512_loadu_si512(from); }
+SPATIALI_OP void spatiali_storeu(uint32_t *to, spatiali_vu a) { _mm512_storeu_si512(to, a); }
+SPATIALI_OP spatiali_vu spatiali_splatu(uint32_t a) { return _mm512_set1_epi32((int32_t)a); }
+SPATIALI_OP spatiali_vu spatiali_and(spatiali_vu a, spatiali_vu b) { return _mm512_and_si512(a, b); }
+SPATIALI_OP spatiali_vu spatiali_or(spatiali_vu a, spatiali_vu b) { return _mm512_or_si512(a, b); }
+SPATIALI_OP spatiali_mask spatiali_equal(spatiali_vu a, spatiali_vu b) { return _mm512_cmpeq_epi32_mask(a, b); }
+SPATIALI_OP spatiali_mask spatiali_below(spatiali_vu a, spatiali_vu b) { return _mm512_cmplt_epu32_mask(a, b); }
+SPATIALI_OP spatiali_vu spatiali_tally(spatiali_vu a, spatiali_mask m) {
+    return _mm512_mask_add_epi32(a, m, a, spatiali_splatu(1));
+}
+SPATIALI_OP spatiali_vu spatiali_min_key(spatiali_vu a, spatiali_vu b) { return _mm512_maskz_min_epi32(0xFFFF, a, b); }
+SPATIALI_OP spatiali_vu spatiali_max_key(spatiali_vu a, spatiali_vu b) { return _mm512_maskz_max_epi32(0xFFFF, a, b); }
+SPATIALI_OP spatiali_vu spatiali_as_bits(spatiali_vf a) { return _mm512_castps_si512(a); }
+
+SPATIALI_OP spatiali_mask spatiali_both(spatiali_mask a, spatiali_mask b) { return (spatiali_mask)(a & b); }
+SPATIALI_OP spatiali_mask spatiali_either(spatiali_mask a, spatiali_mask b) { return (spatiali_mask)(a | b); }
+SPATIALI_OP spatiali_mask spatiali_unless(spatiali_mask a, spatiali_mask b) { return (spatiali_mask)(a & ~b); }
+SPATIALI_OP uint32_t spatiali_flags(spatiali_mask m) { return m; }
+SPATIALI_OP uint32_t spatiali_count(uint32_t flags) { return (uint32_t)_mm_popcnt_u32(flags); }
+
+SPATIALI_OP spatiali_vu spatiali_to_whole(spatiali_vf a) { return _mm512_maskz_cvttps_epi32(0xFFFF, a); }
+SPATIALI_OP spatiali_vf spatiali_to_float(spatiali_vu a) { return _mm512_maskz_cvtepi32_ps(0xFFFF, a); }
+
+SPATIALI_OP float spatiali_least_lane(spatiali_vf a) {
+    a = spatiali_min(a, _mm512_maskz_shuffle_f32x4(0xFFFF, a, a, 0x4E));
+    a = spatiali_min(a, _mm512_maskz_shuffle_f32x4(0xFFFF, a, a, 0xB1));
+    a = spatiali_min(a, _mm512_maskz_permute_ps(0xFFFF, a, 0x4E));
+    return _mm512_cvtss_f32(spatiali_min(a, _mm512_maskz_permute_ps(0xFFFF, a, 0xB1)));
+}
+
+SPATIALI_OP spatiali_vf spatiali_load_axis(const spatiali_record *records, int32_t axis) {
+    const spatiali_vu firsts = _mm512_set_epi32(28, 24, 20, 16, 12, 8, 4, 0, 28, 24, 20, 16, 12, 8, 4, 0);
+    const spatiali_vu words = _mm512_or_si512(firsts, _mm512_set1_epi32(axis));
+    const spatiali_vf low = _mm512_permutex2var_ps(_mm512_loadu_ps(records), words, _mm512_loadu_ps(records + 4));
+    const spatiali_vf high = _mm512_permutex2var_ps(_mm512_loadu_ps(records + 8), words, _mm512_loadu_ps(records + 12));
+    return spatiali_select(0xFF, low, high);
+}
+
+SPATIALI_OP spatiali_v3 spatiali_load_records(const spatiali_record *records) {
+    const spatiali_v3 v = {spatiali_load_axis(records, 0), spatiali_load_axis(records, 1),
+                           spatiali_load_axis(records, 2)};
+    return v;
+}
+
+/* Compresses in a register: straight to memory is very slow on Zen 4. Merging into `a` itself avoids a
+ * false dependence on the destination. */
+SPATIALI_OP void spatiali_pack(void *to, spatiali_vu a, uint32_t flags) {
+    _mm512_storeu_si512(to, _mm512_mask_compress_epi32(a, (spatiali_mask)flags, a));
+}

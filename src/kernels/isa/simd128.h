@@ -1,0 +1,158 @@
+#pragma once
+
+/* ---- Four lanes: SSE2, NEON and WebAssembly SIMD, through SIMDe ---- */
+
+#include "base/platform.h"
+#include "kernels/types.h"
+
+#define SPATIALI_NAME(name) spatiali_##name##_simd128
+#define SPATIALI_OP SPATIALI_INLINE
+#define SPATIALI_KERNEL static
+
+#ifndef __has_include
+#define SPATIALI_SIMDE
+#elif __has_include(<simde/x86/sse2.h>)
+#define SPATIALI_SIMDE
+#endif
+
+#if defined(SPATIALI_SIMDE) && defined(SPATIALI_X86)
+#include <simde/x86/sse2.h>
+#elif defined(SPATIALI_SIMDE)
+#include <simde/x86/sse4.1.h>
+#elif defined(SPATIALI_X86)
+#include <emmintrin.h>
+#else
+#error \
+    "spatial needs SIMDe on this CPU: install it (libsimde-dev) or add it to the include path, or define SPATIAL_NO_SIMD"
+#endif
+
+#ifdef SPATIALI_SIMDE
+#define SPATIALI_MM(name) simde_mm_##name
+typedef simde__m128 spatiali_vf;
+typedef simde__m128i spatiali_vu;
+#else
+#define SPATIALI_MM(name) _mm_##name
+typedef __m128 spatiali_vf;
+typedef __m128i spatiali_vu;
+#endif
+typedef spatiali_vu spatiali_mask;
+typedef struct {
+    spatiali_vf x, y, z;
+} spatiali_v3;
+
+SPATIALI_OP spatiali_vu spatiali_as_bits(spatiali_vf a) { return SPATIALI_MM(castps_si128)(a); }
+SPATIALI_OP spatiali_vf spatiali_as_float(spatiali_vu a) { return SPATIALI_MM(castsi128_ps)(a); }
+SPATIALI_OP spatiali_vf spatiali_load(const float *from) { return SPATIALI_MM(loadu_ps)(from); }
+SPATIALI_OP void spatiali_store(float *to, spatiali_vf a) { SPATIALI_MM(storeu_ps)(to, a); }
+SPATIALI_OP spatiali_vf spatiali_splat(float a) { return SPATIALI_MM(set1_ps)(a); }
+SPATIALI_OP spatiali_vf spatiali_add(spatiali_vf a, spatiali_vf b) { return SPATIALI_MM(add_ps)(a, b); }
+SPATIALI_OP spatiali_vf spatiali_sub(spatiali_vf a, spatiali_vf b) { return SPATIALI_MM(sub_ps)(a, b); }
+SPATIALI_OP spatiali_vf spatiali_fusable_mul(spatiali_vf a, spatiali_vf b) { return SPATIALI_MM(mul_ps)(a, b); }
+SPATIALI_OP spatiali_vf spatiali_min(spatiali_vf a, spatiali_vf b) { return SPATIALI_MM(min_ps)(a, b); }
+SPATIALI_OP spatiali_vf spatiali_max(spatiali_vf a, spatiali_vf b) { return SPATIALI_MM(max_ps)(a, b); }
+SPATIALI_OP spatiali_vf spatiali_sqrt(spatiali_vf a) { return SPATIALI_MM(sqrt_ps)(a); }
+SPATIALI_OP spatiali_vf spatiali_abs(spatiali_vf a) { return SPATIALI_MM(andnot_ps)(spatiali_splat(-0.0f), a); }
+SPATIALI_OP spatiali_mask spatiali_at_most(spatiali_vf a, spatiali_vf b) {
+    return spatiali_as_bits(SPATIALI_MM(cmple_ps)(a, b));
+}
+SPATIALI_OP spatiali_vf spatiali_select(spatiali_mask m, spatiali_vf a, spatiali_vf b) {
+    const spatiali_vf first = spatiali_as_float(m);
+    return SPATIALI_MM(or_ps)(SPATIALI_MM(and_ps)(first, a), SPATIALI_MM(andnot_ps)(first, b));
+}
+
+SPATIALI_OP spatiali_vu spatiali_loadu(const void *from) { return SPATIALI_MM(loadu_si128)((const spatiali_vu *)from); }
+SPATIALI_OP void spatiali_storeu(void *to, spatiali_vu a) { SPATIALI_MM(storeu_si128)((spatiali_vu *)to, a); }
+SPATIALI_OP spatiali_vu spatiali_splatu(uint32_t a) { return SPATIALI_MM(set1_epi32)((int32_t)a); }
+SPATIALI_OP spatiali_vu spatiali_and(spatiali_vu a, spatiali_vu b) { return SPATIALI_MM(and_si128)(a, b); }
+SPATIALI_OP spatiali_vu spatiali_or(spatiali_vu a, spatiali_vu b) { return SPATIALI_MM(or_si128)(a, b); }
+SPATIALI_OP spatiali_vu spatiali_xor(spatiali_vu a, spatiali_vu b) { return SPATIALI_MM(xor_si128)(a, b); }
+SPATIALI_OP spatiali_mask spatiali_equal(spatiali_vu a, spatiali_vu b) { return SPATIALI_MM(cmpeq_epi32)(a, b); }
+SPATIALI_OP spatiali_mask spatiali_below(spatiali_vu a, spatiali_vu b) {
+    const spatiali_vu sign = spatiali_splatu(SPATIALI_SIGN_BIT);
+    return SPATIALI_MM(cmpgt_epi32)(spatiali_xor(b, sign), spatiali_xor(a, sign));
+}
+SPATIALI_OP spatiali_vu spatiali_tally(spatiali_vu a, spatiali_mask m) { return SPATIALI_MM(sub_epi32)(a, m); }
+
+SPATIALI_OP spatiali_mask spatiali_both(spatiali_mask a, spatiali_mask b) { return spatiali_and(a, b); }
+SPATIALI_OP spatiali_mask spatiali_either(spatiali_mask a, spatiali_mask b) { return spatiali_or(a, b); }
+SPATIALI_OP spatiali_mask spatiali_unless(spatiali_mask a, spatiali_mask b) { return SPATIALI_MM(andnot_si128)(b, a); }
+
+SPATIALI_OP uint32_t spatiali_flags(spatiali_mask m) {
+#if defined(SIMDE_ARM_NEON_A64V8_NATIVE)
+    static const uint32_t weights[4] = {1, 2, 4, 8};
+    return vaddvq_u32(vandq_u32(simde__m128i_to_neon_u32(m), vld1q_u32(weights)));
+#elif defined(SIMDE_WASM_SIMD128_NATIVE)
+    return (uint32_t)wasm_i32x4_bitmask((v128_t)m);
+#else
+    return (uint32_t)SPATIALI_MM(movemask_ps)(spatiali_as_float(m));
+#endif
+}
+
+SPATIALI_OP uint32_t spatiali_count(uint32_t flags) {
+    static const uint8_t counts[16] = {0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4};
+    return counts[flags];
+}
+
+SPATIALI_OP spatiali_vu spatiali_to_whole(spatiali_vf a) { return SPATIALI_MM(cvttps_epi32)(a); }
+SPATIALI_OP spatiali_vf spatiali_to_float(spatiali_vu a) { return SPATIALI_MM(cvtepi32_ps)(a); }
+
+SPATIALI_OP float spatiali_least_lane(spatiali_vf a) {
+    a = spatiali_min(a, SPATIALI_MM(movehl_ps)(a, a));
+    a = spatiali_min(a, spatiali_as_float(SPATIALI_MM(srli_si128)(spatiali_as_bits(a), 4)));
+    return SPATIALI_MM(cvtss_f32)(a);
+}
+
+SPATIALI_OP spatiali_v3 spatiali_load_records(const spatiali_record *records) {
+    const spatiali_vf a = spatiali_as_float(spatiali_loadu(records)),
+                      b = spatiali_as_float(spatiali_loadu(records + 1));
+    const spatiali_vf c = spatiali_as_float(spatiali_loadu(records + 2)),
+                      d = spatiali_as_float(spatiali_loadu(records + 3));
+    const spatiali_vf xy_ab = SPATIALI_MM(unpacklo_ps)(a, b), xy_cd = SPATIALI_MM(unpacklo_ps)(c, d);
+    const spatiali_vf z_ab = SPATIALI_MM(unpackhi_ps)(a, b), z_cd = SPATIALI_MM(unpackhi_ps)(c, d);
+    const spatiali_v3 v = {SPATIALI_MM(movelh_ps)(xy_ab, xy_cd), SPATIALI_MM(movehl_ps)(xy_cd, xy_ab),
+                           SPATIALI_MM(movelh_ps)(z_ab, z_cd)};
+    return v;
+}
+
+#ifdef SPATIALI_X86 /* SSE2 has neither an integer minimum nor a variable shuffle */
+
+SPATIALI_OP spatiali_vu spatiali_min_key(spatiali_vu a, spatiali_vu b) {
+    return spatiali_as_bits(spatiali_min(spatiali_as_float(a), spatiali_as_float(b)));
+}
+SPATIALI_OP spatiali_vu spatiali_max_key(spatiali_vu a, spatiali_vu b) {
+    return spatiali_as_bits(spatiali_max(spatiali_as_float(a), spatiali_as_float(b)));
+}
+
+SPATIALI_OP void spatiali_pack(void *to, spatiali_vu a, uint32_t flags) {
+    /* For each set of flags, the lanes that take from one lane up, then those that take from two up. */
+    static const int32_t takers[16][8] = {
+        {0, 0, 0, 0, 0, 0, 0, 0},   {0, 0, 0, 0, 0, 0, 0, 0},   {-1, 0, 0, 0, 0, 0, 0, 0},   {0, 0, 0, 0, 0, 0, 0, 0},
+        {0, 0, 0, 0, -1, 0, 0, 0},  {0, -1, 0, 0, 0, 0, 0, 0},  {-1, -1, 0, 0, 0, 0, 0, 0},  {0, 0, 0, 0, 0, 0, 0, 0},
+        {0, 0, -1, 0, -1, 0, 0, 0}, {0, 0, 0, 0, 0, -1, 0, 0},  {-1, 0, 0, 0, 0, -1, 0, 0},  {0, 0, -1, 0, 0, 0, 0, 0},
+        {0, 0, 0, 0, -1, -1, 0, 0}, {0, -1, -1, 0, 0, 0, 0, 0}, {-1, -1, -1, 0, 0, 0, 0, 0}, {0, 0, 0, 0, 0, 0, 0, 0}};
+    a = spatiali_xor(a, spatiali_and(spatiali_xor(a, SPATIALI_MM(srli_si128)(a, 4)), spatiali_loadu(takers[flags])));
+    a = spatiali_xor(a,
+                     spatiali_and(spatiali_xor(a, SPATIALI_MM(srli_si128)(a, 8)), spatiali_loadu(takers[flags] + 4)));
+    spatiali_storeu(to, a);
+}
+
+#else
+
+SPATIALI_OP spatiali_vu spatiali_min_key(spatiali_vu a, spatiali_vu b) { return simde_mm_min_epi32(a, b); }
+SPATIALI_OP spatiali_vu spatiali_max_key(spatiali_vu a, spatiali_vu b) { return simde_mm_max_epi32(a, b); }
+
+SPATIALI_OP void spatiali_pack(void *to, spatiali_vu a, uint32_t flags) {
+    /* For each set of flags, the bytes of the flagged lanes. */
+    static const uint32_t bytes[16][4] = {
+        {0x03020100, 0x03020100, 0x03020100, 0x03020100}, {0x03020100, 0x03020100, 0x03020100, 0x03020100},
+        {0x07060504, 0x03020100, 0x03020100, 0x03020100}, {0x03020100, 0x07060504, 0x03020100, 0x03020100},
+        {0x0B0A0908, 0x03020100, 0x03020100, 0x03020100}, {0x03020100, 0x0B0A0908, 0x03020100, 0x03020100},
+        {0x07060504, 0x0B0A0908, 0x03020100, 0x03020100}, {0x03020100, 0x07060504, 0x0B0A0908, 0x03020100},
+        {0x0F0E0D0C, 0x03020100, 0x03020100, 0x03020100}, {0x03020100, 0x0F0E0D0C, 0x03020100, 0x03020100},
+        {0x07060504, 0x0F0E0D0C, 0x03020100, 0x03020100}, {0x03020100, 0x07060504, 0x0F0E0D0C, 0x03020100},
+        {0x0B0A0908, 0x0F0E0D0C, 0x03020100, 0x03020100}, {0x03020100, 0x0B0A0908, 0x0F0E0D0C, 0x03020100},
+        {0x07060504, 0x0B0A0908, 0x0F0E0D0C, 0x03020100}, {0x03020100, 0x07060504, 0x0B0A0908, 0x0F0E0D0C}};
+    spatiali_storeu(to, simde_mm_shuffle_epi8(a, spatiali_loadu(bytes[flags])));
+}
+
+#endif
