@@ -862,8 +862,8 @@ SPATIAL_API const char *spatial_status_text(spatial_status status) {
 #define SPATIALI_BLOCK 16        /* lanes in the widest vector */
 #define SPATIALI_TILE_SLOTS 2048 /* more means fewer tiles for each query, but a slower split and a coarser fit */
 #define SPATIALI_TILE_BLOCKS (SPATIALI_TILE_SLOTS / SPATIALI_BLOCK)
-#define SPATIALI_GATHERED 1024 /* candidates that one group of askers may share; bounds a job's stack */
-#define SPATIALI_GROUP_K 32    /* the largest k for which askers go in the lanes */
+#define SPATIALI_GATHERED 1024 /* candidates that one packet of askers may share; bounds a job's stack */
+#define SPATIALI_PACKET_K 32   /* the largest k for which askers go in the lanes */
 #define SPATIALI_POOL_K 64     /* the largest k that is ranked by counting, and not in a heap */
 #define SPATIALI_POOL 512      /* hits that may wait to be ranked or delivered; bounds a query's stack */
 
@@ -885,7 +885,7 @@ typedef struct spatiali_block {
     spatial_id id[SPATIALI_BLOCK];
 } spatiali_block;
 
-/* The first member of a tile, and all that kernels know of it. The details lie apart, since most queries
+/* The first member of a tile, and all that kernels know of it. The attributes lie apart, since most queries
  * do not read them; in a grid that has none, every slot keeps the defaults. */
 typedef struct spatiali_slots {
     spatiali_block blocks[SPATIALI_TILE_BLOCKS];
@@ -896,7 +896,7 @@ typedef struct spatiali_slots {
 /* A place is tile * SPATIALI_TILE_SLOTS + slot. A block goes by the place of its first slot. */
 typedef struct spatiali_tile spatiali_tile;
 
-/* The candidates of a group of askers, followed by a block of empty slots. */
+/* The candidates of a packet of askers, followed by a block of empty slots. */
 typedef struct spatiali_gathered {
     float position[3][SPATIALI_GATHERED + SPATIALI_BLOCK];
     spatial_id id[SPATIALI_GATHERED + SPATIALI_BLOCK];
@@ -952,10 +952,10 @@ enum {
     SPATIALI_ROUND_TESTS = SPATIALI_BOX - 1 /* those that a batch can have */
 };
 
-/* A checked question, from one asker or from anywhere in the box around a group of them. */
-typedef struct spatiali_probe {
+/* A checked question, from one asker or from anywhere in the box around a packet of them. */
+typedef struct spatiali_query {
     float lower[4]; /* an asker's position, and a 0 that fills a vector */
-    float upper[4]; /* the same again, but for a box or a group */
+    float upper[4]; /* the same again, but for a box or a packet */
     float limit;    /* the largest key that passes */
     float body_radius;
     float heading[3];
@@ -964,9 +964,9 @@ typedef struct spatiali_probe {
     uint32_t layers;
     spatial_id exclude;
     uint32_t tests;
-} spatiali_probe;
+} spatiali_query;
 
-SPATIALI_INLINE void spatiali_stand(spatiali_probe *probe, const float position[3]) {
+SPATIALI_INLINE void spatiali_stand(spatiali_query *probe, const float position[3]) {
     const float padded[4] = {position[0], position[1], position[2], 0};
     memcpy(probe->lower, padded, sizeof padded);
     memcpy(probe->upper, padded, sizeof padded);
@@ -981,7 +981,7 @@ typedef struct spatiali_cone {
 #define SPATIALI_CONE_SLACK 4e-3f
 #define SPATIALI_BLURRED 1e-16f /* closer than this, squares are too coarse for a view to rule anything out */
 
-SPATIALI_INLINE spatiali_cone spatiali_cone_of(const spatiali_probe *probe) {
+SPATIALI_INLINE spatiali_cone spatiali_cone_of(const spatiali_query *probe) {
     const float *const h = probe->heading;
     const float length2 = h[0] * h[0] + h[1] * h[1] + h[2] * h[2];
     spatiali_cone cone = {{1, 0, 0}, -1, 0}; /* all around */
@@ -993,9 +993,9 @@ SPATIALI_INLINE spatiali_cone spatiali_cone_of(const spatiali_probe *probe) {
     return cone;
 }
 
-/* For each asker of a group, its best k + 1 candidates by a truncated key whose low bits are the slot. */
+/* For each asker of a packet, its best k + 1 candidates by a truncated key whose low bits are the slot. */
 typedef struct spatiali_ranking {
-    uint32_t key[SPATIALI_GROUP_K + 1][SPATIALI_BLOCK];
+    uint32_t key[SPATIALI_PACKET_K + 1][SPATIALI_BLOCK];
     uint32_t slot_mask;
     uint32_t tied; /* a bit for each asker whose order the truncation left in doubt */
 } spatiali_ranking;
@@ -1518,7 +1518,7 @@ static void spatiali_lay_out(spatiali_layout *layout, spatial_backend backend, c
  * The cells of a row are neighbours in memory, so a query reads one run of slots for each row. A removal
  * leaves a hole; an arrival takes the nearest hole, moving one entity for each cell in between. */
 
-/* A sort gives a tile stamina for each entity, and changes wear it down. More wear keeps the cells closer
+/* A sort gives a tile resort_budget for each entity, and changes wear it down. More wear keeps the cells closer
  * to the entities and the holes better spread, at the price of more sorts. */
 enum {
     SPATIALI_STAMINA = 32,
@@ -1537,11 +1537,11 @@ typedef struct spatiali_bounds {
 
 /* Bodies that dwarf the spacing. While they are few, a query by surface reads their blocks outright, and
  * reaches for the others only as far as the largest of those needs. */
-typedef struct spatiali_giants {
+typedef struct spatiali_oversized {
     uint32_t blocks[SPATIALI_TILE_BLOCKS / 32]; /* a bit for each that has held one since the sort */
     uint32_t block_count;
     float other_body_radius;
-} spatiali_giants;
+} spatiali_oversized;
 
 struct spatiali_tile {
     spatiali_slots slots;
@@ -1549,23 +1549,23 @@ struct spatiali_tile {
     spatiali_bounds bounds; /* holds every entity; tight after a sort */
     uint32_t index;
     uint32_t count;
-    int32_t stamina;                          /* spent by changes; the tile is sorted again when none is left */
+    int32_t resort_budget;                    /* spent by changes; the tile is sorted again when none is left */
     uint32_t first_hole;                      /* none is before it, which spares a pile a long search */
     uint32_t parent;                          /* its lane in the tree */
     uint16_t start[SPATIALI_MAX_CELLS + 2];   /* each cell's first slot, then the end of the last, which ends a block */
     uint32_t holes[SPATIALI_TILE_SLOTS / 32]; /* a bit for each free slot */
-    spatiali_giants giants;
+    spatiali_oversized oversized;
 };
 
 /* One slot of one of a block's lanes. */
 #define SPATIALI_AT(tile, lane, slot) ((tile)->slots.blocks[(slot) / SPATIALI_BLOCK].lane[(slot) % SPATIALI_BLOCK])
 
 /* What a record leaves out, by its row. */
-typedef struct spatiali_details {
+typedef struct spatiali_attributes {
     spatial_uints id;
     spatial_floats body_radius;
     spatial_uints layers;
-} spatiali_details;
+} spatiali_attributes;
 
 SPATIALI_INLINE uint32_t spatiali_end_slot(const spatiali_tile *tile) { return tile->start[tile->layout.cell_count]; }
 SPATIALI_INLINE uint32_t spatiali_place(const spatiali_tile *tile, uint32_t slot) {
@@ -1586,18 +1586,18 @@ SPATIALI_INLINE void spatiali_set_position(spatiali_tile *tile, uint32_t slot, c
     SPATIALI_AT(tile, position[2], slot) = position[2];
 }
 
-SPATIALI_INLINE void spatiali_put_details(spatiali_tile *tile, uint32_t slot, const spatial_entity *entity) {
-    spatiali_giants *const giants = &tile->giants;
+SPATIALI_INLINE void spatiali_put_attributes(spatiali_tile *tile, uint32_t slot, const spatial_entity *entity) {
+    spatiali_oversized *const oversized = &tile->oversized;
     tile->slots.body_radius[slot] = entity->body_radius;
     tile->slots.layers[slot] = entity->layers;
-    if (entity->body_radius <= giants->other_body_radius) return;
+    if (entity->body_radius <= oversized->other_body_radius) return;
     if (entity->body_radius <= 2 * tile->layout.density.spacing) {
-        giants->other_body_radius = entity->body_radius;
+        oversized->other_body_radius = entity->body_radius;
         return;
     }
     const uint32_t block = slot / SPATIALI_BLOCK;
-    giants->block_count += !(giants->blocks[block / 32] >> block % 32 & 1);
-    giants->blocks[block / 32] |= 1u << block % 32;
+    oversized->block_count += !(oversized->blocks[block / 32] >> block % 32 & 1);
+    oversized->blocks[block / 32] |= 1u << block % 32;
 }
 
 SPATIALI_INLINE void spatiali_put(spatiali_tile *tile, uint32_t slot, spatial_id id, const spatial_entity *entity,
@@ -1605,7 +1605,7 @@ SPATIALI_INLINE void spatiali_put(spatiali_tile *tile, uint32_t slot, spatial_id
     spatiali_set_position(tile, slot, entity->position);
     SPATIALI_AT(tile, id, slot) = id;
     if (detailed) {
-        spatiali_put_details(tile, slot, entity);
+        spatiali_put_attributes(tile, slot, entity);
     }
     spatiali_set_place(ids, id, spatiali_place(tile, slot));
 }
@@ -1619,7 +1619,7 @@ SPATIALI_INLINE void spatiali_make_hole(spatiali_tile *tile, uint32_t slot) {
 
 /* ---- Sorting a tile ---- */
 
-static void spatiali_clear_details(spatiali_tile *tile) {
+static void spatiali_clear_attributes(spatiali_tile *tile) {
     for (uint32_t slot = 0; slot < SPATIALI_TILE_SLOTS; slot++) {
         tile->slots.body_radius[slot] = 0;
         tile->slots.layers[slot] = 1;
@@ -1628,16 +1628,16 @@ static void spatiali_clear_details(spatiali_tile *tile) {
 
 /* Replaces the contents with at least one record, by a counting sort, and spreads `spare` holes among them. */
 static void spatiali_sort_tile(spatial_backend backend, spatiali_tile *tile, const spatiali_record *records,
-                               uint32_t count, const spatiali_details *details, uint32_t spare, float cell_size,
+                               uint32_t count, const spatiali_attributes *attributes, uint32_t spare, float cell_size,
                                spatiali_ids *ids) {
     SPATIAL_ASSERT(count > 0 && count + spare <= SPATIALI_TILE_SLOTS);
     spatiali_bounds bounds = {{{0, 0, 0}, {0, 0, 0}}, 0, 0};
     SPATIALI_RUN(backend, bound, records, count, &bounds.extent);
     spatiali_binning binning;
     spatiali_lay_out(&tile->layout, backend, records, count, &bounds.extent, cell_size, &binning);
-    memset(&tile->giants, 0, sizeof tile->giants);
+    memset(&tile->oversized, 0, sizeof tile->oversized);
     tile->count = count;
-    tile->stamina = (int32_t)((spare > 0 ? SPATIALI_STAMINA : SPATIALI_PACKED_STAMINA) * (count + 8));
+    tile->resort_budget = (int32_t)((spare > 0 ? SPATIALI_STAMINA : SPATIALI_PACKED_STAMINA) * (count + 8));
 
     const uint32_t cell_count = tile->layout.cell_count, stretch = ((count + spare) << 16) / count;
     uint16_t *const next = binning.population;
@@ -1649,7 +1649,7 @@ static void spatiali_sort_tile(spatial_backend backend, spatiali_tile *tile, con
     const uint32_t end = spatiali_divide_up(count + spare, SPATIALI_BLOCK) * SPATIALI_BLOCK;
     tile->start[cell_count] = (uint16_t)end;
 
-    const spatiali_details columns = *details;
+    const spatiali_attributes columns = *attributes;
     const bool detailed = columns.body_radius.data || columns.layers.data;
     for (uint32_t i = 0; i < count; i++) {
         const spatiali_record *const record = records + i;
@@ -1703,7 +1703,7 @@ SPATIALI_INLINE uint32_t spatiali_hole_before(const spatiali_tile *tile, uint32_
 /* Fills a hole from `slot`, which it returns as the new hole. */
 SPATIALI_INLINE uint32_t spatiali_shift(spatiali_tile *tile, uint32_t slot, uint32_t hole, bool detailed,
                                         spatiali_ids *ids) {
-    tile->stamina -= SPATIALI_WEAR_OF_SHIFT;
+    tile->resort_budget -= SPATIALI_WEAR_OF_SHIFT;
     if (slot == hole) return slot;
     const spatial_entity entity = spatiali_entity_at(tile, slot, detailed);
     spatiali_put(tile, hole, SPATIALI_AT(tile, id, slot), &entity, detailed, ids);
@@ -1754,7 +1754,7 @@ typedef struct spatiali_node {
     uint32_t padding[12]; /* to a whole cache line */
 } spatiali_node;
 
-typedef struct spatiali_tree {
+typedef struct spatiali_bvh {
     spatiali_node *nodes;  /* room for one more than there are tiles */
     spatiali_tile **tiles; /* those in use come first, then the spares */
     uint32_t node_count;
@@ -1762,7 +1762,7 @@ typedef struct spatiali_tree {
     uint32_t patch_count;
     uint32_t last_home;       /* the tile that last took an arrival */
     spatiali_density density; /* that of every tile, roughly; the spacing is 0 when they differ */
-} spatiali_tree;
+} spatiali_bvh;
 
 static void spatiali_set_bounds(spatiali_boxes *boxes, uint32_t lane, const spatiali_bounds *bounds) {
     for (uint32_t axis = 0; axis < 3; axis++) {
@@ -1800,7 +1800,7 @@ static spatiali_bounds spatiali_node_bounds(const spatiali_node *node) {
     return bounds;
 }
 
-static void spatiali_compare_density(spatiali_tree *tree, const spatiali_tile *tile) {
+static void spatiali_compare_density(spatiali_bvh *tree, const spatiali_tile *tile) {
     const float ratio = 1.25f, spacing = tile->layout.density.spacing;
     if (tile->layout.density.dimensions != tree->density.dimensions || spacing > tree->density.spacing * ratio ||
         spacing * ratio < tree->density.spacing) {
@@ -1809,7 +1809,7 @@ static void spatiali_compare_density(spatiali_tree *tree, const spatiali_tile *t
 }
 
 /* Tells the tree of a tile's new bounds. */
-static void spatiali_refit(spatiali_tree *tree, const spatiali_tile *tile) {
+static void spatiali_refit(spatiali_bvh *tree, const spatiali_tile *tile) {
     spatiali_compare_density(tree, tile);
     spatiali_bounds bounds = tile->bounds;
     for (uint32_t parent = tile->parent; parent != SPATIAL_NONE;) {
@@ -1821,7 +1821,7 @@ static void spatiali_refit(spatiali_tree *tree, const spatiali_tile *tile) {
 }
 
 /* Grows a tile's bounds, and all above them, to hold an entity. */
-static void spatiali_admit(spatiali_tree *tree, spatiali_tile *tile, const spatial_entity *entity) {
+static void spatiali_bvh_enlarge(spatiali_bvh *tree, spatiali_tile *tile, const spatial_entity *entity) {
     const float *const at = entity->position;
     const spatiali_bounds arrival = {
         {{at[0], at[1], at[2]}, {at[0], at[1], at[2]}}, entity->body_radius, entity->layers};
@@ -1835,7 +1835,7 @@ static void spatiali_admit(spatiali_tree *tree, spatiali_tile *tile, const spati
     }
 }
 
-static void spatiali_hang_tile(spatiali_tree *tree, uint32_t node_index, spatiali_tile *tile) {
+static void spatiali_hang_tile(spatiali_bvh *tree, uint32_t node_index, spatiali_tile *tile) {
     spatiali_node *const node = tree->nodes + node_index;
     const uint32_t lane = node->count++;
     node->child[lane] = tile->index;
@@ -1844,7 +1844,7 @@ static void spatiali_hang_tile(spatiali_tree *tree, uint32_t node_index, spatial
     spatiali_set_bounds(&node->boxes, lane, &tile->bounds);
 }
 
-static uint32_t spatiali_new_node(spatiali_tree *tree, uint32_t parent) {
+static uint32_t spatiali_new_node(spatiali_bvh *tree, uint32_t parent) {
     const uint32_t index = tree->node_count++;
     spatiali_node *const node = tree->nodes + index;
     memset(node, 0, sizeof *node);
@@ -1859,7 +1859,7 @@ static uint32_t spatiali_new_node(spatiali_tree *tree, uint32_t parent) {
 }
 
 /* Gives a node `parts` more children, with at most `capacity` of these tiles under each. */
-static void spatiali_branch(spatiali_tree *tree, uint32_t node_index, spatiali_record *centres, uint32_t count,
+static void spatiali_branch(spatiali_bvh *tree, uint32_t node_index, spatiali_record *centres, uint32_t count,
                             uint32_t parts, uint32_t capacity) {
     if (parts > 1) {
         const uint32_t cut = spatiali_bisect(SPATIAL_BACKEND_SCALAR, centres, count, parts, capacity);
@@ -1878,7 +1878,7 @@ static void spatiali_branch(spatiali_tree *tree, uint32_t node_index, spatiali_r
 }
 
 /* `centres` is room for a record per tile. */
-static void spatiali_plant(spatiali_tree *tree, spatiali_record *centres) {
+static void spatiali_build_bvh(spatiali_bvh *tree, spatiali_record *centres) {
     const uint32_t count = tree->tile_count;
     tree->node_count = tree->patch_count = tree->last_home = 0;
     if (count == 0) return;
@@ -1900,10 +1900,10 @@ static void spatiali_plant(spatiali_tree *tree, spatiali_record *centres) {
                     capacity);
 }
 
-static bool spatiali_may_patch(spatiali_tree *tree) { return ++tree->patch_count <= tree->tile_count / 8; }
+static bool spatiali_may_patch(spatiali_bvh *tree) { return ++tree->patch_count <= tree->tile_count / 8; }
 
 /* Adds a tile beside the one that it was split from. False when the tree must be planted again. */
-static bool spatiali_graft(spatiali_tree *tree, spatiali_tile *tile, spatiali_tile *sibling) {
+static bool spatiali_bvh_insert(spatiali_bvh *tree, spatiali_tile *tile, spatiali_tile *sibling) {
     uint32_t node_index = sibling->parent / SPATIALI_BLOCK;
     if (!spatiali_may_patch(tree) || tree->nodes[node_index].depth + 1 == SPATIALI_MAX_DEPTH) return false;
     if (tree->nodes[node_index].count == SPATIALI_BLOCK) {
@@ -1917,7 +1917,7 @@ static bool spatiali_graft(spatiali_tree *tree, spatiali_tile *tile, spatiali_ti
 }
 
 /* Takes a tile out. False when the tree must be planted again. */
-static bool spatiali_prune(spatiali_tree *tree, const spatiali_tile *tile) {
+static bool spatiali_bvh_remove(spatiali_bvh *tree, const spatiali_tile *tile) {
     spatiali_node *const node = tree->nodes + tile->parent / SPATIALI_BLOCK;
     const uint32_t lane = tile->parent % SPATIALI_BLOCK, last = node->count - 1;
     if (!spatiali_may_patch(tree) || last == 0 || !(node->tile_lanes >> last)) return false;
@@ -1944,21 +1944,21 @@ typedef struct spatiali_descent {
 } spatiali_descent;
 
 SPATIALI_INLINE void spatiali_enter(spatiali_descent *descent, const spatiali_node *node, spatial_backend backend,
-                                    const spatiali_probe *probe) {
+                                    const spatiali_query *probe) {
     spatiali_level *const level = descent->levels + descent->depth++;
     level->node = node;
     level->open = SPATIALI_RUN(backend, test_boxes, &node->boxes, node->count, probe, level->key);
 }
 
-SPATIALI_INLINE void spatiali_begin_descent(spatiali_descent *descent, const spatiali_tree *tree,
-                                            spatial_backend backend, const spatiali_probe *probe) {
+SPATIALI_INLINE void spatiali_begin_descent(spatiali_descent *descent, const spatiali_bvh *tree,
+                                            spatial_backend backend, const spatiali_query *probe) {
     descent->depth = 0;
     if (tree->tile_count > 0) spatiali_enter(descent, tree->nodes, backend, probe);
 }
 
 /* Depth first, nearest child first, and its least key with it. The probe's limit may fall between calls. */
-SPATIALI_INLINE spatiali_tile *spatiali_next_nearest(spatiali_descent *descent, const spatiali_tree *tree,
-                                                     spatial_backend backend, const spatiali_probe *probe, float *key) {
+SPATIALI_INLINE spatiali_tile *spatiali_next_nearest(spatiali_descent *descent, const spatiali_bvh *tree,
+                                                     spatial_backend backend, const spatiali_query *probe, float *key) {
     while (descent->depth > 0) {
         spatiali_level *const level = descent->levels + descent->depth - 1;
         const spatiali_node *const node = level->node;
@@ -1976,9 +1976,9 @@ SPATIALI_INLINE spatiali_tile *spatiali_next_nearest(spatiali_descent *descent, 
 }
 
 /* Of those within the d2 `limit` of a position, other than `shunned`; null when there is none. */
-static spatiali_tile *spatiali_nearest_tile(const spatiali_tree *tree, spatial_backend backend, const float position[3],
+static spatiali_tile *spatiali_nearest_tile(const spatiali_bvh *tree, spatial_backend backend, const float position[3],
                                             float limit, const spatiali_tile *shunned) {
-    spatiali_probe probe;
+    spatiali_query probe;
     memset(&probe, 0, sizeof probe);
     spatiali_stand(&probe, position);
     probe.limit = limit;
@@ -2009,19 +2009,19 @@ typedef struct spatiali_settings {
 } spatiali_settings;
 
 /* What is known of the entities as a whole. */
-typedef struct spatiali_census {
+typedef struct spatiali_totals {
     uint64_t id_sum; /* distinct ids have the least possible sum only when they are 0 to count - 1 */
     uint32_t count;
     bool has_bodies; /* whether one has had a body radius since the last build */
     bool has_layers; /* the same for layers other than 1 */
-} spatiali_census;
+} spatiali_totals;
 
 struct spatial_grid {
     uint32_t layout; /* first in every release */
     spatial_backend backend;
     spatiali_settings settings;
-    spatiali_census census;
-    spatiali_tree tree;
+    spatiali_totals totals;
+    spatiali_bvh tree;
     spatiali_ids ids;
     spatiali_memory memory;
     spatiali_buffer nodes, tiles; /* behind the tree's pointers */
@@ -2047,12 +2047,12 @@ SPATIALI_INLINE spatial_status spatiali_check_grid(const spatial_grid *grid) {
     return grid->layout == spatiali_grid_layout() ? SPATIAL_OK : SPATIAL_ERROR_LAYOUT;
 }
 
-SPATIALI_INLINE bool spatiali_is_detailed(const spatial_grid *grid) {
-    return grid->census.has_bodies | grid->census.has_layers;
+SPATIALI_INLINE bool spatiali_has_attributes(const spatial_grid *grid) {
+    return grid->totals.has_bodies | grid->totals.has_layers;
 }
 
-SPATIALI_INLINE bool spatiali_ids_are_rows(const spatiali_census *census) {
-    return census->id_sum * 2 + census->count == (uint64_t)census->count * census->count;
+SPATIALI_INLINE bool spatiali_ids_are_rows(const spatiali_totals *totals) {
+    return totals->id_sum * 2 + totals->count == (uint64_t)totals->count * totals->count;
 }
 
 SPATIALI_INLINE spatiali_tile *spatiali_tile_at(const spatial_grid *grid, uint32_t place) {
@@ -2060,7 +2060,8 @@ SPATIALI_INLINE spatiali_tile *spatiali_tile_at(const spatial_grid *grid, uint32
 }
 
 SPATIALI_INLINE spatial_entity spatiali_entity_in(const spatial_grid *grid, uint32_t place) {
-    return spatiali_entity_at(spatiali_tile_at(grid, place), place % SPATIALI_TILE_SLOTS, spatiali_is_detailed(grid));
+    return spatiali_entity_at(spatiali_tile_at(grid, place), place % SPATIALI_TILE_SLOTS,
+                              spatiali_has_attributes(grid));
 }
 
 /* For the calls that take the id of an entity that must be there. */
@@ -2140,7 +2141,7 @@ static bool spatiali_reserve_tiles(spatial_grid *grid, uint32_t count) {
         spatiali_tile *const tile = (spatiali_tile *)spatiali_allocate(&memory->allocator, sizeof *tile);
         if (!tile) return false;
         memset(tile, 0, sizeof *tile); /* kernels read every lane of a hole too */
-        spatiali_clear_details(tile);
+        spatiali_clear_attributes(tile);
         memory->held_bytes += sizeof *tile;
         grid->tree.tiles[grid->owned_tiles++] = tile;
     }
@@ -2155,11 +2156,11 @@ static spatiali_tile *spatiali_take_tile(spatial_grid *grid) {
 }
 
 /* For a grid that is about to get new contents. */
-static void spatiali_replace_census(spatial_grid *grid, const spatiali_census *census) {
-    const bool was_detailed = spatiali_is_detailed(grid);
-    grid->census = *census;
-    if (!was_detailed || spatiali_is_detailed(grid)) return;
-    for (uint32_t i = 0; i < grid->owned_tiles; i++) spatiali_clear_details(grid->tree.tiles[i]);
+static void spatiali_replace_totals(spatial_grid *grid, const spatiali_totals *totals) {
+    const bool had_attributes = spatiali_has_attributes(grid);
+    grid->totals = *totals;
+    if (!had_attributes || spatiali_has_attributes(grid)) return;
+    for (uint32_t i = 0; i < grid->owned_tiles; i++) spatiali_clear_attributes(grid->tree.tiles[i]);
 }
 
 static void spatiali_index_tile(spatial_grid *grid, const spatiali_tile *tile) {
@@ -2173,7 +2174,7 @@ static void spatiali_index_tile(spatial_grid *grid, const spatiali_tile *tile) {
  * so it is by a good share of the whole. */
 static bool spatiali_reserve_ids(spatial_grid *grid, uint32_t direct_count, uint32_t more) {
     spatiali_ids *const ids = &grid->ids;
-    const uint32_t count = grid->census.count;
+    const uint32_t count = grid->totals.count;
     if (direct_count <= ids->direct_count && spatiali_can_hash(ids, more)) return true;
     direct_count =
         direct_count > ids->direct_count ? spatiali_dense_ids(spatiali_maxu(direct_count, count)) : ids->direct_count;
@@ -2244,8 +2245,8 @@ SPATIAL_API void spatial_destroy(spatial_grid *grid) {
 
 SPATIAL_API void spatial_reset(spatial_grid *grid) {
     if (spatiali_check_grid(grid) < 0) return;
-    const spatiali_census nobody = {0, 0, false, false};
-    spatiali_replace_census(grid, &nobody);
+    const spatiali_totals nobody = {0, 0, false, false};
+    spatiali_replace_totals(grid, &nobody);
     grid->tree.tile_count = grid->tree.node_count = grid->tree.patch_count = 0;
     spatiali_clear_ids(&grid->ids);
 }
@@ -2260,7 +2261,7 @@ SPATIAL_API spatial_status spatial_rebind(spatial_grid *grid, const spatial_allo
 }
 
 SPATIAL_API uint32_t spatial_count(const spatial_grid *grid) {
-    return spatiali_check_grid(grid) < 0 ? 0 : grid->census.count;
+    return spatiali_check_grid(grid) < 0 ? 0 : grid->totals.count;
 }
 
 SPATIAL_API spatial_backend spatial_get_backend(const spatial_grid *grid) {
@@ -2341,11 +2342,11 @@ static double spatiali_overlap(const spatiali_extent *a, const spatiali_extent *
 
 /* For a position outside every tile. The nearest may have to grow across others, as when entities come line by
  * line, and each query there would pay for it. Of it and those, this picks the one whose growth overlaps least. */
-static spatiali_tile *spatiali_tile_to_grow(const spatiali_tree *tree, spatial_backend backend, const float position[3],
+static spatiali_tile *spatiali_tile_to_grow(const spatiali_bvh *tree, spatial_backend backend, const float position[3],
                                             spatiali_tile *nearest, const spatiali_tile *shunned) {
     enum { most_rivals = 8 };
     const spatiali_extent grown = spatiali_stretched(nearest->bounds.extent, position);
-    spatiali_probe probe;
+    spatiali_query probe;
     memset(&probe, 0, sizeof probe);
     memcpy(probe.lower, grown.lower, sizeof grown.lower);
     memcpy(probe.upper, grown.upper, sizeof grown.upper);
@@ -2382,7 +2383,7 @@ static spatiali_tile *spatiali_tile_to_grow(const spatiali_tree *tree, spatial_b
 /* The tile for a position, other than `shunned`; there is one. Changes tend to come in bunches, so the
  * last answer is tried first. */
 static spatiali_tile *spatiali_home(spatial_grid *grid, const float position[3], const spatiali_tile *shunned) {
-    spatiali_tree *const tree = &grid->tree;
+    spatiali_bvh *const tree = &grid->tree;
     spatiali_tile *tile = tree->tiles[tree->last_home < tree->tile_count ? tree->last_home : 0];
     if (tile == shunned || !spatiali_holds(&tile->bounds.extent, position)) {
         tile = spatiali_nearest_tile(tree, grid->backend, position, FLT_MAX, shunned);
@@ -2403,10 +2404,11 @@ static spatiali_tile *spatiali_home(spatial_grid *grid, const float position[3],
 #define SPATIALI_SPARSE 680 /* and dissolves here: higher saves memory, but tiles then dissolve and split more */
 
 /* Copies a tile's entities to the scratch. */
-static spatiali_record *spatiali_unload(spatial_grid *grid, const spatiali_tile *tile, spatiali_details *details) {
+static spatiali_record *spatiali_unload(spatial_grid *grid, const spatiali_tile *tile,
+                                        spatiali_attributes *attributes) {
     spatiali_unloaded *const unloaded = (spatiali_unloaded *)grid->scratch.data;
     const uint32_t end = spatiali_end_slot(tile);
-    const bool detailed = spatiali_is_detailed(grid);
+    const bool detailed = spatiali_has_attributes(grid);
     for (uint32_t slot = 0, count = 0; slot < end; slot++) {
         const spatial_entity entity = spatiali_entity_at(tile, slot, detailed);
         const spatiali_record record = {{entity.position[0], entity.position[1], entity.position[2]}, slot};
@@ -2416,29 +2418,29 @@ static spatiali_record *spatiali_unload(spatial_grid *grid, const spatiali_tile 
         unloaded->layers[slot] = entity.layers;
         count += unloaded->id[slot] != SPATIAL_NONE;
     }
-    const spatiali_details columns = {
+    const spatiali_attributes columns = {
         {unloaded->id, 0}, {detailed ? unloaded->body_radius : NULL, 0}, {detailed ? unloaded->layers : NULL, 0}};
-    *details = columns;
+    *attributes = columns;
     return unloaded->records;
 }
 
 /* A tile that has seen changes will see more, so it gets holes: more make arrivals cheaper and queries dearer. */
 static void spatiali_reload(spatial_grid *grid, spatiali_tile *tile, const spatiali_record *records, uint32_t count,
-                            const spatiali_details *details) {
+                            const spatiali_attributes *attributes) {
     const uint32_t spare = spatiali_minu(count / 4, SPATIALI_TILE_SLOTS - count);
-    spatiali_sort_tile(grid->backend, tile, records, count, details, spare, grid->settings.cell_size, &grid->ids);
+    spatiali_sort_tile(grid->backend, tile, records, count, attributes, spare, grid->settings.cell_size, &grid->ids);
 }
 
 static void spatiali_refresh(spatial_grid *grid, spatiali_tile *tile) {
-    spatiali_details details;
-    const spatiali_record *const records = spatiali_unload(grid, tile, &details);
-    spatiali_reload(grid, tile, records, tile->count, &details);
+    spatiali_attributes attributes;
+    const spatiali_record *const records = spatiali_unload(grid, tile, &attributes);
+    spatiali_reload(grid, tile, records, tile->count, &attributes);
     spatiali_refit(&grid->tree, tile);
 }
 
 SPATIALI_INLINE void spatiali_wear(spatial_grid *grid, spatiali_tile *tile, int32_t wear) {
-    tile->stamina -= wear;
-    if (tile->stamina < 0) spatiali_refresh(grid, tile);
+    tile->resort_budget -= wear;
+    if (tile->resort_budget < 0) spatiali_refresh(grid, tile);
 }
 
 static bool spatiali_split(spatial_grid *grid, spatiali_tile *tile) {
@@ -2446,12 +2448,12 @@ static bool spatiali_split(spatial_grid *grid, spatiali_tile *tile) {
         return false;
     }
     spatiali_tile *const half = spatiali_take_tile(grid);
-    spatiali_details details;
-    spatiali_record *const records = spatiali_unload(grid, tile, &details);
+    spatiali_attributes attributes;
+    spatiali_record *const records = spatiali_unload(grid, tile, &attributes);
     const uint32_t count = tile->count, cut = spatiali_bisect(grid->backend, records, count, 2, count / 16 * 9);
-    spatiali_reload(grid, tile, records, cut, &details);
-    spatiali_reload(grid, half, records + cut, count - cut, &details);
-    if (!spatiali_graft(&grid->tree, half, tile)) spatiali_plant(&grid->tree, records);
+    spatiali_reload(grid, tile, records, cut, &attributes);
+    spatiali_reload(grid, half, records + cut, count - cut, &attributes);
+    if (!spatiali_bvh_insert(&grid->tree, half, tile)) spatiali_build_bvh(&grid->tree, records);
     return true;
 }
 
@@ -2466,7 +2468,7 @@ static spatiali_tile *spatiali_home_with_room(spatial_grid *grid, const float po
 }
 
 static void spatiali_arrive(spatial_grid *grid, spatiali_tile *tile, spatial_id id, const spatial_entity *entity) {
-    const bool detailed = spatiali_is_detailed(grid);
+    const bool detailed = spatiali_has_attributes(grid);
     const uint32_t slot =
         spatiali_open_slot(tile, spatiali_cell_of(&tile->layout, entity->position), detailed, &grid->ids);
     spatiali_put(tile, slot, id, entity, detailed, &grid->ids);
@@ -2474,7 +2476,7 @@ static void spatiali_arrive(spatial_grid *grid, spatiali_tile *tile, spatial_id 
     const spatiali_bounds *const bounds = &tile->bounds;
     const bool outside = !spatiali_holds(&bounds->extent, entity->position);
     if (outside || entity->body_radius > bounds->body_radius || (entity->layers & ~bounds->layers)) {
-        spatiali_admit(&grid->tree, tile, entity);
+        spatiali_bvh_enlarge(&grid->tree, tile, entity);
     }
     spatiali_wear(grid, tile, SPATIALI_WEAR_OF_TURNOVER + (outside ? SPATIALI_WEAR_OF_GROWTH : 0));
 }
@@ -2486,8 +2488,8 @@ SPATIALI_INLINE void spatiali_vacate(spatiali_tile *tile, uint32_t slot) {
 
 /* Shrinks the bounds at once when a slot held a tile's largest body or the last of a layer, lest such an entity
  * slow every tile that it has passed through. Usually another like it is only a few slots on. */
-static void spatiali_lose_details(spatial_grid *grid, spatiali_tile *tile, uint32_t slot, float body_radius,
-                                  uint32_t layers) {
+static void spatiali_lose_attributes(spatial_grid *grid, spatiali_tile *tile, uint32_t slot, float body_radius,
+                                     uint32_t layers) {
     const float wanted = body_radius < tile->bounds.body_radius ? 0 : body_radius;
     const uint32_t end = spatiali_end_slot(tile);
     float largest = 0;
@@ -2505,8 +2507,8 @@ static void spatiali_lose_details(spatial_grid *grid, spatiali_tile *tile, uint3
 
 /* Makes an empty tile a spare. The last tile takes its number. */
 static void spatiali_retire(spatial_grid *grid, spatiali_tile *tile) {
-    spatiali_tree *const tree = &grid->tree;
-    const bool patched = spatiali_prune(tree, tile);
+    spatiali_bvh *const tree = &grid->tree;
+    const bool patched = spatiali_bvh_remove(tree, tile);
     spatiali_tile *const last = tree->tiles[--tree->tile_count];
     if (last != tile) {
         tree->tiles[last->index] = tile;
@@ -2515,7 +2517,7 @@ static void spatiali_retire(spatial_grid *grid, spatiali_tile *tile) {
         tree->nodes[last->parent / SPATIALI_BLOCK].child[last->parent % SPATIALI_BLOCK] = last->index;
         spatiali_index_tile(grid, last);
     }
-    if (!patched) spatiali_plant(tree, (spatiali_record *)grid->scratch.data);
+    if (!patched) spatiali_build_bvh(tree, (spatiali_record *)grid->scratch.data);
 }
 
 /* A sparse tile gives away a few entities whenever it loses one, where that needs no split: removal cannot fail. */
@@ -2524,7 +2526,7 @@ static void spatiali_drain(spatial_grid *grid, spatiali_tile *tile) {
     for (uint32_t given = 0; given < 16 && tile->count > 0; given++) {
         slot = spatiali_next_slot(tile, slot, false);
         if (slot == SPATIAL_NONE) slot = spatiali_next_slot(tile, 0, false);
-        const spatial_entity entity = spatiali_entity_at(tile, slot, spatiali_is_detailed(grid));
+        const spatial_entity entity = spatiali_entity_at(tile, slot, spatiali_has_attributes(grid));
         spatiali_tile *const home = spatiali_home(grid, entity.position, tile);
         if (home->count >= SPATIALI_FULL) return;
         spatiali_arrive(grid, home, SPATIALI_AT(tile, id, slot), &entity);
@@ -2534,8 +2536,8 @@ static void spatiali_drain(spatial_grid *grid, spatiali_tile *tile) {
 
 static void spatiali_depart(spatial_grid *grid, spatiali_tile *tile, uint32_t slot) {
     spatiali_vacate(tile, slot);
-    if (spatiali_is_detailed(grid)) {
-        spatiali_lose_details(grid, tile, slot, tile->slots.body_radius[slot], tile->slots.layers[slot]);
+    if (spatiali_has_attributes(grid)) {
+        spatiali_lose_attributes(grid, tile, slot, tile->slots.body_radius[slot], tile->slots.layers[slot]);
     }
     if (tile->count < SPATIALI_SPARSE && grid->tree.tile_count > 1) spatiali_drain(grid, tile);
     if (tile->count == 0) {
@@ -2551,7 +2553,7 @@ SPATIALI_APART spatial_status spatiali_relocate(spatial_grid *grid, spatiali_til
     const float position[3] = {x, y, z};
     spatiali_tile *const home = spatiali_home_with_room(grid, position, tile);
     if (!home) return SPATIAL_ERROR_MEMORY;
-    spatial_entity entity = spatiali_entity_at(tile, slot, spatiali_is_detailed(grid));
+    spatial_entity entity = spatiali_entity_at(tile, slot, spatiali_has_attributes(grid));
     memcpy(entity.position, position, sizeof position);
     if (home == tile) spatiali_vacate(tile, slot);
     spatiali_arrive(grid, home, id, &entity);
@@ -2561,7 +2563,7 @@ SPATIALI_APART spatial_status spatiali_relocate(spatial_grid *grid, spatiali_til
 
 SPATIALI_APART spatial_status spatiali_change_cell(spatial_grid *grid, spatiali_tile *tile, uint32_t slot,
                                                    uint32_t cell, spatial_id id, float x, float y, float z) {
-    const bool detailed = spatiali_is_detailed(grid);
+    const bool detailed = spatiali_has_attributes(grid);
     const spatial_entity old = spatiali_entity_at(tile, slot, detailed);
     const spatial_entity entity = {{x, y, z}, old.body_radius, old.layers};
     spatiali_make_hole(tile, slot);
@@ -2577,31 +2579,31 @@ SPATIALI_INLINE spatial_status spatiali_move(spatial_grid *grid, spatial_id id, 
     const float x = position[0], y = position[1], z = position[2];
     if (!spatiali_holds(&tile->bounds.extent, position)) return spatiali_relocate(grid, tile, slot, id, x, y, z);
     const bool stays = slot - tile->start[cell] < (uint32_t)(tile->start[cell + 1] - tile->start[cell]);
-    if (!stays || tile->stamina <= 0) return spatiali_change_cell(grid, tile, slot, cell, id, x, y, z);
+    if (!stays || tile->resort_budget <= 0) return spatiali_change_cell(grid, tile, slot, cell, id, x, y, z);
     spatiali_set_position(tile, slot, position);
-    tile->stamina -= SPATIALI_WEAR_OF_MOVE;
+    tile->resort_budget -= SPATIALI_WEAR_OF_MOVE;
     return SPATIAL_OK;
 }
 
 static bool spatiali_insert_first(spatial_grid *grid, spatial_id id, const float position[3]) {
     if (!spatiali_reserve_tiles(grid, 1)) return false;
     const spatiali_record record = {{position[0], position[1], position[2]}, id};
-    const spatiali_details none = {{NULL, 0}, {NULL, 0}, {NULL, 0}};
+    const spatiali_attributes none = {{NULL, 0}, {NULL, 0}, {NULL, 0}};
     spatiali_tile *const tile = spatiali_take_tile(grid);
-    if (spatiali_is_detailed(grid)) spatiali_clear_details(tile);
+    if (spatiali_has_attributes(grid)) spatiali_clear_attributes(tile);
     spatiali_reload(grid, tile, &record, 1, &none);
-    spatiali_plant(&grid->tree, (spatiali_record *)grid->scratch.data);
+    spatiali_build_bvh(&grid->tree, (spatiali_record *)grid->scratch.data);
     return true;
 }
 
 static spatial_status spatiali_insert(spatial_grid *grid, spatial_id id, float x, float y, float z) {
     const float position[3] = {x, y, z};
-    if (grid->census.count == SPATIAL_MAX_COUNT) return SPATIAL_ERROR_LIMIT;
+    if (grid->totals.count == SPATIAL_MAX_COUNT) return SPATIAL_ERROR_LIMIT;
     if (id >= grid->ids.direct_count && !spatiali_can_hash(&grid->ids, 1)) {
-        const bool dense = id < spatiali_dense_ids(grid->census.count);
+        const bool dense = id < spatiali_dense_ids(grid->totals.count);
         if (!spatiali_reserve_ids(grid, dense ? id + 1 : 0, !dense)) return SPATIAL_ERROR_MEMORY;
     }
-    if (grid->census.count == 0) {
+    if (grid->totals.count == 0) {
         if (!spatiali_insert_first(grid, id, position)) return SPATIAL_ERROR_MEMORY;
     } else {
         spatiali_tile *const home = spatiali_home_with_room(grid, position, NULL);
@@ -2609,22 +2611,22 @@ static spatial_status spatiali_insert(spatial_grid *grid, spatial_id id, float x
         const spatial_entity entity = {{position[0], position[1], position[2]}, 0, 1};
         spatiali_arrive(grid, home, id, &entity);
     }
-    grid->census.count++;
-    grid->census.id_sum += id;
+    grid->totals.count++;
+    grid->totals.id_sum += id;
     return SPATIAL_OK;
 }
 
-static void spatiali_set_details(spatial_grid *grid, uint32_t place, const spatial_entity *entity) {
-    grid->census.has_bodies |= spatiali_bits_of(entity->body_radius) != 0;
-    grid->census.has_layers |= entity->layers != 1;
+static void spatiali_set_attributes(spatial_grid *grid, uint32_t place, const spatial_entity *entity) {
+    grid->totals.has_bodies |= spatiali_bits_of(entity->body_radius) != 0;
+    grid->totals.has_layers |= entity->layers != 1;
     spatiali_tile *const tile = spatiali_tile_at(grid, place);
     const uint32_t slot = place % SPATIALI_TILE_SLOTS;
     const spatial_entity old = spatiali_entity_at(tile, slot, true);
-    spatiali_put_details(tile, slot, entity);
+    spatiali_put_attributes(tile, slot, entity);
     if (entity->body_radius > tile->bounds.body_radius || (entity->layers & ~tile->bounds.layers)) {
-        spatiali_admit(&grid->tree, tile, entity);
+        spatiali_bvh_enlarge(&grid->tree, tile, entity);
     }
-    spatiali_lose_details(grid, tile, slot, old.body_radius, old.layers);
+    spatiali_lose_attributes(grid, tile, slot, old.body_radius, old.layers);
 }
 
 SPATIALI_INLINE spatial_status spatiali_check_change(const spatial_grid *grid, spatial_id id, float position[3]) {
@@ -2669,8 +2671,8 @@ SPATIAL_API spatial_status spatial_remove(spatial_grid *grid, spatial_id id) {
     const spatial_status status = spatiali_find(grid, id, &place);
     if (status < 0) return status;
     spatiali_forget_id(&grid->ids, id);
-    grid->census.count--;
-    grid->census.id_sum -= id;
+    grid->totals.count--;
+    grid->totals.id_sum -= id;
     spatiali_depart(grid, spatiali_tile_at(grid, place), place % SPATIALI_TILE_SLOTS);
     return SPATIAL_OK;
 }
@@ -2682,7 +2684,7 @@ SPATIAL_API spatial_status spatial_set_body_radius(spatial_grid *grid, spatial_i
     if (!spatiali_is_body_radius(body_radius)) return SPATIAL_ERROR_RADIUS;
     spatial_entity entity = spatiali_entity_in(grid, place);
     entity.body_radius = body_radius;
-    spatiali_set_details(grid, place, &entity);
+    spatiali_set_attributes(grid, place, &entity);
     return SPATIAL_OK;
 }
 
@@ -2692,7 +2694,7 @@ SPATIAL_API spatial_status spatial_set_layers(spatial_grid *grid, spatial_id id,
     if (status < 0) return status;
     spatial_entity entity = spatiali_entity_in(grid, place);
     entity.layers = layers;
-    spatiali_set_details(grid, place, &entity);
+    spatiali_set_attributes(grid, place, &entity);
     return SPATIAL_OK;
 }
 
@@ -2703,33 +2705,34 @@ SPATIAL_API spatial_status spatial_set_layers(spatial_grid *grid, spatial_id id,
 #define SPATIALI_BUILT_MOST 1840
 
 /* What a check of the rows found. */
-typedef struct spatiali_survey {
+typedef struct spatiali_validate_rows {
     spatial_status status;
     uint32_t row;           /* the first bad one, or the count */
-    spatiali_census census; /* of the rows */
+    spatiali_totals totals; /* of the rows */
     uint32_t direct_count;  /* one past the highest id that is dense enough for the array */
     uint32_t hashed_count;
-} spatiali_survey;
+} spatiali_validate_rows;
 
-static spatiali_details spatiali_details_of(const spatial_entities *entities) {
-    const spatiali_details details = {entities->id, entities->body_radius, entities->layers};
-    return details;
+static spatiali_attributes spatiali_attributes_of(const spatial_entities *entities) {
+    const spatiali_attributes attributes = {entities->id, entities->body_radius, entities->layers};
+    return attributes;
 }
 
-static void spatiali_refuse_row(spatiali_survey *survey, uint32_t row, spatial_status status) {
+static void spatiali_refuse_row(spatiali_validate_rows *survey, uint32_t row, spatial_status status) {
     survey->row = row;
     survey->status = status;
 }
 
 /* Each check looks only at the rows before the first bad one so far, and so ends its own loop. */
-static void spatiali_survey_details(const spatiali_details *details, uint32_t count, spatiali_survey *survey) {
+static void spatiali_validate_rows_attributes(const spatiali_attributes *attributes, uint32_t count,
+                                              spatiali_validate_rows *survey) {
     memset(survey, 0, sizeof *survey);
-    survey->row = survey->census.count = count;
-    if (details->id.data) {
+    survey->row = survey->totals.count = count;
+    if (attributes->id.data) {
         const uint32_t dense = spatiali_dense_ids(count);
         uint32_t direct_count = 0, hashed_count = 0, row = 0;
         uint64_t id_sum = 0;
-        for (spatial_id id; row < count && (id = spatiali_uint_at(&details->id, row, 0)) != SPATIAL_NONE; row++) {
+        for (spatial_id id; row < count && (id = spatiali_uint_at(&attributes->id, row, 0)) != SPATIAL_NONE; row++) {
             direct_count = spatiali_maxu(direct_count, id < dense ? id + 1 : 0);
             hashed_count += id >= dense;
             id_sum += id;
@@ -2737,22 +2740,22 @@ static void spatiali_survey_details(const spatiali_details *details, uint32_t co
         if (row < count) spatiali_refuse_row(survey, row, SPATIAL_ERROR_ARGUMENT);
         survey->direct_count = direct_count;
         survey->hashed_count = hashed_count;
-        survey->census.id_sum = id_sum;
+        survey->totals.id_sum = id_sum;
     } else {
         survey->direct_count = count;
-        survey->census.id_sum = ((uint64_t)count * count - count) / 2;
+        survey->totals.id_sum = ((uint64_t)count * count - count) / 2;
     }
-    for (uint32_t row = 0; details->body_radius.data && row < survey->row; row++) {
-        if (!spatiali_is_body_radius(spatiali_float_at(&details->body_radius, row, 0))) {
+    for (uint32_t row = 0; attributes->body_radius.data && row < survey->row; row++) {
+        if (!spatiali_is_body_radius(spatiali_float_at(&attributes->body_radius, row, 0))) {
             spatiali_refuse_row(survey, row, SPATIAL_ERROR_RADIUS);
         }
     }
-    survey->census.has_bodies = details->body_radius.data != NULL;
-    survey->census.has_layers = details->layers.data != NULL;
+    survey->totals.has_bodies = attributes->body_radius.data != NULL;
+    survey->totals.has_layers = attributes->layers.data != NULL;
 }
 
 /* Uses four words for each row as a hash set, unless the ids simply rise. */
-static void spatiali_survey_repeats(const spatial_uints *ids, uint32_t *words, spatiali_survey *survey) {
+static void spatiali_validate_rows_repeats(const spatial_uints *ids, uint32_t *words, spatiali_validate_rows *survey) {
     const uint32_t count = survey->row, word_count = spatiali_minu(count, SPATIAL_MAX_COUNT - 1) * 4;
     uint32_t row = 1;
     while (row < count && spatiali_uint_at(ids, row - 1, 0) < spatiali_uint_at(ids, row, 0)) row++;
@@ -2770,24 +2773,25 @@ static void spatiali_survey_repeats(const spatial_uints *ids, uint32_t *words, s
 }
 
 static void spatiali_fill_tiles(spatial_grid *grid, spatiali_record *records, uint32_t count, uint32_t tile_count,
-                                const spatiali_details *details) {
+                                const spatiali_attributes *attributes) {
     if (tile_count == 1) {
-        spatiali_sort_tile(grid->backend, spatiali_take_tile(grid), records, count, details, 0,
+        spatiali_sort_tile(grid->backend, spatiali_take_tile(grid), records, count, attributes, 0,
                            grid->settings.cell_size, &grid->ids);
         return;
     }
     const uint32_t cut = spatiali_bisect(grid->backend, records, count, tile_count, SPATIALI_BUILT_MOST);
-    spatiali_fill_tiles(grid, records, cut, tile_count / 2, details);
-    spatiali_fill_tiles(grid, records + cut, count - cut, tile_count - tile_count / 2, details);
+    spatiali_fill_tiles(grid, records, cut, tile_count / 2, attributes);
+    spatiali_fill_tiles(grid, records + cut, count - cut, tile_count - tile_count / 2, attributes);
 }
 
 /* Replaces the contents with the records in the scratch. The tiles are reserved and the id map has room. */
-static void spatiali_rebuild(spatial_grid *grid, const spatiali_details *details) {
+static void spatiali_rebuild(spatial_grid *grid, const spatiali_attributes *attributes) {
     spatiali_record *const records = (spatiali_record *)grid->scratch.data;
-    const uint32_t count = grid->census.count;
+    const uint32_t count = grid->totals.count;
     grid->tree.tile_count = 0;
-    if (count > 0) spatiali_fill_tiles(grid, records, count, spatiali_divide_up(count, SPATIALI_BUILT_MEAN), details);
-    spatiali_plant(&grid->tree, records);
+    if (count > 0)
+        spatiali_fill_tiles(grid, records, count, spatiali_divide_up(count, SPATIALI_BUILT_MEAN), attributes);
+    spatiali_build_bvh(&grid->tree, records);
 }
 
 static bool spatiali_reserve_build(spatial_grid *grid, uint32_t count, size_t row_bytes) {
@@ -2800,10 +2804,10 @@ static spatial_status spatiali_build(spatial_grid *grid, const spatiali_settings
                                      const spatial_entities *entities, uint32_t *bad_row) {
     const uint32_t count = entities->count;
     if (!spatiali_reserve_build(grid, count, sizeof(spatiali_record))) return SPATIAL_ERROR_MEMORY;
-    const spatiali_details details = spatiali_details_of(entities);
-    spatiali_survey survey;
-    spatiali_survey_details(&details, count, &survey);
-    if (details.id.data) spatiali_survey_repeats(&details.id, (uint32_t *)grid->scratch.data, &survey);
+    const spatiali_attributes attributes = spatiali_attributes_of(entities);
+    spatiali_validate_rows survey;
+    spatiali_validate_rows_attributes(&attributes, count, &survey);
+    if (attributes.id.data) spatiali_validate_rows_repeats(&attributes.id, (uint32_t *)grid->scratch.data, &survey);
     const uint32_t row =
         spatiali_read_positions(settings, &entities->position, 0, survey.row, (spatiali_record *)grid->scratch.data);
     if (row < survey.row) spatiali_refuse_row(&survey, row, SPATIAL_ERROR_POSITION);
@@ -2817,8 +2821,8 @@ static spatial_status spatiali_build(spatial_grid *grid, const spatiali_settings
         return SPATIAL_ERROR_MEMORY;
     }
     grid->settings = *settings;
-    spatiali_replace_census(grid, &survey.census);
-    spatiali_rebuild(grid, &details);
+    spatiali_replace_totals(grid, &survey.totals);
+    spatiali_rebuild(grid, &attributes);
     return SPATIAL_OK;
 }
 
@@ -2854,14 +2858,14 @@ static uint32_t spatiali_count_newcomers(const spatial_grid *grid, const spatial
     return newcomers;
 }
 
-static void spatiali_survey_update(const spatial_grid *grid, const spatial_entities *entities,
-                                   spatiali_survey *survey) {
-    const spatiali_details details = spatiali_details_of(entities);
-    spatiali_survey_details(&details, entities->count, survey);
+static void spatiali_validate_rows_update(const spatial_grid *grid, const spatial_entities *entities,
+                                          spatiali_validate_rows *survey) {
+    const spatiali_attributes attributes = spatiali_attributes_of(entities);
+    spatiali_validate_rows_attributes(&attributes, entities->count, survey);
     const uint32_t misplaced = spatiali_first_above(&entities->position, 0, survey->row, SPATIAL_MAX_COORDINATE);
     if (misplaced < survey->row) spatiali_refuse_row(survey, misplaced, SPATIAL_ERROR_POSITION);
     for (uint32_t row = 0; !spatiali_has_vectors(&entities->position) && row < survey->row; row++) {
-        if (spatiali_place_of(&grid->ids, spatiali_uint_at(&details.id, row, row)) == SPATIAL_NONE) {
+        if (spatiali_place_of(&grid->ids, spatiali_uint_at(&attributes.id, row, row)) == SPATIAL_NONE) {
             spatiali_refuse_row(survey, row, SPATIAL_ERROR_UNKNOWN_ID);
         }
     }
@@ -2881,7 +2885,7 @@ static spatial_status spatiali_update_each(spatial_grid *grid, const spatial_ent
             spatial_entity entity = spatiali_entity_in(grid, place);
             entity.body_radius = spatiali_float_at(&entities->body_radius, row, entity.body_radius);
             entity.layers = spatiali_uint_at(&entities->layers, row, entity.layers);
-            spatiali_set_details(grid, place, &entity);
+            spatiali_set_attributes(grid, place, &entity);
         }
     }
     return SPATIAL_OK;
@@ -2904,10 +2908,10 @@ SPATIALI_INLINE void spatiali_stage(const spatiali_staging *staging, uint32_t ro
     if (staging->layers) staging->layers[row] = entity->layers;
 }
 
-/* Whether the grid holds details that the rows leave out. */
+/* Whether the grid holds attributes that the rows leave out. */
 static bool spatiali_inherits(const spatial_grid *grid, const spatial_entities *entities) {
-    return (grid->census.has_bodies && !entities->body_radius.data) ||
-           (grid->census.has_layers && !entities->layers.data);
+    return (grid->totals.has_bodies && !entities->body_radius.data) ||
+           (grid->totals.has_layers && !entities->layers.data);
 }
 
 /* Stands in the id map, until the build, for an entity that is in the staging. No tile has this place. */
@@ -2922,51 +2926,51 @@ SPATIALI_INLINE void spatiali_expect_row(const spatial_grid *grid, spatial_id id
     SPATIALI_PREFETCH(slots->layers + place % SPATIALI_TILE_SLOTS);
 }
 
-/* Stages the last row of each id, then the entities that no row names. Returns the new census. */
-static spatiali_census spatiali_stage_all(spatial_grid *grid, const spatial_entities *entities,
+/* Stages the last row of each id, then the entities that no row names. Returns the new totals. */
+static spatiali_totals spatiali_stage_all(spatial_grid *grid, const spatial_entities *entities,
                                           const spatiali_staging *staging) {
     const spatiali_settings settings = grid->settings;
     const spatial_vectors position = entities->position;
-    const spatiali_details details = spatiali_details_of(entities);
+    const spatiali_attributes attributes = spatiali_attributes_of(entities);
     const bool inherits = spatiali_inherits(grid, entities);
-    spatiali_census census = grid->census;
+    spatiali_totals totals = grid->totals;
     uint32_t staged = 0;
     for (uint32_t row = entities->count; row-- > 0;) {
-        const spatial_id id = spatiali_uint_at(&details.id, row, row);
+        const spatial_id id = spatiali_uint_at(&attributes.id, row, row);
         const uint32_t place = spatiali_place_of(&grid->ids, id);
         if (row >= SPATIALI_AHEAD) {
-            spatiali_expect_row(grid, spatiali_uint_at(&details.id, row - SPATIALI_AHEAD, row - SPATIALI_AHEAD),
+            spatiali_expect_row(grid, spatiali_uint_at(&attributes.id, row - SPATIALI_AHEAD, row - SPATIALI_AHEAD),
                                 inherits);
         }
         if (place == SPATIALI_STAGED) continue;
         spatiali_set_place(&grid->ids, id, SPATIALI_STAGED);
         spatial_entity entity = {{0, 0, 0}, 0, 1};
         if (place == SPATIAL_NONE) {
-            census.count++;
-            census.id_sum += id;
+            totals.count++;
+            totals.id_sum += id;
         } else if (inherits) {
             entity = spatiali_entity_in(grid, place);
         }
         spatiali_vector_at(&position, row, entity.position);
         if (settings.wraps) spatiali_accept_position(&settings, entity.position);
-        entity.body_radius = spatiali_float_at(&details.body_radius, row, entity.body_radius);
-        entity.layers = spatiali_uint_at(&details.layers, row, entity.layers);
+        entity.body_radius = spatiali_float_at(&attributes.body_radius, row, entity.body_radius);
+        entity.layers = spatiali_uint_at(&attributes.layers, row, entity.layers);
         spatiali_stage(staging, staged++, id, &entity);
     }
-    for (uint32_t place = SPATIAL_NONE; staged < census.count;) {
+    for (uint32_t place = SPATIAL_NONE; staged < totals.count;) {
         const spatial_id id = spatiali_next_entity(grid, &place);
         if (spatiali_place_of(&grid->ids, id) == SPATIALI_STAGED) continue;
         const spatial_entity entity = spatiali_entity_in(grid, place);
         spatiali_stage(staging, staged++, id, &entity);
     }
-    return census;
+    return totals;
 }
 
 static spatial_status spatiali_update_by_building(spatial_grid *grid, const spatial_entities *entities,
-                                                  const spatiali_survey *survey, uint32_t newcomers) {
-    const uint32_t most = grid->census.count + newcomers;
-    const bool has_bodies = grid->census.has_bodies || survey->census.has_bodies;
-    const bool has_layers = grid->census.has_layers || survey->census.has_layers;
+                                                  const spatiali_validate_rows *survey, uint32_t newcomers) {
+    const uint32_t most = grid->totals.count + newcomers;
+    const bool has_bodies = grid->totals.has_bodies || survey->totals.has_bodies;
+    const bool has_layers = grid->totals.has_layers || survey->totals.has_layers;
     const size_t words = (size_t)1 + has_bodies + has_layers;
     if (!spatiali_reserve_build(grid, most, sizeof(spatiali_record) + words * sizeof(uint32_t))) {
         return SPATIAL_ERROR_MEMORY;
@@ -2980,11 +2984,11 @@ static spatial_status spatiali_update_by_building(spatial_grid *grid, const spat
     staging.id = (spatial_id *)(staging.records + most);
     if (has_bodies) staging.body_radius = (float *)(staging.id + most);
     if (has_layers) staging.layers = staging.id + (words - 1) * most;
-    grid->census = spatiali_stage_all(grid, entities, &staging);
-    grid->census.has_bodies = has_bodies;
-    grid->census.has_layers = has_layers;
-    const spatiali_details details = {{staging.id, 0}, {staging.body_radius, 0}, {staging.layers, 0}};
-    spatiali_rebuild(grid, &details);
+    grid->totals = spatiali_stage_all(grid, entities, &staging);
+    grid->totals.has_bodies = has_bodies;
+    grid->totals.has_layers = has_layers;
+    const spatiali_attributes attributes = {{staging.id, 0}, {staging.body_radius, 0}, {staging.layers, 0}};
+    spatiali_rebuild(grid, &attributes);
     return SPATIAL_OK;
 }
 
@@ -2993,25 +2997,25 @@ SPATIAL_API spatial_status spatial_update_all(spatial_grid *grid, const spatial_
     if (status < 0) return status;
     const bool moves = spatiali_has_vectors(&entities->position);
     const bool names_all =
-        !entities->id.data && entities->count >= grid->census.count && spatiali_ids_are_rows(&grid->census);
-    const uint32_t newcomers = names_all ? entities->count - grid->census.count
+        !entities->id.data && entities->count >= grid->totals.count && spatiali_ids_are_rows(&grid->totals);
+    const uint32_t newcomers = names_all ? entities->count - grid->totals.count
                                          : spatiali_count_newcomers(grid, &entities->id, entities->count);
-    if (moves && entities->count - newcomers == grid->census.count && !spatiali_inherits(grid, entities)) {
+    if (moves && entities->count - newcomers == grid->totals.count && !spatiali_inherits(grid, entities)) {
         /* Unless an id repeats, the rows replace all that the grid holds. */
         const spatial_status built = spatial_build(grid, entities, bad_row);
         if (built != SPATIAL_ERROR_DUPLICATE_ID) return built;
         if (bad_row) *bad_row = SPATIAL_NONE;
     }
 
-    spatiali_survey survey;
-    spatiali_survey_update(grid, entities, &survey);
+    spatiali_validate_rows survey;
+    spatiali_validate_rows_update(grid, entities, &survey);
     if (survey.status < 0) {
         if (bad_row) *bad_row = survey.row;
         return survey.status;
     }
-    if (newcomers > SPATIAL_MAX_COUNT - grid->census.count) return SPATIAL_ERROR_LIMIT;
+    if (newcomers > SPATIAL_MAX_COUNT - grid->totals.count) return SPATIAL_ERROR_LIMIT;
     /* A move costs about twice an entity's share of a build. */
-    const bool most_move = moves && entities->count > grid->census.count / 2;
+    const bool most_move = moves && entities->count > grid->totals.count / 2;
     return most_move ? spatiali_update_by_building(grid, entities, &survey, newcomers)
                      : spatiali_update_each(grid, entities);
 }
@@ -3062,7 +3066,7 @@ static float spatiali_cone_edge(float fov_degrees) {
 
 /* Scales the heading by a power of two to about 1, exactly, so that no square overflows or vanishes.
  * A zero heading makes both sides of the cone's test 0, and so sees all around. */
-SPATIALI_INLINE void spatiali_aim(spatiali_probe *probe, const float heading[3], float cone_edge) {
+SPATIALI_INLINE void spatiali_aim(spatiali_query *probe, const float heading[3], float cone_edge) {
     float own[3] = {heading[0], heading[1], heading[2]};
     if (spatiali_largest_magnitude(own) < spatiali_bits_of(FLT_MIN)) {
         for (uint32_t axis = 0; axis < 3; axis++) own[axis] /= FLT_EPSILON;
@@ -3077,19 +3081,19 @@ SPATIALI_INLINE void spatiali_aim(spatiali_probe *probe, const float heading[3],
 }
 
 /* A probe with nothing but what every question has. */
-SPATIALI_INLINE void spatiali_begin_probe(spatiali_probe *probe, const spatial_grid *grid, uint32_t layers,
+SPATIALI_INLINE void spatiali_begin_probe(spatiali_query *probe, const spatial_grid *grid, uint32_t layers,
                                           spatial_id exclude) {
     memset(probe, 0, sizeof *probe);
     memcpy(probe->period, grid->settings.period, sizeof probe->period);
     probe->layers = layers;
     probe->exclude = exclude;
     probe->tests = (grid->settings.wraps ? (uint32_t)SPATIALI_WRAP : 0) |
-                   (grid->census.has_layers || !(layers & 1) ? (uint32_t)SPATIALI_LAYERS : 0);
+                   (grid->totals.has_layers || !(layers & 1) ? (uint32_t)SPATIALI_LAYERS : 0);
 }
 
 /* Checks all of a query but its flags. */
 SPATIALI_INLINE spatial_status spatiali_make_probe(const spatial_grid *grid, const spatial_query *query,
-                                                   spatiali_probe *probe) {
+                                                   spatiali_query *probe) {
     float position[3] = {query->position[0], query->position[1], query->position[2]};
     if (!spatiali_is_zeroed(query->reserved, sizeof query->reserved)) return SPATIAL_ERROR_ARGUMENT;
     if (!spatiali_accept_position(&grid->settings, position)) return SPATIAL_ERROR_POSITION;
@@ -3116,7 +3120,7 @@ SPATIALI_INLINE spatial_status spatiali_make_probe(const spatial_grid *grid, con
 #define SPATIALI_SINGLE_FLAGS ((uint32_t)(SPATIAL_BY_SURFACE | SPATIAL_SORT_BY_ID | SPATIAL_PAIRS_ONCE))
 
 SPATIALI_INLINE spatial_status spatiali_make_single_probe(const spatial_grid *grid, const spatial_query *query,
-                                                          spatiali_probe *probe) {
+                                                          spatiali_query *probe) {
     const spatial_status status = spatiali_check_grid(grid);
     if (status < 0) return status;
     if (!query || (query->flags & ~SPATIALI_SINGLE_FLAGS)) return SPATIAL_ERROR_ARGUMENT;
@@ -3125,7 +3129,7 @@ SPATIALI_INLINE spatial_status spatiali_make_single_probe(const spatial_grid *gr
 }
 
 /* No hit is farther than this from the probe along any axis. */
-SPATIALI_INLINE float spatiali_reach(const spatiali_probe *probe, float largest_body_radius) {
+SPATIALI_INLINE float spatiali_reach(const spatiali_query *probe, float largest_body_radius) {
     if (!(probe->tests & SPATIALI_SURFACE)) {
         return spatiali_product(sqrtf(probe->limit), 1 + SPATIALI_RELATIVE_SLACK) + SPATIALI_ABSOLUTE_SLACK;
     }
@@ -3136,8 +3140,8 @@ SPATIALI_INLINE float spatiali_reach(const spatiali_probe *probe, float largest_
 }
 
 /* Most of a wrapping world is out of reach of its seams, and may use the open kernels. */
-SPATIALI_INLINE void spatiali_unwrap_if_clear(spatiali_probe *probe, const spatial_grid *grid) {
-    if (!(probe->tests & SPATIALI_WRAP) || grid->census.count == 0) return;
+SPATIALI_INLINE void spatiali_unwrap_if_clear(spatiali_query *probe, const spatial_grid *grid) {
+    if (!(probe->tests & SPATIALI_WRAP) || grid->totals.count == 0) return;
     const float reach =
         spatiali_reach(probe, probe->tests & SPATIALI_SURFACE ? spatiali_node_bounds(grid->tree.nodes).body_radius : 0);
     bool clear = true;
@@ -3148,7 +3152,7 @@ SPATIALI_INLINE void spatiali_unwrap_if_clear(spatiali_probe *probe, const spati
     if (clear) probe->tests &= ~(uint32_t)SPATIALI_WRAP;
 }
 
-SPATIALI_INLINE spatial_match spatiali_match_at(const spatiali_probe *probe, uint32_t tests, spatial_id id,
+SPATIALI_INLINE spatial_match spatiali_match_at(const spatiali_query *probe, uint32_t tests, spatial_id id,
                                                 const float position[3], float body_radius) {
     const SPATIALI_SCALAR(askers) asker = SPATIALI_SCALAR(splat_probe)(probe);
     const SPATIALI_SCALAR(v3) d = SPATIALI_SCALAR(offset)(&asker, SPATIALI_SCALAR(splat3)(position), tests);
@@ -3162,15 +3166,15 @@ SPATIALI_INLINE spatial_match spatiali_match_at(const spatiali_probe *probe, uin
     return match;
 }
 
-static spatial_match spatiali_match_of(const spatial_grid *grid, const spatiali_probe *probe, spatial_id id) {
+static spatial_match spatiali_match_of(const spatial_grid *grid, const spatiali_query *probe, spatial_id id) {
     const spatial_entity entity = spatiali_entity_in(grid, spatiali_place_of(&grid->ids, id));
     return spatiali_match_at(probe, probe->tests, id, entity.position, entity.body_radius);
 }
 
 /* Where a hit's key is its d2 and it has no body, there is no need to look it up. */
-SPATIALI_INLINE spatial_match spatiali_match_from_key(const spatial_grid *grid, const spatiali_probe *probe,
+SPATIALI_INLINE spatial_match spatiali_match_from_key(const spatial_grid *grid, const spatiali_query *probe,
                                                       spatial_id id, float key) {
-    if (grid->census.has_bodies || (probe->tests & (SPATIALI_SURFACE | SPATIALI_SEGMENT))) {
+    if (grid->totals.has_bodies || (probe->tests & (SPATIALI_SURFACE | SPATIALI_SEGMENT))) {
         return spatiali_match_of(grid, probe, id);
     }
     const float distance = sqrtf(key);
@@ -3263,7 +3267,7 @@ SPATIALI_INLINE uint32_t *spatiali_add_span(uint32_t *end, const spatiali_tile *
 }
 
 /* Where a probe reaches across a seam: on each axis, the hull of those of its images that meet the tile. */
-static uint32_t *spatiali_add_images(uint32_t *end, const spatiali_tile *tile, const spatiali_probe *probe,
+static uint32_t *spatiali_add_images(uint32_t *end, const spatiali_tile *tile, const spatiali_query *probe,
                                      float reach) {
     const spatiali_extent *const extent = &tile->bounds.extent;
     float hull_lower[4] = {0, 0, 0, 0}, hull_upper[4] = {0, 0, 0, 0};
@@ -3279,7 +3283,7 @@ static uint32_t *spatiali_add_images(uint32_t *end, const spatiali_tile *tile, c
 }
 
 /* A cone narrower than a half-space fills only part of the box around its reach. */
-static uint32_t *spatiali_add_view(uint32_t *end, const spatiali_tile *tile, const spatiali_probe *probe, float reach) {
+static uint32_t *spatiali_add_view(uint32_t *end, const spatiali_tile *tile, const spatiali_query *probe, float reach) {
     const spatiali_cone cone = spatiali_cone_of(probe);
     float sides[2][4] = {{0, 0, 0, 0}, {0, 0, 0, 0}};
     for (uint32_t axis = 0; axis < 3; axis++) {
@@ -3294,23 +3298,23 @@ static uint32_t *spatiali_add_view(uint32_t *end, const spatiali_tile *tile, con
     return spatiali_add_span(end, tile, sides[0], sides[1], 0);
 }
 
-SPATIALI_INLINE uint32_t *spatiali_add_within(uint32_t *end, const spatiali_tile *tile, const spatiali_probe *probe,
+SPATIALI_INLINE uint32_t *spatiali_add_within(uint32_t *end, const spatiali_tile *tile, const spatiali_query *probe,
                                               float reach) {
     if (probe->tests & SPATIALI_WRAP) return spatiali_add_images(end, tile, probe, reach);
     if ((probe->tests & SPATIALI_CONE) && probe->edge > 0) return spatiali_add_view(end, tile, probe, reach);
     return spatiali_add_span(end, tile, probe->lower, probe->upper, reach);
 }
 
-/* The blocks of the giants, and those in reach of the other bodies, in order. */
-SPATIALI_APART uint32_t *spatiali_add_giants(uint32_t *end, const spatiali_tile *tile, const spatiali_probe *probe) {
+/* The blocks of the oversized, and those in reach of the other bodies, in order. */
+SPATIALI_APART uint32_t *spatiali_add_oversized(uint32_t *end, const spatiali_tile *tile, const spatiali_query *probe) {
     const spatiali_extent *const extent = &tile->bounds.extent;
-    const float reach = spatiali_reach(probe, tile->giants.other_body_radius);
+    const float reach = spatiali_reach(probe, tile->oversized.other_body_radius);
     bool in_reach = true;
     for (uint32_t axis = 0; axis < 3 && !(probe->tests & SPATIALI_WRAP); axis++) {
         in_reach &=
             probe->lower[axis] - reach <= extent->upper[axis] && probe->upper[axis] + reach >= extent->lower[axis];
     }
-    spatiali_giants all = tile->giants;
+    spatiali_oversized all = tile->oversized;
     for (const uint32_t *listed = in_reach ? spatiali_add_within(end, tile, probe, reach) : end; listed > end;) {
         const uint32_t block = *--listed % SPATIALI_TILE_SLOTS / SPATIALI_BLOCK;
         all.blocks[block / 32] |= 1u << block % 32;
@@ -3323,16 +3327,16 @@ SPATIALI_APART uint32_t *spatiali_add_giants(uint32_t *end, const spatiali_tile 
     return end;
 }
 
-SPATIALI_INLINE uint32_t *spatiali_add_near(uint32_t *end, const spatiali_tile *tile, const spatiali_probe *probe) {
-    const uint32_t most_giants = SPATIALI_TILE_BLOCKS / 4; /* with more, a longer reach is usually cheaper */
-    if ((probe->tests & SPATIALI_SURFACE) && tile->giants.block_count - 1 < most_giants) {
-        return spatiali_add_giants(end, tile, probe);
+SPATIALI_INLINE uint32_t *spatiali_add_near(uint32_t *end, const spatiali_tile *tile, const spatiali_query *probe) {
+    const uint32_t most_oversized = SPATIALI_TILE_BLOCKS / 4; /* with more, a longer reach is usually cheaper */
+    if ((probe->tests & SPATIALI_SURFACE) && tile->oversized.block_count - 1 < most_oversized) {
+        return spatiali_add_oversized(end, tile, probe);
     }
     return spatiali_add_within(end, tile, probe, spatiali_reach(probe, tile->bounds.body_radius));
 }
 
 /* From outside, a ball reaches only a cap of the tile: the gaps on two axes use up reach on the third. */
-static uint32_t *spatiali_add_cap(uint32_t *end, const spatiali_tile *tile, const spatiali_probe *probe) {
+static uint32_t *spatiali_add_cap(uint32_t *end, const spatiali_tile *tile, const spatiali_query *probe) {
     const spatiali_extent *const extent = &tile->bounds.extent;
     const float reach = spatiali_reach(probe, tile->bounds.body_radius);
     float gap2[3], lower[4] = {0, 0, 0, 0}, upper[4] = {0, 0, 0, 0};
@@ -3390,7 +3394,7 @@ static spatiali_stretch spatiali_stretch_in_cell(const spatiali_track *track, sp
 }
 
 /* Graded cells have no scale to follow a line by, so they give all that meet the bounds of a stretch. */
-static uint32_t *spatiali_add_stretch(uint32_t *end, const spatiali_tile *tile, const spatiali_probe *segment,
+static uint32_t *spatiali_add_stretch(uint32_t *end, const spatiali_tile *tile, const spatiali_query *segment,
                                       spatiali_stretch stretch, float margin) {
     if (stretch.begin > stretch.end) return end;
     float lower[4] = {0, 0, 0, 0}, upper[4] = {0, 0, 0, 0};
@@ -3403,7 +3407,7 @@ static uint32_t *spatiali_add_stretch(uint32_t *end, const spatiali_tile *tile, 
 }
 
 /* The blocks of the cells along a segment, from where it enters the tile's bounds. */
-static uint32_t *spatiali_add_segment(uint32_t *end, const spatiali_tile *tile, const spatiali_probe *segment) {
+static uint32_t *spatiali_add_segment(uint32_t *end, const spatiali_tile *tile, const spatiali_query *segment) {
     const spatiali_extent *const extent = &tile->bounds.extent;
     const float radius = segment->body_radius + tile->bounds.body_radius;
     float farthest = 0;
@@ -3463,7 +3467,7 @@ SPATIALI_INLINE void spatiali_begin_walk(spatiali_walk *walk, const spatial_grid
     walk->node_count = grid->tree.tile_count > 0;
 }
 
-static bool spatiali_collect(spatiali_walk *walk, const spatial_grid *grid, const spatiali_probe *probe,
+static bool spatiali_collect(spatiali_walk *walk, const spatial_grid *grid, const spatiali_query *probe,
                              uint32_t enough) {
     uint32_t *end = walk->blocks;
     const spatiali_node *node = walk->node;
@@ -3493,7 +3497,7 @@ static bool spatiali_collect(spatiali_walk *walk, const spatial_grid *grid, cons
 }
 
 /* Collects the next blocks, whole tiles at a time, until there are more than `enough`. False at the end. */
-SPATIALI_INLINE bool spatiali_advance(spatiali_walk *walk, const spatial_grid *grid, const spatiali_probe *probe,
+SPATIALI_INLINE bool spatiali_advance(spatiali_walk *walk, const spatial_grid *grid, const spatiali_query *probe,
                                       uint32_t enough) {
     return (walk->tile_lanes | walk->node_count) != 0 && spatiali_collect(walk, grid, probe, enough);
 }
@@ -3594,20 +3598,20 @@ static void spatiali_sort_ids(spatial_backend backend, spatial_id *ids, uint32_t
 /* ---- Collecting hits in a pool, through the caller's score if there is one ---- */
 
 /* What a query asks for beyond its probe. */
-typedef struct spatiali_wishes {
+typedef struct spatiali_options {
     spatial_score_fn *score;
     void *score_user;
     uint32_t asker;
     bool sort_by_id;
-} spatiali_wishes;
+} spatiali_options;
 
-SPATIALI_INLINE spatiali_wishes spatiali_wishes_of(const spatial_query *query) {
-    const spatiali_wishes wishes = {query->score, query->score_user, 0, (query->flags & SPATIAL_SORT_BY_ID) != 0};
-    return wishes;
+SPATIALI_INLINE spatiali_options spatiali_options_of(const spatial_query *query) {
+    const spatiali_options options = {query->score, query->score_user, 0, (query->flags & SPATIAL_SORT_BY_ID) != 0};
+    return options;
 }
 
 /* Replaces the keys of the hits from `begin` on by the caller's scores, and drops the rejected ones. */
-static void spatiali_score(const spatial_grid *grid, const spatiali_probe *probe, const spatiali_wishes *wishes,
+static void spatiali_score(const spatial_grid *grid, const spatiali_query *probe, const spatiali_options *options,
                            spatiali_pool *pool, uint32_t begin) {
     enum { chunk = 64 };
     const uint32_t end = pool->count;
@@ -3618,7 +3622,7 @@ static void spatiali_score(const spatial_grid *grid, const spatiali_probe *probe
         for (uint32_t i = 0; i < count; i++) {
             candidates[i] = spatiali_match_from_key(grid, probe, pool->id[begin + i], pool->key[begin + i]);
         }
-        wishes->score(wishes->score_user, wishes->asker, candidates, count, scores);
+        options->score(options->score_user, options->asker, candidates, count, scores);
         for (uint32_t i = 0; i < count; i++) {
             pool->id[pool->count] = candidates[i].id;
             pool->key[pool->count] = scores[i];
@@ -3628,14 +3632,14 @@ static void spatiali_score(const spatial_grid *grid, const spatiali_probe *probe
 }
 
 /* Adds the hits of up to `count` blocks, as many as the pool has room for, and returns how many that was. */
-SPATIALI_INLINE uint32_t spatiali_fill_pool(const spatial_grid *grid, const spatiali_probe *probe,
-                                            const spatiali_wishes *wishes, const uint32_t *blocks, uint32_t count,
+SPATIALI_INLINE uint32_t spatiali_fill_pool(const spatial_grid *grid, const spatiali_query *probe,
+                                            const spatiali_options *options, const uint32_t *blocks, uint32_t count,
                                             spatiali_pool *pool) {
     const uint32_t begin = pool->count;
     count = spatiali_minu(count, (SPATIALI_POOL - begin) / SPATIALI_BLOCK);
     pool->count +=
         SPATIALI_RUN(grid->backend, scan, grid->tree.tiles, blocks, count, probe, pool->id + begin, pool->key + begin);
-    if (wishes->score) spatiali_score(grid, probe, wishes, pool, begin);
+    if (options->score) spatiali_score(grid, probe, options, pool, begin);
     return count;
 }
 
@@ -3657,15 +3661,15 @@ static void spatiali_deliver(const spatiali_pool *pool, bool sort_by_id, float *
 }
 
 /* `hits` is empty. The probe is used up. */
-static spatial_status spatiali_within(const spatial_grid *grid, spatiali_probe *probe, const spatiali_wishes *wishes,
+static spatial_status spatiali_within(const spatial_grid *grid, spatiali_query *probe, const spatiali_options *options,
                                       spatial_hits *hits) {
-    const bool keys_are_d2 = !(probe->tests & SPATIALI_SURFACE) && !wishes->score && !wishes->sort_by_id;
+    const bool keys_are_d2 = !(probe->tests & SPATIALI_SURFACE) && !options->score && !options->sort_by_id;
     float *const keys = keys_are_d2 ? hits->distances : NULL;
     spatiali_unwrap_if_clear(probe, grid);
     spatiali_pool pool;
     spatiali_walk walk;
     for (spatiali_begin_walk(&walk, grid); spatiali_advance(&walk, grid, probe, SPATIALI_WALK_BLOCKS);) {
-        if (!wishes->score && hits->capacity - hits->count >= walk.block_count * SPATIALI_BLOCK) {
+        if (!options->score && hits->capacity - hits->count >= walk.block_count * SPATIALI_BLOCK) {
             hits->count += SPATIALI_RUN(grid->backend, scan, grid->tree.tiles, walk.blocks, walk.block_count, probe,
                                         hits->ids + hits->count, keys ? keys + hits->count : NULL);
             hits->total = hits->count;
@@ -3673,11 +3677,11 @@ static spatial_status spatiali_within(const spatial_grid *grid, spatiali_probe *
         }
         for (uint32_t done = 0; done < walk.block_count;) {
             pool.count = 0;
-            done += spatiali_fill_pool(grid, probe, wishes, walk.blocks + done, walk.block_count - done, &pool);
-            spatiali_deliver(&pool, wishes->sort_by_id, keys, hits);
+            done += spatiali_fill_pool(grid, probe, options, walk.blocks + done, walk.block_count - done, &pool);
+            spatiali_deliver(&pool, options->sort_by_id, keys, hits);
         }
     }
-    if (wishes->sort_by_id) spatiali_sort_ids(grid->backend, hits->ids, hits->count, &pool);
+    if (options->sort_by_id) spatiali_sort_ids(grid->backend, hits->ids, hits->count, &pool);
     if (keys) {
         SPATIALI_RUN(grid->backend, take_roots, keys, hits->count);
     } else if (hits->distances) {
@@ -3699,8 +3703,8 @@ SPATIALI_INLINE bool spatiali_accept_hits(spatial_hits *hits) {
 SPATIALI_INLINE spatial_status spatiali_neighbors(const spatial_grid *grid, const float position[3], float radius,
                                                   spatial_id exclude, spatial_hits *hits) {
     if (!spatiali_is_radius(radius, 0)) return SPATIAL_ERROR_RADIUS;
-    const spatiali_wishes none = {NULL, NULL, 0, false};
-    spatiali_probe probe;
+    const spatiali_options none = {NULL, NULL, 0, false};
+    spatiali_query probe;
     spatiali_begin_probe(&probe, grid, SPATIAL_ALL_LAYERS, exclude);
     spatiali_stand(&probe, position);
     probe.limit = spatiali_d2_limit(radius);
@@ -3729,26 +3733,26 @@ SPATIAL_API spatial_status spatial_neighbors_of(const spatial_grid *grid, spatia
 
 SPATIAL_API spatial_status spatial_within(const spatial_grid *grid, const spatial_query *query, spatial_hits *hits) {
     if (!spatiali_accept_hits(hits)) return SPATIAL_ERROR_ARGUMENT;
-    spatiali_probe probe;
+    spatiali_query probe;
     const spatial_status status = spatiali_make_single_probe(grid, query, &probe);
     if (status < 0) return status;
-    const spatiali_wishes wishes = spatiali_wishes_of(query);
-    return spatiali_within(grid, &probe, &wishes, hits);
+    const spatiali_options options = spatiali_options_of(query);
+    return spatiali_within(grid, &probe, &options, hits);
 }
 
 SPATIAL_API spatial_status spatial_any(const spatial_grid *grid, const spatial_query *query, spatial_id *id) {
     if (!id) return SPATIAL_ERROR_ARGUMENT;
     *id = SPATIAL_NONE;
-    spatiali_probe probe;
+    spatiali_query probe;
     const spatial_status status = spatiali_make_single_probe(grid, query, &probe);
     if (status < 0) return status;
-    const spatiali_wishes wishes = spatiali_wishes_of(query);
+    const spatiali_options options = spatiali_options_of(query);
     spatiali_pool pool;
     pool.count = 0;
     spatiali_walk walk;
     for (spatiali_begin_walk(&walk, grid); pool.count == 0 && spatiali_advance(&walk, grid, &probe, 0);) {
         for (uint32_t done = 0; pool.count == 0 && done < walk.block_count;) {
-            done += spatiali_fill_pool(grid, &probe, &wishes, walk.blocks + done,
+            done += spatiali_fill_pool(grid, &probe, &options, walk.blocks + done,
                                        spatiali_minu(walk.block_count - done, 4), &pool);
         }
     }
@@ -3763,8 +3767,8 @@ SPATIAL_API spatial_status spatial_any(const spatial_grid *grid, const spatial_q
 
 typedef struct spatiali_search {
     const spatial_grid *grid;
-    const spatiali_wishes *wishes;
-    spatiali_probe *probe;
+    const spatiali_options *options;
+    spatiali_query *probe;
     spatiali_heap heap;    /* its capacity is k, but it is used only when the pool cannot rank so many */
     uint32_t ranked_count; /* of the pool, when it was last settled */
     spatiali_pool pool;
@@ -3784,12 +3788,12 @@ static uint32_t spatiali_settle(spatiali_search *search) {
     if (k <= SPATIALI_POOL_K) {
         if (pool->count > search->ranked_count) SPATIALI_RUN(search->grid->backend, keep_best, pool, k);
         search->ranked_count = pool->count;
-        if (pool->count == k && !search->wishes->score) search->probe->limit = pool->key[k - 1];
+        if (pool->count == k && !search->options->score) search->probe->limit = pool->key[k - 1];
         return pool->count;
     }
     for (uint32_t i = 0; i < pool->count; i++) spatiali_offer(heap, pool->id[i], pool->key[i]);
     pool->count = 0;
-    if (heap->count == k && !search->wishes->score) search->probe->limit = heap->matches[0].distance;
+    if (heap->count == k && !search->options->score) search->probe->limit = heap->matches[0].distance;
     return heap->count;
 }
 
@@ -3803,13 +3807,13 @@ SPATIALI_INLINE float spatiali_radius_holding(float hits, uint32_t dimensions) {
 SPATIALI_INLINE float spatiali_hits_for(uint32_t k) { return (float)k + 2.5f * sqrtf((float)k) + 1; }
 
 /* About how much of its surroundings a probe sees: a cap of a ball, or a sector of a disc. */
-static float spatiali_share_seen(const spatiali_probe *probe, uint32_t dimensions) {
+static float spatiali_share_seen(const spatiali_query *probe, uint32_t dimensions) {
     const float cap = spatiali_maxf(1 - spatiali_cone_of(probe).cosine, 2e-3f) / 2;
     return dimensions == 3 ? cap : sqrtf(cap) * (0.64f + 0.3f * cap * cap);
 }
 
 /* A radius that should hold k hits. */
-SPATIALI_INLINE float spatiali_guess_radius(const spatiali_probe *probe, const spatiali_density *density, uint32_t k) {
+SPATIALI_INLINE float spatiali_guess_radius(const spatiali_query *probe, const spatiali_density *density, uint32_t k) {
     const float hits = probe->tests & SPATIALI_CONE
                            ? spatiali_hits_for(k) / spatiali_share_seen(probe, density->dimensions)
                            : spatiali_hits_for(k);
@@ -3824,8 +3828,8 @@ SPATIALI_INLINE void spatiali_restart(spatiali_search *search) {
 SPATIALI_INLINE void spatiali_take(spatiali_search *search, const uint32_t *blocks, uint32_t count, uint32_t spare) {
     const uint32_t most = spatiali_minu(search->heap.capacity, SPATIALI_POOL_K) + spare;
     for (uint32_t done = 0; done < count;) {
-        done +=
-            spatiali_fill_pool(search->grid, search->probe, search->wishes, blocks + done, count - done, &search->pool);
+        done += spatiali_fill_pool(search->grid, search->probe, search->options, blocks + done, count - done,
+                                   &search->pool);
         if (search->pool.count > most) spatiali_settle(search);
     }
 }
@@ -3860,7 +3864,7 @@ static void spatiali_find_limit(spatiali_search *search, const spatiali_tile *ti
 
 static uint32_t spatiali_search_nearest_first(spatiali_search *search) {
     const spatial_grid *const grid = search->grid;
-    const spatiali_probe *const probe = search->probe;
+    const spatiali_query *const probe = search->probe;
     spatiali_descent descent;
     float key = 0;
     spatiali_begin_descent(&descent, &grid->tree, grid->backend, probe);
@@ -3888,7 +3892,7 @@ SPATIALI_INLINE float spatiali_trial_limit(float radius, uint32_t tests) {
 /* Bets on a radius, and once more on a wider one if that came close. Returns the count, or SPATIAL_NONE
  * when it is below k and there may be more beyond. */
 SPATIALI_INLINE uint32_t spatiali_bet_alone(spatiali_search *search, const spatiali_density *density) {
-    spatiali_probe *const probe = search->probe;
+    spatiali_query *const probe = search->probe;
     const uint32_t k = search->heap.capacity;
     const float limit = probe->limit;
     float radius = spatiali_guess_radius(probe, density, k);
@@ -3907,14 +3911,14 @@ SPATIALI_INLINE uint32_t spatiali_bet_alone(spatiali_search *search, const spati
 }
 
 /* That of a tile around the asker, or null. */
-SPATIALI_INLINE const spatiali_density *spatiali_density_at(const spatial_grid *grid, const spatiali_probe *probe) {
+SPATIALI_INLINE const spatiali_density *spatiali_density_at(const spatial_grid *grid, const spatiali_query *probe) {
     if (grid->tree.density.spacing > 0) return &grid->tree.density;
     const spatiali_tile *const tile = spatiali_nearest_tile(&grid->tree, grid->backend, probe->lower, 0, NULL);
     return tile ? &tile->layout.density : NULL;
 }
 
 static uint32_t spatiali_search_best(spatiali_search *search) {
-    if (search->wishes->score) return spatiali_search_at_once(search); /* any distance may score best */
+    if (search->options->score) return spatiali_search_at_once(search); /* any distance may score best */
     const spatiali_density *const density =
         search->probe->tests & SPATIALI_SEGMENT ? NULL : spatiali_density_at(search->grid, search->probe);
     const uint32_t count = density ? spatiali_bet_alone(search, density) : SPATIAL_NONE;
@@ -3922,12 +3926,12 @@ static uint32_t spatiali_search_best(spatiali_search *search) {
 }
 
 /* Fills all k > 0 slots, and returns how many are not empty. The probe's limit is used up. */
-static uint32_t spatiali_nearest(const spatial_grid *grid, spatiali_probe *probe, const spatiali_wishes *wishes,
+static uint32_t spatiali_nearest(const spatial_grid *grid, spatiali_query *probe, const spatiali_options *options,
                                  uint32_t k, spatial_match *matches) {
     spatiali_search search;
     const spatiali_heap heap = {NULL, matches, 0, k};
     search.grid = grid;
-    search.wishes = wishes;
+    search.options = options;
     search.probe = probe;
     search.heap = heap;
     const uint32_t count = spatiali_search_best(&search);
@@ -3935,7 +3939,8 @@ static uint32_t spatiali_nearest(const spatial_grid *grid, spatiali_probe *probe
     for (uint32_t i = 0; i < count; i++) {
         const spatial_id id = k > SPATIALI_POOL_K ? matches[i].id : search.pool.id[i];
         const float key = k > SPATIALI_POOL_K ? matches[i].distance : search.pool.key[i];
-        matches[i] = wishes->score ? spatiali_match_of(grid, probe, id) : spatiali_match_from_key(grid, probe, id, key);
+        matches[i] =
+            options->score ? spatiali_match_of(grid, probe, id) : spatiali_match_from_key(grid, probe, id, key);
     }
     spatiali_clear_matches(matches + count, k - count);
     return count;
@@ -3943,8 +3948,8 @@ static uint32_t spatiali_nearest(const spatial_grid *grid, spatiali_probe *probe
 
 /* Answers a checked probe, or empties the slots after a refusal. */
 SPATIALI_INLINE spatial_status spatiali_answer_nearest(const spatial_grid *grid, spatial_status status,
-                                                       spatiali_probe *probe, const spatiali_wishes *wishes, uint32_t k,
-                                                       spatial_match *matches, uint32_t *count) {
+                                                       spatiali_query *probe, const spatiali_options *options,
+                                                       uint32_t k, spatial_match *matches, uint32_t *count) {
     if (count) *count = 0;
     if (k == 0) return status;
     if (!matches) return SPATIAL_ERROR_ARGUMENT;
@@ -3952,18 +3957,18 @@ SPATIALI_INLINE spatial_status spatiali_answer_nearest(const spatial_grid *grid,
         spatiali_clear_matches(matches, k);
         return status;
     }
-    const uint32_t found = spatiali_nearest(grid, probe, wishes, k, matches);
+    const uint32_t found = spatiali_nearest(grid, probe, options, k, matches);
     if (count) *count = found;
     return SPATIAL_OK;
 }
 
 SPATIAL_API spatial_status spatial_nearest(const spatial_grid *grid, const spatial_query *query, uint32_t k,
                                            spatial_match *matches, uint32_t *count) {
-    spatiali_probe probe;
-    spatiali_wishes wishes = {NULL, NULL, 0, false};
+    spatiali_query probe;
+    spatiali_options options = {NULL, NULL, 0, false};
     const spatial_status status = spatiali_make_single_probe(grid, query, &probe);
-    if (status == SPATIAL_OK) wishes = spatiali_wishes_of(query);
-    return spatiali_answer_nearest(grid, status, &probe, &wishes, k, matches, count);
+    if (status == SPATIAL_OK) options = spatiali_options_of(query);
+    return spatiali_answer_nearest(grid, status, &probe, &options, k, matches, count);
 }
 
 /* ---- Boxes and segments: other probes for the same two searches ---- */
@@ -3993,7 +3998,7 @@ SPATIAL_API spatial_status spatial_within_box(const spatial_grid *grid, const sp
     if ((box->flags & ~(uint32_t)SPATIAL_SORT_BY_ID) || !spatiali_is_zeroed(box->reserved, sizeof box->reserved)) {
         return SPATIAL_ERROR_ARGUMENT;
     }
-    spatiali_probe probe;
+    spatiali_query probe;
     spatiali_begin_probe(&probe, grid, box->layers, box->exclude);
     probe.tests |= SPATIALI_BOX;
     for (uint32_t axis = 0; axis < 3; axis++) {
@@ -4002,22 +4007,22 @@ SPATIAL_API spatial_status spatial_within_box(const spatial_grid *grid, const sp
         probe.lower[axis] = spatiali_cap(lower, SPATIALI_BEYOND);
         probe.upper[axis] = spatiali_cap(upper, SPATIALI_BEYOND);
     }
-    const spatiali_wishes wishes = {NULL, NULL, 0, box->flags != 0};
-    return spatiali_within(grid, &probe, &wishes, hits);
+    const spatiali_options options = {NULL, NULL, 0, box->flags != 0};
+    return spatiali_within(grid, &probe, &options, hits);
 }
 
 SPATIAL_API spatial_status spatial_all_ids(const spatial_grid *grid, spatial_hits *hits) {
     if (!spatiali_accept_hits(hits)) return SPATIAL_ERROR_ARGUMENT;
     const spatial_status status = spatiali_check_grid(grid);
     if (status < 0) return status;
-    spatiali_probe probe;
+    spatiali_query probe;
     spatiali_begin_probe(&probe, grid, SPATIAL_ALL_LAYERS, SPATIAL_NONE);
     probe.tests = SPATIALI_BOX; /* and so neither layers nor wrapping */
     for (uint32_t axis = 0; axis < 3; axis++) {
         probe.lower[axis] = -SPATIALI_BEYOND;
         probe.upper[axis] = SPATIALI_BEYOND;
     }
-    const spatiali_wishes none = {NULL, NULL, 0, false};
+    const spatiali_options none = {NULL, NULL, 0, false};
     return spatiali_within(grid, &probe, &none, hits);
 }
 
@@ -4029,7 +4034,7 @@ SPATIAL_API void spatial_segment_init(spatial_segment *segment) {
 }
 
 static spatial_status spatiali_make_segment_probe(const spatial_grid *grid, const spatial_segment *segment,
-                                                  spatiali_probe *probe) {
+                                                  spatiali_query *probe) {
     const spatial_status status = spatiali_check_open_grid(grid);
     if (status < 0) return status;
     if (!segment || !spatiali_is_zeroed(segment->reserved, sizeof segment->reserved)) return SPATIAL_ERROR_ARGUMENT;
@@ -4050,8 +4055,8 @@ static spatial_status spatiali_make_segment_probe(const spatial_grid *grid, cons
 
 SPATIAL_API spatial_status spatial_along_segment(const spatial_grid *grid, const spatial_segment *segment, uint32_t k,
                                                  spatial_match *matches, uint32_t *count) {
-    const spatiali_wishes none = {NULL, NULL, 0, false};
-    spatiali_probe probe;
+    const spatiali_options none = {NULL, NULL, 0, false};
+    spatiali_query probe;
     const spatial_status status = spatiali_make_segment_probe(grid, segment, &probe);
     return spatiali_answer_nearest(grid, status, &probe, &none, k, matches, count);
 }
@@ -4117,8 +4122,8 @@ static void spatiali_release_chunks(const spatiali_chunks *chunks, const spatial
 
 /* ---- Batches: what a plan leaves for its jobs ----
  *
- * The plan divides the askers in space into jobs. A job divides its own into groups of SPATIALI_BLOCK, and
- * each group walks the grid once, for all of its askers. */
+ * The plan divides the askers in space into jobs. A job divides its own into packets of SPATIALI_BLOCK, and
+ * each packet walks the grid once, for all of its askers. */
 
 #define SPATIALI_JOB_ASKERS 1024 /* at most: more shortens the plan, which is serial, and costs a job stack */
 
@@ -4135,7 +4140,7 @@ typedef struct spatiali_plan {
     const spatial_grid *grid;
     spatial_query query;
     spatial_askers askers;
-    spatiali_probe probe; /* of the query, with the tests that any row needs */
+    spatiali_query probe; /* of the query, with the tests that any row needs */
     float cone_edge;
     spatial_match *matches;
     uint32_t k;
@@ -4157,13 +4162,13 @@ struct spatial_batch {
 };
 
 /* Askers that lie close together, and the candidates that they share. */
-typedef struct spatiali_group {
+typedef struct spatiali_packet {
     spatiali_gathered gathered;
-    spatiali_probe probes[SPATIALI_BLOCK];
+    spatiali_query probes[SPATIALI_BLOCK];
     uint32_t rows[SPATIALI_BLOCK];
     uint32_t count;
     uint32_t tests; /* those that the gathered candidates need */
-} spatiali_group;
+} spatiali_packet;
 
 /* ---- Groups: ordering a job's askers, and gathering the candidates of sixteen at a time ---- */
 
@@ -4195,23 +4200,23 @@ static bool spatiali_sort_along(spatial_backend backend, spatiali_record *record
 }
 
 /* Makes each SPATIALI_BLOCK records in a row about a cube: slabs first, then bars, then cubes. */
-static void spatiali_form_groups(spatial_backend backend, spatiali_record *records, uint32_t count,
-                                 spatiali_record *spare) {
+static void spatiali_form_packets(spatial_backend backend, spatiali_record *records, uint32_t count,
+                                  spatiali_record *spare) {
     if (count <= SPATIALI_BLOCK) return;
     spatiali_extent extent;
     SPATIALI_RUN(backend, bound, records, count, &extent);
     const spatiali_shape shape = spatiali_shape_of(&extent);
     if (shape.length[0] < SPATIALI_THINNEST) return;
-    const uint32_t groups = spatiali_divide_up(count, SPATIALI_BLOCK), axis = shape.axis[0];
+    const uint32_t packets = spatiali_divide_up(count, SPATIALI_BLOCK), axis = shape.axis[0];
     uint32_t dimensions;
-    uint32_t parts = spatiali_maxu((uint32_t)(spatiali_cubes_along(&shape, (float)groups, &dimensions) + 0.5f), 2);
+    uint32_t parts = spatiali_maxu((uint32_t)(spatiali_cubes_along(&shape, (float)packets, &dimensions) + 0.5f), 2);
     if (!spatiali_sort_along(backend, records, count, axis, extent.lower[axis], shape.length[0], spare)) {
         parts = 2;
-        spatiali_cut(backend, records, count, axis, groups / 2 * SPATIALI_BLOCK, groups / 2 * SPATIALI_BLOCK);
+        spatiali_cut(backend, records, count, axis, packets / 2 * SPATIALI_BLOCK, packets / 2 * SPATIALI_BLOCK);
     }
     for (uint32_t part = 0, begin = 0; part < parts; part++) {
-        const uint32_t end = spatiali_minu(groups * (part + 1) / parts * SPATIALI_BLOCK, count);
-        spatiali_form_groups(backend, records + begin, end - begin, spare);
+        const uint32_t end = spatiali_minu(packets * (part + 1) / parts * SPATIALI_BLOCK, count);
+        spatiali_form_packets(backend, records + begin, end - begin, spare);
         begin = end;
     }
 }
@@ -4242,31 +4247,31 @@ static void spatiali_read_tile_askers(const spatiali_plan *plan, const spatiali_
     }
 }
 
-/* Returns the job's records, in groups. */
-static const spatiali_record *spatiali_begin_groups(const spatial_batch *batch, const spatiali_job *job,
-                                                    spatiali_group *group) {
+/* Returns the job's records, in packets. */
+static const spatiali_record *spatiali_begin_packets(const spatial_batch *batch, const spatiali_job *job,
+                                                     spatiali_packet *packet) {
     const spatiali_plan *const plan = &batch->plan;
     spatiali_record *const records = (spatiali_record *)batch->records.data + job->begin;
     if (job->tile) spatiali_read_tile_askers(plan, job, records);
     /* The candidates' room is free as yet, and this use of it is all by memcpy. */
-    spatiali_form_groups(plan->grid->backend, records, job->count, (spatiali_record *)&group->gathered);
-    for (uint32_t i = 0; i < SPATIALI_BLOCK; i++) group->probes[i] = plan->probe;
+    spatiali_form_packets(plan->grid->backend, records, job->count, (spatiali_record *)&packet->gathered);
+    for (uint32_t i = 0; i < SPATIALI_BLOCK; i++) packet->probes[i] = plan->probe;
     return records;
 }
 
-/* Fills the probes from the first of `count` records, and fetches the scattered headings of the next group. */
-static void spatiali_load_group(const spatiali_plan *plan, const spatiali_record *records, uint32_t count,
-                                spatiali_group *group) {
+/* Fills the probes from the first of `count` records, and fetches the scattered headings of the next packet. */
+static void spatiali_load_packet(const spatiali_plan *plan, const spatiali_record *records, uint32_t count,
+                                 spatiali_packet *packet) {
     const spatial_askers *const askers = &plan->askers;
-    const spatiali_probe *const base = &plan->probe;
+    const spatiali_query *const base = &plan->probe;
     const bool excludes_row = (plan->query.flags & SPATIAL_EXCLUDE_ROW) != 0;
     const bool aims = (base->tests & SPATIALI_CONE) && spatiali_has_vectors(&askers->heading);
     const bool has_columns =
         askers->radius.data || askers->body_radius.data || askers->layers.data || askers->exclude.data;
-    group->count = spatiali_minu(count, SPATIALI_BLOCK);
-    for (uint32_t i = 0; i < group->count; i++) {
-        spatiali_probe *const probe = group->probes + i;
-        const uint32_t row = group->rows[i] = records[i].row;
+    packet->count = spatiali_minu(count, SPATIALI_BLOCK);
+    for (uint32_t i = 0; i < packet->count; i++) {
+        spatiali_query *const probe = packet->probes + i;
+        const uint32_t row = packet->rows[i] = records[i].row;
         const uint32_t next_row = records[spatiali_minu(i + SPATIALI_BLOCK, count - 1)].row;
         spatiali_stand(probe, records[i].position);
         probe->limit = base->limit;
@@ -4288,12 +4293,12 @@ static void spatiali_load_group(const spatiali_plan *plan, const spatiali_record
     }
 }
 
-/* Gathers all that any asker of the group could find. False when that is too many to be worth sharing. */
-static bool spatiali_gather_group(const spatiali_plan *plan, spatiali_group *group) {
+/* Gathers all that any asker of the packet could find. False when that is too many to be worth sharing. */
+static bool spatiali_gather_packet(const spatiali_plan *plan, spatiali_packet *packet) {
     const spatial_grid *const grid = plan->grid;
-    spatiali_probe all = group->probes[0];
-    for (uint32_t i = 1; i < group->count; i++) {
-        const spatiali_probe *const probe = group->probes + i;
+    spatiali_query all = packet->probes[0];
+    for (uint32_t i = 1; i < packet->count; i++) {
+        const spatiali_query *const probe = packet->probes + i;
         SPATIALI_UNROLL
         for (uint32_t axis = 0; axis < 3; axis++) {
             all.lower[axis] = spatiali_minf(all.lower[axis], probe->lower[axis]);
@@ -4304,8 +4309,8 @@ static bool spatiali_gather_group(const spatiali_plan *plan, spatiali_group *gro
         all.layers |= probe->layers;
     }
     spatiali_unwrap_if_clear(&all, grid);
-    group->tests = plan->askers.layers.data ? all.tests : all.tests & ~(uint32_t)SPATIALI_LAYERS;
-    if (plan->matches && grid->census.has_bodies) all.tests |= SPATIALI_BODIES;
+    packet->tests = plan->askers.layers.data ? all.tests : all.tests & ~(uint32_t)SPATIALI_LAYERS;
+    if (plan->matches && grid->totals.has_bodies) all.tests |= SPATIALI_BODIES;
     all.tests &= ~(uint32_t)SPATIALI_CONE; /* that is the first asker's */
 
     /* Askers that are far apart for their reach would walk all that lies between them, however little of it passes. */
@@ -4313,7 +4318,7 @@ static bool spatiali_gather_group(const spatiali_plan *plan, spatiali_group *gro
                                     {all.upper[0], all.upper[1], all.upper[2]}};
     const uint32_t most_blocks = 2 * SPATIALI_TILE_BLOCKS;
     uint32_t block_count = 0;
-    spatiali_gathered *const gathered = &group->gathered;
+    spatiali_gathered *const gathered = &packet->gathered;
     gathered->count = 0;
     spatiali_walk walk;
     for (spatiali_begin_walk(&walk, grid); spatiali_advance(&walk, grid, &all, SPATIALI_WALK_BLOCKS);) {
@@ -4397,56 +4402,56 @@ SPATIALI_INLINE void spatiali_keep_list(spatiali_writer *writer, uint32_t row, u
     writer->unreported_ids += count;
 }
 
-SPATIALI_INLINE spatial_hits spatiali_ask_into(const spatiali_writer *writer, const spatiali_probe *probe,
-                                               const spatiali_wishes *wishes, uint32_t room) {
-    spatiali_probe own = *probe;
+SPATIALI_INLINE spatial_hits spatiali_ask_into(const spatiali_writer *writer, const spatiali_query *probe,
+                                               const spatiali_options *options, uint32_t room) {
+    spatiali_query own = *probe;
     spatial_hits hits = {writer->next, room, NULL, 0, 0};
-    spatiali_within(writer->batch->plan.grid, &own, wishes, &hits);
+    spatiali_within(writer->batch->plan.grid, &own, options, &hits);
     return hits;
 }
 
 /* By a single query. One that does not fit has counted its hits, and is asked again with room for them. A score
  * callback must see each candidate once, so there the candidates are always counted first. */
-static bool spatiali_list_alone(spatiali_writer *writer, const spatiali_probe *probe, uint32_t row) {
-    spatiali_wishes wishes = spatiali_wishes_of(&writer->batch->plan.query);
-    wishes.asker = row;
-    spatiali_wishes unscored = wishes;
+static bool spatiali_list_alone(spatiali_writer *writer, const spatiali_query *probe, uint32_t row) {
+    spatiali_options options = spatiali_options_of(&writer->batch->plan.query);
+    options.asker = row;
+    spatiali_options unscored = options;
     unscored.score = NULL;
-    spatial_hits hits = spatiali_ask_into(writer, probe, &unscored, wishes.score ? 0 : writer->room);
-    if (!wishes.score && hits.total > writer->batch->max_list_ids) {
+    spatial_hits hits = spatiali_ask_into(writer, probe, &unscored, options.score ? 0 : writer->room);
+    if (!options.score && hits.total > writer->batch->max_list_ids) {
         writer->unreported_ids += hits.total; /* too long even alone, so it must not get its room */
     } else if (hits.total > hits.count) {
         if (hits.total > writer->room && !spatiali_next_chunk(writer, hits.total)) return false;
-        hits = spatiali_ask_into(writer, probe, &wishes, writer->room);
+        hits = spatiali_ask_into(writer, probe, &options, writer->room);
     }
     if (hits.count > 0) spatiali_keep_list(writer, row, hits.count);
     return spatiali_keep_going(writer);
 }
 
-static bool spatiali_list_group(spatiali_writer *writer, spatiali_group *group) {
+static bool spatiali_list_packet(spatiali_writer *writer, spatiali_packet *packet) {
     const spatiali_plan *const plan = &writer->batch->plan;
     const spatial_backend backend = plan->grid->backend;
-    for (uint32_t i = 0; i < group->count; i++) {
-        SPATIALI_PREFETCH((const uint32_t **)writer->batch->lists.data + group->rows[i]);
+    for (uint32_t i = 0; i < packet->count; i++) {
+        SPATIALI_PREFETCH((const uint32_t **)writer->batch->lists.data + packet->rows[i]);
     }
-    if (plan->query.score || !spatiali_gather_group(plan, group)) {
-        for (uint32_t i = 0; i < group->count; i++) {
-            if (!spatiali_list_alone(writer, group->probes + i, group->rows[i])) return false;
+    if (plan->query.score || !spatiali_gather_packet(plan, packet)) {
+        for (uint32_t i = 0; i < packet->count; i++) {
+            if (!spatiali_list_alone(writer, packet->probes + i, packet->rows[i])) return false;
         }
         return true;
     }
-    const uint32_t candidates = group->gathered.count;
-    for (uint32_t i = 0; i < group->count && candidates > 0; i++) {
+    const uint32_t candidates = packet->gathered.count;
+    for (uint32_t i = 0; i < packet->count && candidates > 0; i++) {
         if (writer->room < candidates + SPATIALI_BLOCK && !spatiali_next_chunk(writer, candidates + SPATIALI_BLOCK)) {
             return false;
         }
-        const uint32_t count = SPATIALI_RUN(backend, sift, &group->gathered, 0, candidates, group->probes + i,
-                                            group->tests, writer->next, NULL);
+        const uint32_t count = SPATIALI_RUN(backend, sift, &packet->gathered, 0, candidates, packet->probes + i,
+                                            packet->tests, writer->next, NULL);
         if (plan->query.flags & SPATIAL_SORT_BY_ID) {
             spatiali_pool pool;
             spatiali_sort_ids(backend, writer->next, count, &pool);
         }
-        spatiali_keep_list(writer, group->rows[i], count);
+        spatiali_keep_list(writer, packet->rows[i], count);
     }
     return spatiali_keep_going(writer);
 }
@@ -4456,18 +4461,18 @@ static void spatiali_run_lists(spatial_batch *batch, spatiali_job *job) {
     job->has_run = true;
 
     spatiali_writer writer = {batch, job, NULL, 0, 0, 0};
-    SPATIALI_ALIGNED spatiali_group group;
-    const spatiali_record *const records = spatiali_begin_groups(batch, job, &group);
+    SPATIALI_ALIGNED spatiali_packet packet;
+    const spatiali_record *const records = spatiali_begin_packets(batch, job, &packet);
     for (uint32_t done = 0; done < job->count; done += SPATIALI_BLOCK) {
-        spatiali_load_group(&batch->plan, records + done, job->count - done, &group);
-        if (!spatiali_list_group(&writer, &group)) return;
+        spatiali_load_packet(&batch->plan, records + done, job->count - done, &packet);
+        if (!spatiali_list_packet(&writer, &packet)) return;
     }
     spatiali_report(&writer);
 }
 
 /* ---- A job of k nearest ----
  *
- * A group bets on one radius, learnt from the group before it. The askers that find fewer than k within it
+ * A packet bets on one radius, learnt from the packet before it. The askers that find fewer than k within it
  * try again with a wider one, or alone when they are few. Bets affect only the time taken. */
 
 SPATIALI_INLINE spatial_match *spatiali_row_of(const spatiali_plan *plan, uint32_t row) {
@@ -4475,13 +4480,13 @@ SPATIALI_INLINE spatial_match *spatiali_row_of(const spatiali_plan *plan, uint32
 }
 
 /* For an asker whose truncated keys leave no doubt. Returns how many it found. */
-SPATIALI_INLINE uint32_t spatiali_read_ranking(const spatiali_plan *plan, const spatiali_group *group,
+SPATIALI_INLINE uint32_t spatiali_read_ranking(const spatiali_plan *plan, const spatiali_packet *packet,
                                                const spatiali_ranking *ranking, uint32_t asker, uint32_t tests) {
-    const spatiali_gathered *const gathered = &group->gathered;
-    const spatiali_probe probe = group->probes[asker];
-    const bool has_bodies = plan->grid->census.has_bodies;
+    const spatiali_gathered *const gathered = &packet->gathered;
+    const spatiali_query probe = packet->probes[asker];
+    const bool has_bodies = plan->grid->totals.has_bodies;
     const uint32_t k = plan->k, slot_mask = ranking->slot_mask;
-    spatial_match *const matches = spatiali_row_of(plan, group->rows[asker]);
+    spatial_match *const matches = spatiali_row_of(plan, packet->rows[asker]);
     uint32_t count = 0;
     for (; count < k && ranking->key[count][asker] < SPATIALI_NO_CANDIDATE; count++) {
         const uint32_t slot = ranking->key[count][asker] & slot_mask;
@@ -4494,54 +4499,54 @@ SPATIALI_INLINE uint32_t spatiali_read_ranking(const spatiali_plan *plan, const 
 }
 
 /* Ranks one asker's candidates by their whole keys and ids. None past `limit` can be among the best. */
-static uint32_t spatiali_rank_exactly(const spatiali_plan *plan, const spatiali_group *group, uint32_t asker,
+static uint32_t spatiali_rank_exactly(const spatiali_plan *plan, const spatiali_packet *packet, uint32_t asker,
                                       float limit) {
     const spatial_grid *const grid = plan->grid;
-    spatiali_probe probe = group->probes[asker];
+    spatiali_query probe = packet->probes[asker];
     probe.limit = spatiali_minf(probe.limit, limit);
     spatiali_pool pool;
     pool.count = 0;
-    for (uint32_t begin = 0; begin < group->gathered.count; begin += SPATIALI_POOL - SPATIALI_POOL_K) {
-        const uint32_t end = spatiali_minu(begin + SPATIALI_POOL - SPATIALI_POOL_K, group->gathered.count);
-        pool.count += SPATIALI_RUN(grid->backend, sift, &group->gathered, begin, end, &probe, group->tests,
+    for (uint32_t begin = 0; begin < packet->gathered.count; begin += SPATIALI_POOL - SPATIALI_POOL_K) {
+        const uint32_t end = spatiali_minu(begin + SPATIALI_POOL - SPATIALI_POOL_K, packet->gathered.count);
+        pool.count += SPATIALI_RUN(grid->backend, sift, &packet->gathered, begin, end, &probe, packet->tests,
                                    pool.id + pool.count, pool.key + pool.count);
         SPATIALI_RUN(grid->backend, keep_best, &pool, plan->k);
     }
-    spatial_match *const matches = spatiali_row_of(plan, group->rows[asker]);
+    spatial_match *const matches = spatiali_row_of(plan, packet->rows[asker]);
     for (uint32_t i = 0; i < pool.count; i++) {
         matches[i] = spatiali_match_from_key(grid, &probe, pool.id[i], pool.key[i]);
     }
     return pool.count;
 }
 
-/* What must be added to every key of the group to make it a positive, normal float. */
-static float spatiali_lift_of(const spatiali_group *group) {
+/* What must be added to every key of the packet to make it a positive, normal float. */
+static float spatiali_lift_of(const spatiali_packet *packet) {
     float asker = 0, candidate = 0;
-    if (group->tests & SPATIALI_SURFACE) {
-        for (uint32_t i = 0; i < group->count; i++) asker = spatiali_maxf(asker, group->probes[i].body_radius);
-        for (uint32_t i = 0; i < group->gathered.count; i++) {
-            candidate = spatiali_maxf(candidate, group->gathered.body_radius[i]);
+    if (packet->tests & SPATIALI_SURFACE) {
+        for (uint32_t i = 0; i < packet->count; i++) asker = spatiali_maxf(asker, packet->probes[i].body_radius);
+        for (uint32_t i = 0; i < packet->gathered.count; i++) {
+            candidate = spatiali_maxf(candidate, packet->gathered.body_radius[i]);
         }
     }
     return (asker + candidate) * 1.01f + 2 * FLT_MIN;
 }
 
-/* Answers the askers that a bet on `trial` satisfies, and leaves the others in the group. */
-static bool spatiali_bet(const spatiali_plan *plan, spatiali_group *group, float trial) {
+/* Answers the askers that a bet on `trial` satisfies, and leaves the others in the packet. */
+static bool spatiali_bet(const spatiali_plan *plan, spatiali_packet *packet, float trial) {
     const spatial_backend backend = plan->grid->backend;
     const uint32_t k = plan->k;
-    const uint32_t count = group->count;
+    const uint32_t count = packet->count;
     float limits[SPATIALI_BLOCK];
     for (uint32_t i = 0; i < count; i++) {
-        limits[i] = group->probes[i].limit;
-        if (limits[i] > trial + fabsf(trial) / 2) group->probes[i].limit = trial; /* else there is too little to win */
+        limits[i] = packet->probes[i].limit;
+        if (limits[i] > trial + fabsf(trial) / 2) packet->probes[i].limit = trial; /* else there is too little to win */
     }
-    const bool gathered = spatiali_gather_group(plan, group);
-    const bool in_lanes = gathered && k <= SPATIALI_GROUP_K && backend != SPATIAL_BACKEND_SCALAR;
-    const float lift = in_lanes ? spatiali_lift_of(group) : 0;
+    const bool gathered = spatiali_gather_packet(plan, packet);
+    const bool in_lanes = gathered && k <= SPATIALI_PACKET_K && backend != SPATIAL_BACKEND_SCALAR;
+    const float lift = in_lanes ? spatiali_lift_of(packet) : 0;
     SPATIALI_ALIGNED spatiali_ranking ranking;
     if (in_lanes) {
-        SPATIALI_RUN(backend, rank_group, &group->gathered, group->probes, group->count, group->tests, lift, k,
+        SPATIALI_RUN(backend, rank_packet, &packet->gathered, packet->probes, packet->count, packet->tests, lift, k,
                      &ranking);
     }
 
@@ -4549,54 +4554,55 @@ static bool spatiali_bet(const spatiali_plan *plan, spatiali_group *group, float
     for (uint32_t i = 0; i < count; i++) {
         uint32_t found = 0;
         if (!in_lanes) {
-            if (gathered) found = spatiali_rank_exactly(plan, group, i, FLT_MAX);
+            if (gathered) found = spatiali_rank_exactly(plan, packet, i, FLT_MAX);
         } else if (ranking.tied >> i & 1) {
             const float above_kth = spatiali_float_of((ranking.key[k - 1][i] | ranking.slot_mask) + 1);
-            found = spatiali_rank_exactly(plan, group, i, above_kth - lift * 0.99f);
-        } else if (group->tests & SPATIALI_WRAP) {
-            found = spatiali_read_ranking(plan, group, &ranking, i, SPATIALI_WRAP);
+            found = spatiali_rank_exactly(plan, packet, i, above_kth - lift * 0.99f);
+        } else if (packet->tests & SPATIALI_WRAP) {
+            found = spatiali_read_ranking(plan, packet, &ranking, i, SPATIALI_WRAP);
         } else {
-            found = spatiali_read_ranking(plan, group, &ranking, i, 0);
+            found = spatiali_read_ranking(plan, packet, &ranking, i, 0);
         }
-        if (found == k || (gathered && group->probes[i].limit >= limits[i])) {
-            spatiali_clear_matches(spatiali_row_of(plan, group->rows[i]) + found, k - found);
+        if (found == k || (gathered && packet->probes[i].limit >= limits[i])) {
+            spatiali_clear_matches(spatiali_row_of(plan, packet->rows[i]) + found, k - found);
             continue;
         }
-        group->probes[left] = group->probes[i];
-        group->probes[left].limit = limits[i];
-        group->rows[left++] = group->rows[i];
+        packet->probes[left] = packet->probes[i];
+        packet->probes[left].limit = limits[i];
+        packet->rows[left++] = packet->rows[i];
     }
-    group->count = left;
+    packet->count = left;
     return gathered;
 }
 
 /* The radius of the next bet, and what it takes to update it. */
-typedef struct spatiali_hunch {
+typedef struct spatiali_trial_radius {
     float radius;
     float margin; /* the share of a typical k-th distance to add, for the askers that are less lucky */
-} spatiali_hunch;
+} spatiali_trial_radius;
 
-static spatiali_hunch spatiali_first_hunch(const spatiali_plan *plan, const spatiali_probe *probe) {
+static spatiali_trial_radius spatiali_first_trial_radius(const spatiali_plan *plan, const spatiali_query *probe) {
     const spatiali_tile *const tile =
         spatiali_nearest_tile(&plan->grid->tree, plan->grid->backend, probe->lower, FLT_MAX, NULL);
     const float hits = spatiali_hits_for(plan->k);
-    spatiali_hunch hunch = {0, 0};
-    if (!tile) return hunch;
-    hunch.radius = spatiali_guess_radius(probe, &tile->layout.density, plan->k);
-    hunch.margin = spatiali_root(hits / ((float)plan->k - 0.3f), tile->layout.density.dimensions) - 1;
-    return hunch;
+    spatiali_trial_radius trial_radius = {0, 0};
+    if (!tile) return trial_radius;
+    trial_radius.radius = spatiali_guess_radius(probe, &tile->layout.density, plan->k);
+    trial_radius.margin = spatiali_root(hits / ((float)plan->k - 0.3f), tile->layout.density.dimensions) - 1;
+    return trial_radius;
 }
 
-static void spatiali_learn(spatiali_hunch *hunch, const spatiali_plan *plan, const spatiali_record *records,
-                           uint32_t count) {
+static void spatiali_learn(spatiali_trial_radius *trial_radius, const spatiali_plan *plan,
+                           const spatiali_record *records, uint32_t count) {
     const bool by_surface = (plan->probe.tests & SPATIALI_SURFACE) != 0;
     float sum = 0;
     for (uint32_t i = 0; i < count; i++) {
         const spatial_match *const kth = spatiali_row_of(plan, records[i].row) + plan->k - 1;
-        const float radius = (by_surface ? kth->surface_distance : kth->distance) + hunch->margin * kth->distance;
-        sum += kth->id == SPATIAL_NONE ? hunch->radius + fabsf(hunch->radius) / 2 : radius;
+        const float radius =
+            (by_surface ? kth->surface_distance : kth->distance) + trial_radius->margin * kth->distance;
+        sum += kth->id == SPATIAL_NONE ? trial_radius->radius + fabsf(trial_radius->radius) / 2 : radius;
     }
-    hunch->radius = spatiali_minf(sum / (float)count, SPATIALI_MAX_RADIUS);
+    trial_radius->radius = spatiali_minf(sum / (float)count, SPATIALI_MAX_RADIUS);
 }
 
 static void spatiali_run_nearest(const spatial_batch *batch, const spatiali_job *job) {
@@ -4604,31 +4610,31 @@ static void spatiali_run_nearest(const spatial_batch *batch, const spatiali_job 
     const uint32_t count = job->count;
     const uint32_t fewest = 3; /* askers for which a shared walk beats their own */
     const bool shares = !plan->query.score && plan->k <= SPATIALI_POOL_K;
-    const bool is_tiny = plan->grid->census.count <= 2 * plan->k + 32; /* so that no bet could save much */
-    spatiali_wishes wishes = spatiali_wishes_of(&plan->query);
-    spatiali_hunch hunch = {0, 0};
-    SPATIALI_ALIGNED spatiali_group group;
-    const spatiali_record *const records = spatiali_begin_groups(batch, job, &group);
+    const bool is_tiny = plan->grid->totals.count <= 2 * plan->k + 32; /* so that no bet could save much */
+    spatiali_options options = spatiali_options_of(&plan->query);
+    spatiali_trial_radius trial_radius = {0, 0};
+    SPATIALI_ALIGNED spatiali_packet packet;
+    const spatiali_record *const records = spatiali_begin_packets(batch, job, &packet);
     for (uint32_t done = 0; done < count; done += SPATIALI_BLOCK) {
-        spatiali_load_group(plan, records + done, count - done, &group);
-        const uint32_t size = group.count;
-        if (done == 0) hunch = spatiali_first_hunch(plan, group.probes);
+        spatiali_load_packet(plan, records + done, count - done, &packet);
+        const uint32_t size = packet.count;
+        if (done == 0) trial_radius = spatiali_first_trial_radius(plan, packet.probes);
         for (uint32_t i = 0; shares && i < size; i++) {
-            const char *const row = (const char *)spatiali_row_of(plan, group.rows[i]);
+            const char *const row = (const char *)spatiali_row_of(plan, packet.rows[i]);
             const size_t row_bytes = plan->k * sizeof(spatial_match);
             for (size_t at = 0; at < row_bytes; at += SPATIALI_CACHE_LINE) SPATIALI_PREFETCH(row + at);
             SPATIALI_PREFETCH(row + row_bytes - 1);
         }
-        float radius = is_tiny ? SPATIALI_MAX_RADIUS : hunch.radius;
-        for (uint32_t bets = 0; shares && bets < 3 && group.count >= fewest; bets++) {
-            if (!spatiali_bet(plan, &group, spatiali_trial_limit(radius, plan->probe.tests))) break;
+        float radius = is_tiny ? SPATIALI_MAX_RADIUS : trial_radius.radius;
+        for (uint32_t bets = 0; shares && bets < 3 && packet.count >= fewest; bets++) {
+            if (!spatiali_bet(plan, &packet, spatiali_trial_limit(radius, plan->probe.tests))) break;
             radius = spatiali_minf(radius + fabsf(radius) / 2, SPATIALI_MAX_RADIUS);
         }
-        for (uint32_t i = 0; i < group.count; i++) {
-            wishes.asker = group.rows[i];
-            spatiali_nearest(plan->grid, group.probes + i, &wishes, plan->k, spatiali_row_of(plan, group.rows[i]));
+        for (uint32_t i = 0; i < packet.count; i++) {
+            options.asker = packet.rows[i];
+            spatiali_nearest(plan->grid, packet.probes + i, &options, plan->k, spatiali_row_of(plan, packet.rows[i]));
         }
-        spatiali_learn(&hunch, plan, records + done, size);
+        spatiali_learn(&trial_radius, plan, records + done, size);
     }
 }
 
@@ -4638,7 +4644,7 @@ static bool spatiali_are_batch_flags(const spatial_grid *grid, const spatial_que
                                      const spatial_askers *askers) {
     if (query->flags & ~(SPATIALI_SINGLE_FLAGS | SPATIAL_EXCLUDE_ROW)) return false;
     if (query->flags & SPATIAL_EXCLUDE_ROW) {
-        return !askers->exclude.data && grid->census.count == askers->count && spatiali_ids_are_rows(&grid->census);
+        return !askers->exclude.data && grid->totals.count == askers->count && spatiali_ids_are_rows(&grid->totals);
     }
     return !(query->flags & SPATIAL_PAIRS_ONCE) || askers->exclude.data || query->exclude != SPATIAL_NONE;
 }
@@ -4732,7 +4738,7 @@ static bool spatiali_follows_grid(const spatiali_plan *plan) {
 
 /* Such askers are in spatial order already: each job takes a share of a tile, and reads its own records. */
 static void spatiali_make_jobs_of_tiles(spatial_batch *batch, uint32_t capacity) {
-    const spatiali_tree *const tree = &batch->plan.grid->tree;
+    const spatiali_bvh *const tree = &batch->plan.grid->tree;
     for (uint32_t i = 0, begin = 0; i < tree->tile_count; begin += tree->tiles[i++]->count) {
         const spatiali_tile *const tile = tree->tiles[i];
         const uint32_t parts = spatiali_divide_up(tile->count, capacity);
@@ -4944,19 +4950,19 @@ SPATIAL_API spatial_status spatial_copy(spatial_grid *grid, const spatial_grid *
     }
 
     grid->settings = source->settings;
-    spatiali_replace_census(grid, &source->census);
+    spatiali_replace_totals(grid, &source->totals);
     const spatiali_buffer id_buffer = grid->ids.buffer;
     grid->ids = source->ids;
     grid->ids.buffer = id_buffer;
     if (id_bytes > 0) memcpy(id_buffer.data, source->ids.buffer.data, id_bytes);
 
-    spatiali_tree *const tree = &grid->tree;
+    spatiali_bvh *const tree = &grid->tree;
     *tree = source->tree;
     tree->nodes = (spatiali_node *)grid->nodes.data;
     tree->tiles = (spatiali_tile **)grid->tiles.data;
     if (tree->node_count > 0) memcpy(tree->nodes, source->tree.nodes, tree->node_count * sizeof(spatiali_node));
     for (uint32_t i = 0; i < tree->tile_count; i++) {
-        spatiali_copy_tile(tree->tiles[i], source->tree.tiles[i], spatiali_is_detailed(source));
+        spatiali_copy_tile(tree->tiles[i], source->tree.tiles[i], spatiali_has_attributes(source));
     }
     return SPATIAL_OK;
 }
@@ -4974,7 +4980,7 @@ SPATIAL_API uint64_t spatial_checksum(const spatial_grid *grid) {
     if (spatiali_check_grid(grid) < 0) return 0;
     const uint64_t seed = 0x9E3779B97F4A7C15u;
     const float *const period = grid->settings.period;
-    uint64_t sum = spatiali_fold(~seed, grid->census.count, spatiali_bits_of(period[0]));
+    uint64_t sum = spatiali_fold(~seed, grid->totals.count, spatiali_bits_of(period[0]));
     sum = spatiali_fold(sum, spatiali_bits_of(period[1]), spatiali_bits_of(period[2]));
     uint32_t place = SPATIAL_NONE;
     for (spatial_id id; (id = spatiali_next_entity(grid, &place)) != SPATIAL_NONE;) {
@@ -5040,7 +5046,7 @@ static uint64_t spatiali_snapshot_bytes(uint32_t count) {
 
 /* This fits a size_t, since the grid itself holds more. */
 SPATIAL_API size_t spatial_save_bytes(const spatial_grid *grid) {
-    return spatiali_check_grid(grid) < 0 ? 0 : (size_t)spatiali_snapshot_bytes(grid->census.count);
+    return spatiali_check_grid(grid) < 0 ? 0 : (size_t)spatiali_snapshot_bytes(grid->totals.count);
 }
 
 SPATIAL_API spatial_status spatial_save(const spatial_grid *grid, void *buffer, size_t buffer_bytes) {
@@ -5052,7 +5058,7 @@ SPATIAL_API spatial_status spatial_save(const spatial_grid *grid, void *buffer, 
     uint8_t *const header = (uint8_t *)buffer, *const body = header + SPATIALI_HEADER_BYTES;
     uint8_t *at = spatiali_write_word(header, SPATIALI_SNAPSHOT_MAGIC);
     at = spatiali_write_word(at, SPATIALI_SNAPSHOT_VERSION);
-    at = spatiali_write_word(at, grid->census.count);
+    at = spatiali_write_word(at, grid->totals.count);
     at = spatiali_write_word(at, spatiali_bits_of(grid->settings.cell_size));
     for (uint32_t axis = 0; axis < 3; axis++) {
         at = spatiali_write_word(at, spatiali_bits_of(grid->settings.period[axis]));
@@ -5176,7 +5182,7 @@ SPATIAL_API spatial_status spatial_persistence_key(const double position[3], dou
 #undef SPATIALI_TILE_SLOTS
 #undef SPATIALI_TILE_BLOCKS
 #undef SPATIALI_GATHERED
-#undef SPATIALI_GROUP_K
+#undef SPATIALI_PACKET_K
 #undef SPATIALI_POOL_K
 #undef SPATIALI_POOL
 #undef SPATIALI_FAR

@@ -74,8 +74,8 @@
 #define spatiali_pack SPATIALI_NAME(pack)
 #define spatiali_passes SPATIALI_NAME(passes)
 #define spatiali_precedes SPATIALI_NAME(precedes)
-#define spatiali_rank_group SPATIALI_NAME(rank_group)
 #define spatiali_rank_lanes SPATIALI_NAME(rank_lanes)
+#define spatiali_rank_packet SPATIALI_NAME(rank_packet)
 #define spatiali_scan SPATIALI_NAME(scan)
 #define spatiali_scan_with SPATIALI_NAME(scan_with)
 #define spatiali_select SPATIALI_NAME(select)
@@ -103,7 +103,7 @@
 #define spatiali_v3 SPATIALI_NAME(v3)
 #define spatiali_vf SPATIALI_NAME(vf)
 #define spatiali_vu SPATIALI_NAME(vu)
-#define spatiali_with_details SPATIALI_NAME(with_details)
+#define spatiali_with_attributes SPATIALI_NAME(with_attributes)
 #define spatiali_xor SPATIALI_NAME(xor)
 
 #if SPATIALI_WIDTH == 1
@@ -591,7 +591,7 @@ SPATIALI_OP spatiali_vf spatiali_dot(spatiali_v3 a, spatiali_v3 b) {
     return spatiali_add(spatiali_add(spatiali_mul(a.x, b.x), spatiali_mul(a.y, b.y)), spatiali_mul(a.z, b.z));
 }
 
-SPATIALI_OP spatiali_askers spatiali_splat_probe(const spatiali_probe *probe) {
+SPATIALI_OP spatiali_askers spatiali_splat_probe(const spatiali_query *probe) {
     const spatiali_askers askers = {spatiali_splat3(probe->lower),   spatiali_splat3(probe->upper),
                                     spatiali_splat3(probe->heading), spatiali_splat3(probe->period),
                                     spatiali_splat(probe->limit),    spatiali_splat(probe->body_radius),
@@ -735,7 +735,7 @@ SPATIALI_OP spatiali_vf spatiali_largest(spatiali_v3 a) {
 }
 
 /* Where a segment enters a box grown by the bodies, or FLT_MAX. Unlike the above, this needs slack. */
-SPATIALI_OP spatiali_vf spatiali_entry(const spatiali_probe *segment, spatiali_v3 lower, spatiali_v3 upper,
+SPATIALI_OP spatiali_vf spatiali_entry(const spatiali_query *segment, spatiali_v3 lower, spatiali_v3 upper,
                                        spatiali_vf body_radius) {
     const spatiali_v3 from = spatiali_splat3(segment->lower);
     const spatiali_v3 least = spatiali_sub3(lower, from), most = spatiali_sub3(upper, from);
@@ -749,7 +749,7 @@ SPATIALI_OP spatiali_vf spatiali_entry(const spatiali_probe *segment, spatiali_v
     return spatiali_select(spatiali_at_most(enter, leave), enter, spatiali_splat(FLT_MAX));
 }
 
-SPATIALI_OP uint32_t spatiali_test_boxes_with(const spatiali_boxes *boxes, uint32_t count, const spatiali_probe *probe,
+SPATIALI_OP uint32_t spatiali_test_boxes_with(const spatiali_boxes *boxes, uint32_t count, const spatiali_query *probe,
                                               uint32_t tests, float *keys) {
     const spatiali_askers askers = spatiali_splat_probe(probe);
     uint32_t flags = 0;
@@ -771,7 +771,7 @@ SPATIALI_OP uint32_t spatiali_test_boxes_with(const spatiali_boxes *boxes, uint3
 }
 
 /* Flags the boxes whose bounding spheres may meet the probe's cone. */
-SPATIALI_OP uint32_t spatiali_boxes_in_view(const spatiali_boxes *boxes, uint32_t count, const spatiali_probe *probe) {
+SPATIALI_OP uint32_t spatiali_boxes_in_view(const spatiali_boxes *boxes, uint32_t count, const spatiali_query *probe) {
     const spatiali_cone cone = spatiali_cone_of(probe);
     const spatiali_v3 apex = spatiali_splat3(probe->lower);
     uint32_t flags = 0;
@@ -796,7 +796,7 @@ SPATIALI_OP uint32_t spatiali_boxes_in_view(const spatiali_boxes *boxes, uint32_
 }
 
 /* Writes each box's least key, and flags the boxes that may hold a hit. */
-SPATIALI_KERNEL uint32_t spatiali_test_boxes(const spatiali_boxes *boxes, uint32_t count, const spatiali_probe *probe,
+SPATIALI_KERNEL uint32_t spatiali_test_boxes(const spatiali_boxes *boxes, uint32_t count, const spatiali_query *probe,
                                              float *keys) {
     const uint32_t tests = probe->tests & (SPATIALI_SURFACE | SPATIALI_LAYERS | SPATIALI_WRAP | SPATIALI_SEGMENT);
     if (!probe->tests) return spatiali_test_boxes_with(boxes, count, probe, 0, keys);
@@ -831,9 +831,10 @@ SPATIALI_KERNEL uint32_t spatiali_least_of(const float *keys, uint32_t open, flo
 
 /* ---- Scans: candidates in the lanes, and the hits appended without a branch ---- */
 
-/* Reads only the details that the tests need: the others would cost cache lines. */
-SPATIALI_OP spatiali_entities spatiali_with_details(spatiali_v3 position, const spatial_id *id,
-                                                    const float *body_radius, const uint32_t *layers, uint32_t tests) {
+/* Reads only the attributes that the tests need: the others would cost cache lines. */
+SPATIALI_OP spatiali_entities spatiali_with_attributes(spatiali_v3 position, const spatial_id *id,
+                                                       const float *body_radius, const uint32_t *layers,
+                                                       uint32_t tests) {
     spatiali_entities entities = {position, spatiali_splat(0), spatiali_loadu(id), spatiali_splatu(0)};
     if (tests & (SPATIALI_SURFACE | SPATIALI_SEGMENT | SPATIALI_BODIES)) {
         entities.body_radius = spatiali_load(body_radius);
@@ -848,14 +849,14 @@ SPATIALI_OP spatiali_entities spatiali_load_block(spatiali_tile *const *tiles, u
     const size_t first = place % SPATIALI_TILE_SLOTS;
     const spatiali_block *const block = slots->blocks + first / SPATIALI_BLOCK;
     const spatiali_v3 position = spatiali_load3(block->position[0] + i, block->position[1] + i, block->position[2] + i);
-    return spatiali_with_details(position, block->id + i, slots->body_radius + first + i, slots->layers + first + i,
-                                 tests);
+    return spatiali_with_attributes(position, block->id + i, slots->body_radius + first + i, slots->layers + first + i,
+                                    tests);
 }
 
 SPATIALI_OP spatiali_entities spatiali_load_gathered(const spatiali_gathered *from, size_t slot, uint32_t tests) {
     const spatiali_v3 position =
         spatiali_load3(from->position[0] + slot, from->position[1] + slot, from->position[2] + slot);
-    return spatiali_with_details(position, from->id + slot, from->body_radius + slot, from->layers + slot, tests);
+    return spatiali_with_attributes(position, from->id + slot, from->body_radius + slot, from->layers + slot, tests);
 }
 
 /* Appends the hits of one vector to those `found` so far, and returns the new count. */
@@ -869,7 +870,7 @@ SPATIALI_OP size_t spatiali_append_hits(const spatiali_askers *asker, const spat
 }
 
 SPATIALI_OP uint32_t spatiali_scan_with(spatiali_tile *const *tiles, const uint32_t *blocks, uint32_t block_count,
-                                        const spatiali_probe *probe, uint32_t tests, spatial_id *ids, float *keys) {
+                                        const spatiali_query *probe, uint32_t tests, spatial_id *ids, float *keys) {
     const spatiali_askers asker = spatiali_splat_probe(probe);
     size_t found = 0;
     for (uint32_t b = 0; b < block_count; b++) {
@@ -883,22 +884,22 @@ SPATIALI_OP uint32_t spatiali_scan_with(spatiali_tile *const *tiles, const uint3
 
 /* Writes the id of each hit, and its key unless `keys` is null. Needs room for every block to be full. */
 SPATIALI_KERNEL uint32_t spatiali_scan(spatiali_tile *const *tiles, const uint32_t *blocks, uint32_t block_count,
-                                       const spatiali_probe *probe, spatial_id *ids, float *keys) {
+                                       const spatiali_query *probe, spatial_id *ids, float *keys) {
     if (probe->tests) return spatiali_scan_with(tiles, blocks, block_count, probe, probe->tests, ids, keys);
     if (keys) return spatiali_scan_with(tiles, blocks, block_count, probe, 0, ids, keys);
     return spatiali_scan_with(tiles, blocks, block_count, probe, 0, ids, NULL);
 }
 
 SPATIALI_OP bool spatiali_gather_with(spatiali_tile *const *tiles, const uint32_t *blocks, uint32_t block_count,
-                                      const spatiali_probe *probe, uint32_t tests, spatiali_gathered *out) {
-    const spatiali_askers group = spatiali_splat_probe(probe);
+                                      const spatiali_query *probe, uint32_t tests, spatiali_gathered *out) {
+    const spatiali_askers packet = spatiali_splat_probe(probe);
     size_t found = out->count;
     for (uint32_t b = 0; b < block_count; b++) {
         for (size_t i = 0; i < SPATIALI_BLOCK; i += SPATIALI_WIDTH) {
             const spatiali_entities e = spatiali_load_block(tiles, blocks[b], i, tests);
             spatiali_mask pass =
-                spatiali_at_most(spatiali_least_key_at(&group, e.position, e.body_radius, tests), group.limit);
-            if (tests & SPATIALI_LAYERS) pass = spatiali_unless(pass, spatiali_apart(group.layers, e.layers));
+                spatiali_at_most(spatiali_least_key_at(&packet, e.position, e.body_radius, tests), packet.limit);
+            if (tests & SPATIALI_LAYERS) pass = spatiali_unless(pass, spatiali_apart(packet.layers, e.layers));
             const uint32_t flags = spatiali_flags(pass);
             spatiali_pack(out->position[0] + found, spatiali_as_bits(e.position.x), flags);
             spatiali_pack(out->position[1] + found, spatiali_as_bits(e.position.y), flags);
@@ -918,7 +919,7 @@ SPATIALI_OP bool spatiali_gather_with(spatiali_tile *const *tiles, const uint32_
 
 /* Appends the entities that some asker in the probe's box could find. False when they do not fit. */
 SPATIALI_KERNEL bool spatiali_gather(spatiali_tile *const *tiles, const uint32_t *blocks, uint32_t block_count,
-                                     const spatiali_probe *probe, spatiali_gathered *out) {
+                                     const spatiali_query *probe, spatiali_gathered *out) {
     const uint32_t tests = probe->tests & (SPATIALI_SURFACE | SPATIALI_LAYERS | SPATIALI_WRAP | SPATIALI_BODIES);
     if (tests == SPATIALI_WRAP) return spatiali_gather_with(tiles, blocks, block_count, probe, SPATIALI_WRAP, out);
     if (tests) return spatiali_gather_with(tiles, blocks, block_count, probe, tests, out);
@@ -926,7 +927,7 @@ SPATIALI_KERNEL bool spatiali_gather(spatiali_tile *const *tiles, const uint32_t
 }
 
 SPATIALI_OP uint32_t spatiali_sift_with(const spatiali_gathered *gathered, uint32_t begin, uint32_t end,
-                                        const spatiali_probe *probe, uint32_t tests, spatial_id *ids, float *keys) {
+                                        const spatiali_query *probe, uint32_t tests, spatial_id *ids, float *keys) {
     const spatiali_askers asker = spatiali_splat_probe(probe);
     size_t found = 0;
     for (size_t slot = begin; slot < end; slot += SPATIALI_WIDTH) {
@@ -938,7 +939,7 @@ SPATIALI_OP uint32_t spatiali_sift_with(const spatiali_gathered *gathered, uint3
 
 /* A scan of gathered slots, which must end with a whole block or with the last. Needs room for a block more. */
 SPATIALI_KERNEL uint32_t spatiali_sift(const spatiali_gathered *gathered, uint32_t begin, uint32_t end,
-                                       const spatiali_probe *probe, uint32_t tests, spatial_id *ids, float *keys) {
+                                       const spatiali_query *probe, uint32_t tests, spatial_id *ids, float *keys) {
     if (tests == SPATIALI_CONE) return spatiali_sift_with(gathered, begin, end, probe, SPATIALI_CONE, ids, keys);
     if (tests == SPATIALI_WRAP) return spatiali_sift_with(gathered, begin, end, probe, SPATIALI_WRAP, ids, keys);
     if (tests) return spatiali_sift_with(gathered, begin, end, probe, tests & SPATIALI_ROUND_TESTS, ids, keys);
@@ -1050,10 +1051,10 @@ SPATIALI_KERNEL void spatiali_take_roots(float *values, uint32_t count) {
     for (; i < count; i++) values[i] = sqrtf(values[i]);
 }
 
-/* ---- The k nearest of a group: askers in the lanes, and each candidate sunk through a chain of minima ---- */
+/* ---- The k nearest of a packet: askers in the lanes, and each candidate sunk through a chain of minima ---- */
 
 /* One field of SPATIALI_WIDTH probes. */
-SPATIALI_OP spatiali_vf spatiali_field(const spatiali_probe *probes, size_t offset) {
+SPATIALI_OP spatiali_vf spatiali_field(const spatiali_query *probes, size_t offset) {
     float values[SPATIALI_WIDTH];
     SPATIALI_UNROLL
     for (uint32_t i = 0; i < SPATIALI_WIDTH; i++) {
@@ -1062,24 +1063,24 @@ SPATIALI_OP spatiali_vf spatiali_field(const spatiali_probe *probes, size_t offs
     return spatiali_load(values);
 }
 
-SPATIALI_OP spatiali_v3 spatiali_field3(const spatiali_probe *probes, size_t offset) {
+SPATIALI_OP spatiali_v3 spatiali_field3(const spatiali_query *probes, size_t offset) {
     const spatiali_v3 v = {spatiali_field(probes, offset), spatiali_field(probes, offset + sizeof(float)),
                            spatiali_field(probes, offset + 2 * sizeof(float))};
     return v;
 }
 
-SPATIALI_OP spatiali_askers spatiali_load_askers(const spatiali_probe *probes, uint32_t tests) {
+SPATIALI_OP spatiali_askers spatiali_load_askers(const spatiali_query *probes, uint32_t tests) {
     spatiali_askers askers = spatiali_splat_probe(probes);
-    askers.position = spatiali_field3(probes, offsetof(spatiali_probe, lower));
-    askers.limit = spatiali_field(probes, offsetof(spatiali_probe, limit));
-    askers.exclude = spatiali_as_bits(spatiali_field(probes, offsetof(spatiali_probe, exclude)));
-    if (tests & SPATIALI_SURFACE) askers.body_radius = spatiali_field(probes, offsetof(spatiali_probe, body_radius));
+    askers.position = spatiali_field3(probes, offsetof(spatiali_query, lower));
+    askers.limit = spatiali_field(probes, offsetof(spatiali_query, limit));
+    askers.exclude = spatiali_as_bits(spatiali_field(probes, offsetof(spatiali_query, exclude)));
+    if (tests & SPATIALI_SURFACE) askers.body_radius = spatiali_field(probes, offsetof(spatiali_query, body_radius));
     if (tests & SPATIALI_LAYERS) {
-        askers.layers = spatiali_as_bits(spatiali_field(probes, offsetof(spatiali_probe, layers)));
+        askers.layers = spatiali_as_bits(spatiali_field(probes, offsetof(spatiali_query, layers)));
     }
     if (tests & SPATIALI_CONE) {
-        askers.heading = spatiali_field3(probes, offsetof(spatiali_probe, heading));
-        askers.edge = spatiali_field(probes, offsetof(spatiali_probe, edge));
+        askers.heading = spatiali_field3(probes, offsetof(spatiali_query, heading));
+        askers.edge = spatiali_field(probes, offsetof(spatiali_query, edge));
     }
     return askers;
 }
@@ -1098,7 +1099,7 @@ SPATIALI_OP spatiali_vu spatiali_truncated_key(const spatiali_askers *askers, co
     return spatiali_or(spatiali_and(spatiali_as_bits(key), key_mask), spatiali_splatu(slot));
 }
 
-SPATIALI_OP void spatiali_rank_lanes(const spatiali_gathered *gathered, const spatiali_probe *probes, uint32_t lane,
+SPATIALI_OP void spatiali_rank_lanes(const spatiali_gathered *gathered, const spatiali_query *probes, uint32_t lane,
                                      uint32_t tests, float lift, uint32_t k, spatiali_ranking *ranking) {
     enum { at_once = 4 }; /* candidates that share each load and store of the chain */
     const spatiali_askers askers = spatiali_load_askers(probes + lane, tests);
@@ -1130,9 +1131,9 @@ SPATIALI_OP void spatiali_rank_lanes(const spatiali_gathered *gathered, const sp
 }
 
 /* Ranks the gathered candidates for the first `count` of SPATIALI_BLOCK probes. */
-SPATIALI_KERNEL void spatiali_rank_group(const spatiali_gathered *gathered, const spatiali_probe *probes,
-                                         uint32_t count, uint32_t tests, float lift, uint32_t k,
-                                         spatiali_ranking *ranking) {
+SPATIALI_KERNEL void spatiali_rank_packet(const spatiali_gathered *gathered, const spatiali_query *probes,
+                                          uint32_t count, uint32_t tests, float lift, uint32_t k,
+                                          spatiali_ranking *ranking) {
     ranking->slot_mask = spatiali_first_bits(spatiali_highest_bit(gathered->count | 4) + 1);
     ranking->tied = 0;
     for (uint32_t lane = 0; lane < count; lane += SPATIALI_WIDTH) {
@@ -1302,8 +1303,8 @@ SPATIALI_KERNEL uint32_t spatiali_list_side(const spatiali_record *records, uint
 #undef spatiali_pack
 #undef spatiali_passes
 #undef spatiali_precedes
-#undef spatiali_rank_group
 #undef spatiali_rank_lanes
+#undef spatiali_rank_packet
 #undef spatiali_scan
 #undef spatiali_scan_with
 #undef spatiali_select
@@ -1331,7 +1332,7 @@ SPATIALI_KERNEL uint32_t spatiali_list_side(const spatiali_record *records, uint
 #undef spatiali_v3
 #undef spatiali_vf
 #undef spatiali_vu
-#undef spatiali_with_details
+#undef spatiali_with_attributes
 #undef spatiali_xor
 
 #undef SPATIALI_KERNEL

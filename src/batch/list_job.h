@@ -75,56 +75,56 @@ SPATIALI_INLINE void spatiali_keep_list(spatiali_writer *writer, uint32_t row, u
     writer->unreported_ids += count;
 }
 
-SPATIALI_INLINE spatial_hits spatiali_ask_into(const spatiali_writer *writer, const spatiali_probe *probe,
-                                               const spatiali_wishes *wishes, uint32_t room) {
-    spatiali_probe own = *probe;
+SPATIALI_INLINE spatial_hits spatiali_ask_into(const spatiali_writer *writer, const spatiali_query *probe,
+                                               const spatiali_options *options, uint32_t room) {
+    spatiali_query own = *probe;
     spatial_hits hits = {writer->next, room, NULL, 0, 0};
-    spatiali_within(writer->batch->plan.grid, &own, wishes, &hits);
+    spatiali_within(writer->batch->plan.grid, &own, options, &hits);
     return hits;
 }
 
 /* By a single query. One that does not fit has counted its hits, and is asked again with room for them. A score
  * callback must see each candidate once, so there the candidates are always counted first. */
-static bool spatiali_list_alone(spatiali_writer *writer, const spatiali_probe *probe, uint32_t row) {
-    spatiali_wishes wishes = spatiali_wishes_of(&writer->batch->plan.query);
-    wishes.asker = row;
-    spatiali_wishes unscored = wishes;
+static bool spatiali_list_alone(spatiali_writer *writer, const spatiali_query *probe, uint32_t row) {
+    spatiali_options options = spatiali_options_of(&writer->batch->plan.query);
+    options.asker = row;
+    spatiali_options unscored = options;
     unscored.score = NULL;
-    spatial_hits hits = spatiali_ask_into(writer, probe, &unscored, wishes.score ? 0 : writer->room);
-    if (!wishes.score && hits.total > writer->batch->max_list_ids) {
+    spatial_hits hits = spatiali_ask_into(writer, probe, &unscored, options.score ? 0 : writer->room);
+    if (!options.score && hits.total > writer->batch->max_list_ids) {
         writer->unreported_ids += hits.total; /* too long even alone, so it must not get its room */
     } else if (hits.total > hits.count) {
         if (hits.total > writer->room && !spatiali_next_chunk(writer, hits.total)) return false;
-        hits = spatiali_ask_into(writer, probe, &wishes, writer->room);
+        hits = spatiali_ask_into(writer, probe, &options, writer->room);
     }
     if (hits.count > 0) spatiali_keep_list(writer, row, hits.count);
     return spatiali_keep_going(writer);
 }
 
-static bool spatiali_list_group(spatiali_writer *writer, spatiali_group *group) {
+static bool spatiali_list_packet(spatiali_writer *writer, spatiali_packet *packet) {
     const spatiali_plan *const plan = &writer->batch->plan;
     const spatial_backend backend = plan->grid->backend;
-    for (uint32_t i = 0; i < group->count; i++) {
-        SPATIALI_PREFETCH((const uint32_t **)writer->batch->lists.data + group->rows[i]);
+    for (uint32_t i = 0; i < packet->count; i++) {
+        SPATIALI_PREFETCH((const uint32_t **)writer->batch->lists.data + packet->rows[i]);
     }
-    if (plan->query.score || !spatiali_gather_group(plan, group)) {
-        for (uint32_t i = 0; i < group->count; i++) {
-            if (!spatiali_list_alone(writer, group->probes + i, group->rows[i])) return false;
+    if (plan->query.score || !spatiali_gather_packet(plan, packet)) {
+        for (uint32_t i = 0; i < packet->count; i++) {
+            if (!spatiali_list_alone(writer, packet->probes + i, packet->rows[i])) return false;
         }
         return true;
     }
-    const uint32_t candidates = group->gathered.count;
-    for (uint32_t i = 0; i < group->count && candidates > 0; i++) {
+    const uint32_t candidates = packet->gathered.count;
+    for (uint32_t i = 0; i < packet->count && candidates > 0; i++) {
         if (writer->room < candidates + SPATIALI_BLOCK && !spatiali_next_chunk(writer, candidates + SPATIALI_BLOCK)) {
             return false;
         }
-        const uint32_t count = SPATIALI_RUN(backend, sift, &group->gathered, 0, candidates, group->probes + i,
-                                            group->tests, writer->next, NULL);
+        const uint32_t count = SPATIALI_RUN(backend, sift, &packet->gathered, 0, candidates, packet->probes + i,
+                                            packet->tests, writer->next, NULL);
         if (plan->query.flags & SPATIAL_SORT_BY_ID) {
             spatiali_pool pool;
             spatiali_sort_ids(backend, writer->next, count, &pool);
         }
-        spatiali_keep_list(writer, group->rows[i], count);
+        spatiali_keep_list(writer, packet->rows[i], count);
     }
     return spatiali_keep_going(writer);
 }
@@ -134,11 +134,11 @@ static void spatiali_run_lists(spatial_batch *batch, spatiali_job *job) {
     job->has_run = true;
 
     spatiali_writer writer = {batch, job, NULL, 0, 0, 0};
-    SPATIALI_ALIGNED spatiali_group group;
-    const spatiali_record *const records = spatiali_begin_groups(batch, job, &group);
+    SPATIALI_ALIGNED spatiali_packet packet;
+    const spatiali_record *const records = spatiali_begin_packets(batch, job, &packet);
     for (uint32_t done = 0; done < job->count; done += SPATIALI_BLOCK) {
-        spatiali_load_group(&batch->plan, records + done, job->count - done, &group);
-        if (!spatiali_list_group(&writer, &group)) return;
+        spatiali_load_packet(&batch->plan, records + done, job->count - done, &packet);
+        if (!spatiali_list_packet(&writer, &packet)) return;
     }
     spatiali_report(&writer);
 }

@@ -41,23 +41,23 @@ static bool spatiali_sort_along(spatial_backend backend, spatiali_record *record
 }
 
 /* Makes each SPATIALI_BLOCK records in a row about a cube: slabs first, then bars, then cubes. */
-static void spatiali_form_groups(spatial_backend backend, spatiali_record *records, uint32_t count,
-                                 spatiali_record *spare) {
+static void spatiali_form_packets(spatial_backend backend, spatiali_record *records, uint32_t count,
+                                  spatiali_record *spare) {
     if (count <= SPATIALI_BLOCK) return;
     spatiali_extent extent;
     SPATIALI_RUN(backend, bound, records, count, &extent);
     const spatiali_shape shape = spatiali_shape_of(&extent);
     if (shape.length[0] < SPATIALI_THINNEST) return;
-    const uint32_t groups = spatiali_divide_up(count, SPATIALI_BLOCK), axis = shape.axis[0];
+    const uint32_t packets = spatiali_divide_up(count, SPATIALI_BLOCK), axis = shape.axis[0];
     uint32_t dimensions;
-    uint32_t parts = spatiali_maxu((uint32_t)(spatiali_cubes_along(&shape, (float)groups, &dimensions) + 0.5f), 2);
+    uint32_t parts = spatiali_maxu((uint32_t)(spatiali_cubes_along(&shape, (float)packets, &dimensions) + 0.5f), 2);
     if (!spatiali_sort_along(backend, records, count, axis, extent.lower[axis], shape.length[0], spare)) {
         parts = 2;
-        spatiali_cut(backend, records, count, axis, groups / 2 * SPATIALI_BLOCK, groups / 2 * SPATIALI_BLOCK);
+        spatiali_cut(backend, records, count, axis, packets / 2 * SPATIALI_BLOCK, packets / 2 * SPATIALI_BLOCK);
     }
     for (uint32_t part = 0, begin = 0; part < parts; part++) {
-        const uint32_t end = spatiali_minu(groups * (part + 1) / parts * SPATIALI_BLOCK, count);
-        spatiali_form_groups(backend, records + begin, end - begin, spare);
+        const uint32_t end = spatiali_minu(packets * (part + 1) / parts * SPATIALI_BLOCK, count);
+        spatiali_form_packets(backend, records + begin, end - begin, spare);
         begin = end;
     }
 }
@@ -88,31 +88,31 @@ static void spatiali_read_tile_askers(const spatiali_plan *plan, const spatiali_
     }
 }
 
-/* Returns the job's records, in groups. */
-static const spatiali_record *spatiali_begin_groups(const spatial_batch *batch, const spatiali_job *job,
-                                                    spatiali_group *group) {
+/* Returns the job's records, in packets. */
+static const spatiali_record *spatiali_begin_packets(const spatial_batch *batch, const spatiali_job *job,
+                                                     spatiali_packet *packet) {
     const spatiali_plan *const plan = &batch->plan;
     spatiali_record *const records = (spatiali_record *)batch->records.data + job->begin;
     if (job->tile) spatiali_read_tile_askers(plan, job, records);
     /* The candidates' room is free as yet, and this use of it is all by memcpy. */
-    spatiali_form_groups(plan->grid->backend, records, job->count, (spatiali_record *)&group->gathered);
-    for (uint32_t i = 0; i < SPATIALI_BLOCK; i++) group->probes[i] = plan->probe;
+    spatiali_form_packets(plan->grid->backend, records, job->count, (spatiali_record *)&packet->gathered);
+    for (uint32_t i = 0; i < SPATIALI_BLOCK; i++) packet->probes[i] = plan->probe;
     return records;
 }
 
-/* Fills the probes from the first of `count` records, and fetches the scattered headings of the next group. */
-static void spatiali_load_group(const spatiali_plan *plan, const spatiali_record *records, uint32_t count,
-                                spatiali_group *group) {
+/* Fills the probes from the first of `count` records, and fetches the scattered headings of the next packet. */
+static void spatiali_load_packet(const spatiali_plan *plan, const spatiali_record *records, uint32_t count,
+                                 spatiali_packet *packet) {
     const spatial_askers *const askers = &plan->askers;
-    const spatiali_probe *const base = &plan->probe;
+    const spatiali_query *const base = &plan->probe;
     const bool excludes_row = (plan->query.flags & SPATIAL_EXCLUDE_ROW) != 0;
     const bool aims = (base->tests & SPATIALI_CONE) && spatiali_has_vectors(&askers->heading);
     const bool has_columns =
         askers->radius.data || askers->body_radius.data || askers->layers.data || askers->exclude.data;
-    group->count = spatiali_minu(count, SPATIALI_BLOCK);
-    for (uint32_t i = 0; i < group->count; i++) {
-        spatiali_probe *const probe = group->probes + i;
-        const uint32_t row = group->rows[i] = records[i].row;
+    packet->count = spatiali_minu(count, SPATIALI_BLOCK);
+    for (uint32_t i = 0; i < packet->count; i++) {
+        spatiali_query *const probe = packet->probes + i;
+        const uint32_t row = packet->rows[i] = records[i].row;
         const uint32_t next_row = records[spatiali_minu(i + SPATIALI_BLOCK, count - 1)].row;
         spatiali_stand(probe, records[i].position);
         probe->limit = base->limit;
@@ -134,12 +134,12 @@ static void spatiali_load_group(const spatiali_plan *plan, const spatiali_record
     }
 }
 
-/* Gathers all that any asker of the group could find. False when that is too many to be worth sharing. */
-static bool spatiali_gather_group(const spatiali_plan *plan, spatiali_group *group) {
+/* Gathers all that any asker of the packet could find. False when that is too many to be worth sharing. */
+static bool spatiali_gather_packet(const spatiali_plan *plan, spatiali_packet *packet) {
     const spatial_grid *const grid = plan->grid;
-    spatiali_probe all = group->probes[0];
-    for (uint32_t i = 1; i < group->count; i++) {
-        const spatiali_probe *const probe = group->probes + i;
+    spatiali_query all = packet->probes[0];
+    for (uint32_t i = 1; i < packet->count; i++) {
+        const spatiali_query *const probe = packet->probes + i;
         SPATIALI_UNROLL
         for (uint32_t axis = 0; axis < 3; axis++) {
             all.lower[axis] = spatiali_minf(all.lower[axis], probe->lower[axis]);
@@ -150,8 +150,8 @@ static bool spatiali_gather_group(const spatiali_plan *plan, spatiali_group *gro
         all.layers |= probe->layers;
     }
     spatiali_unwrap_if_clear(&all, grid);
-    group->tests = plan->askers.layers.data ? all.tests : all.tests & ~(uint32_t)SPATIALI_LAYERS;
-    if (plan->matches && grid->census.has_bodies) all.tests |= SPATIALI_BODIES;
+    packet->tests = plan->askers.layers.data ? all.tests : all.tests & ~(uint32_t)SPATIALI_LAYERS;
+    if (plan->matches && grid->totals.has_bodies) all.tests |= SPATIALI_BODIES;
     all.tests &= ~(uint32_t)SPATIALI_CONE; /* that is the first asker's */
 
     /* Askers that are far apart for their reach would walk all that lies between them, however little of it passes. */
@@ -159,7 +159,7 @@ static bool spatiali_gather_group(const spatiali_plan *plan, spatiali_group *gro
                                     {all.upper[0], all.upper[1], all.upper[2]}};
     const uint32_t most_blocks = 2 * SPATIALI_TILE_BLOCKS;
     uint32_t block_count = 0;
-    spatiali_gathered *const gathered = &group->gathered;
+    spatiali_gathered *const gathered = &packet->gathered;
     gathered->count = 0;
     spatiali_walk walk;
     for (spatiali_begin_walk(&walk, grid); spatiali_advance(&walk, grid, &all, SPATIALI_WALK_BLOCKS);) {

@@ -20,7 +20,7 @@ static bool spatiali_are_batch_flags(const spatial_grid *grid, const spatial_que
                                      const spatial_askers *askers) {
     if (query->flags & ~(SPATIALI_SINGLE_FLAGS | SPATIAL_EXCLUDE_ROW)) return false;
     if (query->flags & SPATIAL_EXCLUDE_ROW) {
-        return !askers->exclude.data && grid->census.count == askers->count && spatiali_ids_are_rows(&grid->census);
+        return !askers->exclude.data && grid->totals.count == askers->count && spatiali_ids_are_rows(&grid->totals);
     }
     return !(query->flags & SPATIAL_PAIRS_ONCE) || askers->exclude.data || query->exclude != SPATIAL_NONE;
 }
@@ -114,7 +114,7 @@ static bool spatiali_follows_grid(const spatiali_plan *plan) {
 
 /* Such askers are in spatial order already: each job takes a share of a tile, and reads its own records. */
 static void spatiali_make_jobs_of_tiles(spatial_batch *batch, uint32_t capacity) {
-    const spatiali_tree *const tree = &batch->plan.grid->tree;
+    const spatiali_bvh *const tree = &batch->plan.grid->tree;
     for (uint32_t i = 0, begin = 0; i < tree->tile_count; begin += tree->tiles[i++]->count) {
         const spatiali_tile *const tile = tree->tiles[i];
         const uint32_t parts = spatiali_divide_up(tile->count, capacity);

@@ -2,8 +2,8 @@
 
 /* ---- Batches: what a plan leaves for its jobs ----
  *
- * The plan divides the askers in space into jobs. A job divides its own into groups of SPATIALI_BLOCK, and
- * each group walks the grid once, for all of its askers. */
+ * The plan divides the askers in space into jobs. A job divides its own into packets of SPATIALI_BLOCK, and
+ * each packet walks the grid once, for all of its askers. */
 
 #include "base/allocator.h"
 #include "base/platform.h"
@@ -27,7 +27,7 @@ typedef struct spatiali_plan {
     const spatial_grid *grid;
     spatial_query query;
     spatial_askers askers;
-    spatiali_probe probe; /* of the query, with the tests that any row needs */
+    spatiali_query probe; /* of the query, with the tests that any row needs */
     float cone_edge;
     spatial_match *matches;
     uint32_t k;
@@ -49,10 +49,10 @@ struct spatial_batch {
 };
 
 /* Askers that lie close together, and the candidates that they share. */
-typedef struct spatiali_group {
+typedef struct spatiali_packet {
     spatiali_gathered gathered;
-    spatiali_probe probes[SPATIALI_BLOCK];
+    spatiali_query probes[SPATIALI_BLOCK];
     uint32_t rows[SPATIALI_BLOCK];
     uint32_t count;
     uint32_t tests; /* those that the gathered candidates need */
-} spatiali_group;
+} spatiali_packet;

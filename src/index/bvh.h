@@ -24,7 +24,7 @@ typedef struct spatiali_node {
     uint32_t padding[12]; /* to a whole cache line */
 } spatiali_node;
 
-typedef struct spatiali_tree {
+typedef struct spatiali_bvh {
     spatiali_node *nodes;  /* room for one more than there are tiles */
     spatiali_tile **tiles; /* those in use come first, then the spares */
     uint32_t node_count;
@@ -32,7 +32,7 @@ typedef struct spatiali_tree {
     uint32_t patch_count;
     uint32_t last_home;       /* the tile that last took an arrival */
     spatiali_density density; /* that of every tile, roughly; the spacing is 0 when they differ */
-} spatiali_tree;
+} spatiali_bvh;
 
 static void spatiali_set_bounds(spatiali_boxes *boxes, uint32_t lane, const spatiali_bounds *bounds) {
     for (uint32_t axis = 0; axis < 3; axis++) {
@@ -70,7 +70,7 @@ static spatiali_bounds spatiali_node_bounds(const spatiali_node *node) {
     return bounds;
 }
 
-static void spatiali_compare_density(spatiali_tree *tree, const spatiali_tile *tile) {
+static void spatiali_compare_density(spatiali_bvh *tree, const spatiali_tile *tile) {
     const float ratio = 1.25f, spacing = tile->layout.density.spacing;
     if (tile->layout.density.dimensions != tree->density.dimensions || spacing > tree->density.spacing * ratio ||
         spacing * ratio < tree->density.spacing) {
@@ -79,7 +79,7 @@ static void spatiali_compare_density(spatiali_tree *tree, const spatiali_tile *t
 }
 
 /* Tells the tree of a tile's new bounds. */
-static void spatiali_refit(spatiali_tree *tree, const spatiali_tile *tile) {
+static void spatiali_refit(spatiali_bvh *tree, const spatiali_tile *tile) {
     spatiali_compare_density(tree, tile);
     spatiali_bounds bounds = tile->bounds;
     for (uint32_t parent = tile->parent; parent != SPATIAL_NONE;) {
@@ -91,7 +91,7 @@ static void spatiali_refit(spatiali_tree *tree, const spatiali_tile *tile) {
 }
 
 /* Grows a tile's bounds, and all above them, to hold an entity. */
-static void spatiali_admit(spatiali_tree *tree, spatiali_tile *tile, const spatial_entity *entity) {
+static void spatiali_bvh_enlarge(spatiali_bvh *tree, spatiali_tile *tile, const spatial_entity *entity) {
     const float *const at = entity->position;
     const spatiali_bounds arrival = {
         {{at[0], at[1], at[2]}, {at[0], at[1], at[2]}}, entity->body_radius, entity->layers};
@@ -105,7 +105,7 @@ static void spatiali_admit(spatiali_tree *tree, spatiali_tile *tile, const spati
     }
 }
 
-static void spatiali_hang_tile(spatiali_tree *tree, uint32_t node_index, spatiali_tile *tile) {
+static void spatiali_hang_tile(spatiali_bvh *tree, uint32_t node_index, spatiali_tile *tile) {
     spatiali_node *const node = tree->nodes + node_index;
     const uint32_t lane = node->count++;
     node->child[lane] = tile->index;
@@ -114,7 +114,7 @@ static void spatiali_hang_tile(spatiali_tree *tree, uint32_t node_index, spatial
     spatiali_set_bounds(&node->boxes, lane, &tile->bounds);
 }
 
-static uint32_t spatiali_new_node(spatiali_tree *tree, uint32_t parent) {
+static uint32_t spatiali_new_node(spatiali_bvh *tree, uint32_t parent) {
     const uint32_t index = tree->node_count++;
     spatiali_node *const node = tree->nodes + index;
     memset(node, 0, sizeof *node);
@@ -129,7 +129,7 @@ static uint32_t spatiali_new_node(spatiali_tree *tree, uint32_t parent) {
 }
 
 /* Gives a node `parts` more children, with at most `capacity` of these tiles under each. */
-static void spatiali_branch(spatiali_tree *tree, uint32_t node_index, spatiali_record *centres, uint32_t count,
+static void spatiali_branch(spatiali_bvh *tree, uint32_t node_index, spatiali_record *centres, uint32_t count,
                             uint32_t parts, uint32_t capacity) {
     if (parts > 1) {
         const uint32_t cut = spatiali_bisect(SPATIAL_BACKEND_SCALAR, centres, count, parts, capacity);
@@ -148,7 +148,7 @@ static void spatiali_branch(spatiali_tree *tree, uint32_t node_index, spatiali_r
 }
 
 /* `centres` is room for a record per tile. */
-static void spatiali_plant(spatiali_tree *tree, spatiali_record *centres) {
+static void spatiali_build_bvh(spatiali_bvh *tree, spatiali_record *centres) {
     const uint32_t count = tree->tile_count;
     tree->node_count = tree->patch_count = tree->last_home = 0;
     if (count == 0) return;
@@ -170,10 +170,10 @@ static void spatiali_plant(spatiali_tree *tree, spatiali_record *centres) {
                     capacity);
 }
 
-static bool spatiali_may_patch(spatiali_tree *tree) { return ++tree->patch_count <= tree->tile_count / 8; }
+static bool spatiali_may_patch(spatiali_bvh *tree) { return ++tree->patch_count <= tree->tile_count / 8; }
 
 /* Adds a tile beside the one that it was split from. False when the tree must be planted again. */
-static bool spatiali_graft(spatiali_tree *tree, spatiali_tile *tile, spatiali_tile *sibling) {
+static bool spatiali_bvh_insert(spatiali_bvh *tree, spatiali_tile *tile, spatiali_tile *sibling) {
     uint32_t node_index = sibling->parent / SPATIALI_BLOCK;
     if (!spatiali_may_patch(tree) || tree->nodes[node_index].depth + 1 == SPATIALI_MAX_DEPTH) return false;
     if (tree->nodes[node_index].count == SPATIALI_BLOCK) {
@@ -187,7 +187,7 @@ static bool spatiali_graft(spatiali_tree *tree, spatiali_tile *tile, spatiali_ti
 }
 
 /* Takes a tile out. False when the tree must be planted again. */
-static bool spatiali_prune(spatiali_tree *tree, const spatiali_tile *tile) {
+static bool spatiali_bvh_remove(spatiali_bvh *tree, const spatiali_tile *tile) {
     spatiali_node *const node = tree->nodes + tile->parent / SPATIALI_BLOCK;
     const uint32_t lane = tile->parent % SPATIALI_BLOCK, last = node->count - 1;
     if (!spatiali_may_patch(tree) || last == 0 || !(node->tile_lanes >> last)) return false;

@@ -20,21 +20,21 @@ typedef struct spatiali_descent {
 } spatiali_descent;
 
 SPATIALI_INLINE void spatiali_enter(spatiali_descent *descent, const spatiali_node *node, spatial_backend backend,
-                                    const spatiali_probe *probe) {
+                                    const spatiali_query *probe) {
     spatiali_level *const level = descent->levels + descent->depth++;
     level->node = node;
     level->open = SPATIALI_RUN(backend, test_boxes, &node->boxes, node->count, probe, level->key);
 }
 
-SPATIALI_INLINE void spatiali_begin_descent(spatiali_descent *descent, const spatiali_tree *tree,
-                                            spatial_backend backend, const spatiali_probe *probe) {
+SPATIALI_INLINE void spatiali_begin_descent(spatiali_descent *descent, const spatiali_bvh *tree,
+                                            spatial_backend backend, const spatiali_query *probe) {
     descent->depth = 0;
     if (tree->tile_count > 0) spatiali_enter(descent, tree->nodes, backend, probe);
 }
 
 /* Depth first, nearest child first, and its least key with it. The probe's limit may fall between calls. */
-SPATIALI_INLINE spatiali_tile *spatiali_next_nearest(spatiali_descent *descent, const spatiali_tree *tree,
-                                                     spatial_backend backend, const spatiali_probe *probe, float *key) {
+SPATIALI_INLINE spatiali_tile *spatiali_next_nearest(spatiali_descent *descent, const spatiali_bvh *tree,
+                                                     spatial_backend backend, const spatiali_query *probe, float *key) {
     while (descent->depth > 0) {
         spatiali_level *const level = descent->levels + descent->depth - 1;
         const spatiali_node *const node = level->node;
@@ -52,9 +52,9 @@ SPATIALI_INLINE spatiali_tile *spatiali_next_nearest(spatiali_descent *descent, 
 }
 
 /* Of those within the d2 `limit` of a position, other than `shunned`; null when there is none. */
-static spatiali_tile *spatiali_nearest_tile(const spatiali_tree *tree, spatial_backend backend, const float position[3],
+static spatiali_tile *spatiali_nearest_tile(const spatiali_bvh *tree, spatial_backend backend, const float position[3],
                                             float limit, const spatiali_tile *shunned) {
-    spatiali_probe probe;
+    spatiali_query probe;
     memset(&probe, 0, sizeof probe);
     spatiali_stand(&probe, position);
     probe.limit = limit;

@@ -23,19 +23,19 @@ typedef struct spatiali_settings {
 } spatiali_settings;
 
 /* What is known of the entities as a whole. */
-typedef struct spatiali_census {
+typedef struct spatiali_totals {
     uint64_t id_sum; /* distinct ids have the least possible sum only when they are 0 to count - 1 */
     uint32_t count;
     bool has_bodies; /* whether one has had a body radius since the last build */
     bool has_layers; /* the same for layers other than 1 */
-} spatiali_census;
+} spatiali_totals;
 
 struct spatial_grid {
     uint32_t layout; /* first in every release */
     spatial_backend backend;
     spatiali_settings settings;
-    spatiali_census census;
-    spatiali_tree tree;
+    spatiali_totals totals;
+    spatiali_bvh tree;
     spatiali_ids ids;
     spatiali_memory memory;
     spatiali_buffer nodes, tiles; /* behind the tree's pointers */
@@ -61,12 +61,12 @@ SPATIALI_INLINE spatial_status spatiali_check_grid(const spatial_grid *grid) {
     return grid->layout == spatiali_grid_layout() ? SPATIAL_OK : SPATIAL_ERROR_LAYOUT;
 }
 
-SPATIALI_INLINE bool spatiali_is_detailed(const spatial_grid *grid) {
-    return grid->census.has_bodies | grid->census.has_layers;
+SPATIALI_INLINE bool spatiali_has_attributes(const spatial_grid *grid) {
+    return grid->totals.has_bodies | grid->totals.has_layers;
 }
 
-SPATIALI_INLINE bool spatiali_ids_are_rows(const spatiali_census *census) {
-    return census->id_sum * 2 + census->count == (uint64_t)census->count * census->count;
+SPATIALI_INLINE bool spatiali_ids_are_rows(const spatiali_totals *totals) {
+    return totals->id_sum * 2 + totals->count == (uint64_t)totals->count * totals->count;
 }
 
 SPATIALI_INLINE spatiali_tile *spatiali_tile_at(const spatial_grid *grid, uint32_t place) {
@@ -74,7 +74,8 @@ SPATIALI_INLINE spatiali_tile *spatiali_tile_at(const spatial_grid *grid, uint32
 }
 
 SPATIALI_INLINE spatial_entity spatiali_entity_in(const spatial_grid *grid, uint32_t place) {
-    return spatiali_entity_at(spatiali_tile_at(grid, place), place % SPATIALI_TILE_SLOTS, spatiali_is_detailed(grid));
+    return spatiali_entity_at(spatiali_tile_at(grid, place), place % SPATIALI_TILE_SLOTS,
+                              spatiali_has_attributes(grid));
 }
 
 /* For the calls that take the id of an entity that must be there. */
@@ -154,7 +155,7 @@ static bool spatiali_reserve_tiles(spatial_grid *grid, uint32_t count) {
         spatiali_tile *const tile = (spatiali_tile *)spatiali_allocate(&memory->allocator, sizeof *tile);
         if (!tile) return false;
         memset(tile, 0, sizeof *tile); /* kernels read every lane of a hole too */
-        spatiali_clear_details(tile);
+        spatiali_clear_attributes(tile);
         memory->held_bytes += sizeof *tile;
         grid->tree.tiles[grid->owned_tiles++] = tile;
     }
@@ -169,11 +170,11 @@ static spatiali_tile *spatiali_take_tile(spatial_grid *grid) {
 }
 
 /* For a grid that is about to get new contents. */
-static void spatiali_replace_census(spatial_grid *grid, const spatiali_census *census) {
-    const bool was_detailed = spatiali_is_detailed(grid);
-    grid->census = *census;
-    if (!was_detailed || spatiali_is_detailed(grid)) return;
-    for (uint32_t i = 0; i < grid->owned_tiles; i++) spatiali_clear_details(grid->tree.tiles[i]);
+static void spatiali_replace_totals(spatial_grid *grid, const spatiali_totals *totals) {
+    const bool had_attributes = spatiali_has_attributes(grid);
+    grid->totals = *totals;
+    if (!had_attributes || spatiali_has_attributes(grid)) return;
+    for (uint32_t i = 0; i < grid->owned_tiles; i++) spatiali_clear_attributes(grid->tree.tiles[i]);
 }
 
 static void spatiali_index_tile(spatial_grid *grid, const spatiali_tile *tile) {
@@ -187,7 +188,7 @@ static void spatiali_index_tile(spatial_grid *grid, const spatiali_tile *tile) {
  * so it is by a good share of the whole. */
 static bool spatiali_reserve_ids(spatial_grid *grid, uint32_t direct_count, uint32_t more) {
     spatiali_ids *const ids = &grid->ids;
-    const uint32_t count = grid->census.count;
+    const uint32_t count = grid->totals.count;
     if (direct_count <= ids->direct_count && spatiali_can_hash(ids, more)) return true;
     direct_count =
         direct_count > ids->direct_count ? spatiali_dense_ids(spatiali_maxu(direct_count, count)) : ids->direct_count;
@@ -258,8 +259,8 @@ SPATIAL_API void spatial_destroy(spatial_grid *grid) {
 
 SPATIAL_API void spatial_reset(spatial_grid *grid) {
     if (spatiali_check_grid(grid) < 0) return;
-    const spatiali_census nobody = {0, 0, false, false};
-    spatiali_replace_census(grid, &nobody);
+    const spatiali_totals nobody = {0, 0, false, false};
+    spatiali_replace_totals(grid, &nobody);
     grid->tree.tile_count = grid->tree.node_count = grid->tree.patch_count = 0;
     spatiali_clear_ids(&grid->ids);
 }
@@ -274,7 +275,7 @@ SPATIAL_API spatial_status spatial_rebind(spatial_grid *grid, const spatial_allo
 }
 
 SPATIAL_API uint32_t spatial_count(const spatial_grid *grid) {
-    return spatiali_check_grid(grid) < 0 ? 0 : grid->census.count;
+    return spatiali_check_grid(grid) < 0 ? 0 : grid->totals.count;
 }
 
 SPATIAL_API spatial_backend spatial_get_backend(const spatial_grid *grid) {

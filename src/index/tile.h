@@ -12,7 +12,7 @@
 #include "index/cell_grid.h"
 #include "index/id_map.h"
 
-/* A sort gives a tile stamina for each entity, and changes wear it down. More wear keeps the cells closer
+/* A sort gives a tile resort_budget for each entity, and changes wear it down. More wear keeps the cells closer
  * to the entities and the holes better spread, at the price of more sorts. */
 enum {
     SPATIALI_STAMINA = 32,
@@ -31,11 +31,11 @@ typedef struct spatiali_bounds {
 
 /* Bodies that dwarf the spacing. While they are few, a query by surface reads their blocks outright, and
  * reaches for the others only as far as the largest of those needs. */
-typedef struct spatiali_giants {
+typedef struct spatiali_oversized {
     uint32_t blocks[SPATIALI_TILE_BLOCKS / 32]; /* a bit for each that has held one since the sort */
     uint32_t block_count;
     float other_body_radius;
-} spatiali_giants;
+} spatiali_oversized;
 
 struct spatiali_tile {
     spatiali_slots slots;
@@ -43,23 +43,23 @@ struct spatiali_tile {
     spatiali_bounds bounds; /* holds every entity; tight after a sort */
     uint32_t index;
     uint32_t count;
-    int32_t stamina;                          /* spent by changes; the tile is sorted again when none is left */
+    int32_t resort_budget;                    /* spent by changes; the tile is sorted again when none is left */
     uint32_t first_hole;                      /* none is before it, which spares a pile a long search */
     uint32_t parent;                          /* its lane in the tree */
     uint16_t start[SPATIALI_MAX_CELLS + 2];   /* each cell's first slot, then the end of the last, which ends a block */
     uint32_t holes[SPATIALI_TILE_SLOTS / 32]; /* a bit for each free slot */
-    spatiali_giants giants;
+    spatiali_oversized oversized;
 };
 
 /* One slot of one of a block's lanes. */
 #define SPATIALI_AT(tile, lane, slot) ((tile)->slots.blocks[(slot) / SPATIALI_BLOCK].lane[(slot) % SPATIALI_BLOCK])
 
 /* What a record leaves out, by its row. */
-typedef struct spatiali_details {
+typedef struct spatiali_attributes {
     spatial_uints id;
     spatial_floats body_radius;
     spatial_uints layers;
-} spatiali_details;
+} spatiali_attributes;
 
 SPATIALI_INLINE uint32_t spatiali_end_slot(const spatiali_tile *tile) { return tile->start[tile->layout.cell_count]; }
 SPATIALI_INLINE uint32_t spatiali_place(const spatiali_tile *tile, uint32_t slot) {
@@ -80,18 +80,18 @@ SPATIALI_INLINE void spatiali_set_position(spatiali_tile *tile, uint32_t slot, c
     SPATIALI_AT(tile, position[2], slot) = position[2];
 }
 
-SPATIALI_INLINE void spatiali_put_details(spatiali_tile *tile, uint32_t slot, const spatial_entity *entity) {
-    spatiali_giants *const giants = &tile->giants;
+SPATIALI_INLINE void spatiali_put_attributes(spatiali_tile *tile, uint32_t slot, const spatial_entity *entity) {
+    spatiali_oversized *const oversized = &tile->oversized;
     tile->slots.body_radius[slot] = entity->body_radius;
     tile->slots.layers[slot] = entity->layers;
-    if (entity->body_radius <= giants->other_body_radius) return;
+    if (entity->body_radius <= oversized->other_body_radius) return;
     if (entity->body_radius <= 2 * tile->layout.density.spacing) {
-        giants->other_body_radius = entity->body_radius;
+        oversized->other_body_radius = entity->body_radius;
         return;
     }
     const uint32_t block = slot / SPATIALI_BLOCK;
-    giants->block_count += !(giants->blocks[block / 32] >> block % 32 & 1);
-    giants->blocks[block / 32] |= 1u << block % 32;
+    oversized->block_count += !(oversized->blocks[block / 32] >> block % 32 & 1);
+    oversized->blocks[block / 32] |= 1u << block % 32;
 }
 
 SPATIALI_INLINE void spatiali_put(spatiali_tile *tile, uint32_t slot, spatial_id id, const spatial_entity *entity,
@@ -99,7 +99,7 @@ SPATIALI_INLINE void spatiali_put(spatiali_tile *tile, uint32_t slot, spatial_id
     spatiali_set_position(tile, slot, entity->position);
     SPATIALI_AT(tile, id, slot) = id;
     if (detailed) {
-        spatiali_put_details(tile, slot, entity);
+        spatiali_put_attributes(tile, slot, entity);
     }
     spatiali_set_place(ids, id, spatiali_place(tile, slot));
 }
@@ -113,7 +113,7 @@ SPATIALI_INLINE void spatiali_make_hole(spatiali_tile *tile, uint32_t slot) {
 
 /* ---- Sorting a tile ---- */
 
-static void spatiali_clear_details(spatiali_tile *tile) {
+static void spatiali_clear_attributes(spatiali_tile *tile) {
     for (uint32_t slot = 0; slot < SPATIALI_TILE_SLOTS; slot++) {
         tile->slots.body_radius[slot] = 0;
         tile->slots.layers[slot] = 1;
@@ -122,16 +122,16 @@ static void spatiali_clear_details(spatiali_tile *tile) {
 
 /* Replaces the contents with at least one record, by a counting sort, and spreads `spare` holes among them. */
 static void spatiali_sort_tile(spatial_backend backend, spatiali_tile *tile, const spatiali_record *records,
-                               uint32_t count, const spatiali_details *details, uint32_t spare, float cell_size,
+                               uint32_t count, const spatiali_attributes *attributes, uint32_t spare, float cell_size,
                                spatiali_ids *ids) {
     SPATIAL_ASSERT(count > 0 && count + spare <= SPATIALI_TILE_SLOTS);
     spatiali_bounds bounds = {{{0, 0, 0}, {0, 0, 0}}, 0, 0};
     SPATIALI_RUN(backend, bound, records, count, &bounds.extent);
     spatiali_binning binning;
     spatiali_lay_out(&tile->layout, backend, records, count, &bounds.extent, cell_size, &binning);
-    memset(&tile->giants, 0, sizeof tile->giants);
+    memset(&tile->oversized, 0, sizeof tile->oversized);
     tile->count = count;
-    tile->stamina = (int32_t)((spare > 0 ? SPATIALI_STAMINA : SPATIALI_PACKED_STAMINA) * (count + 8));
+    tile->resort_budget = (int32_t)((spare > 0 ? SPATIALI_STAMINA : SPATIALI_PACKED_STAMINA) * (count + 8));
 
     const uint32_t cell_count = tile->layout.cell_count, stretch = ((count + spare) << 16) / count;
     uint16_t *const next = binning.population;
@@ -143,7 +143,7 @@ static void spatiali_sort_tile(spatial_backend backend, spatiali_tile *tile, con
     const uint32_t end = spatiali_divide_up(count + spare, SPATIALI_BLOCK) * SPATIALI_BLOCK;
     tile->start[cell_count] = (uint16_t)end;
 
-    const spatiali_details columns = *details;
+    const spatiali_attributes columns = *attributes;
     const bool detailed = columns.body_radius.data || columns.layers.data;
     for (uint32_t i = 0; i < count; i++) {
         const spatiali_record *const record = records + i;
@@ -197,7 +197,7 @@ SPATIALI_INLINE uint32_t spatiali_hole_before(const spatiali_tile *tile, uint32_
 /* Fills a hole from `slot`, which it returns as the new hole. */
 SPATIALI_INLINE uint32_t spatiali_shift(spatiali_tile *tile, uint32_t slot, uint32_t hole, bool detailed,
                                         spatiali_ids *ids) {
-    tile->stamina -= SPATIALI_WEAR_OF_SHIFT;
+    tile->resort_budget -= SPATIALI_WEAR_OF_SHIFT;
     if (slot == hole) return slot;
     const spatial_entity entity = spatiali_entity_at(tile, slot, detailed);
     spatiali_put(tile, hole, SPATIALI_AT(tile, id, slot), &entity, detailed, ids);

@@ -54,7 +54,7 @@ SPATIALI_OP spatiali_vf spatiali_largest(spatiali_v3 a) {
 }
 
 /* Where a segment enters a box grown by the bodies, or FLT_MAX. Unlike the above, this needs slack. */
-SPATIALI_OP spatiali_vf spatiali_entry(const spatiali_probe *segment, spatiali_v3 lower, spatiali_v3 upper,
+SPATIALI_OP spatiali_vf spatiali_entry(const spatiali_query *segment, spatiali_v3 lower, spatiali_v3 upper,
                                        spatiali_vf body_radius) {
     const spatiali_v3 from = spatiali_splat3(segment->lower);
     const spatiali_v3 least = spatiali_sub3(lower, from), most = spatiali_sub3(upper, from);
@@ -68,7 +68,7 @@ SPATIALI_OP spatiali_vf spatiali_entry(const spatiali_probe *segment, spatiali_v
     return spatiali_select(spatiali_at_most(enter, leave), enter, spatiali_splat(FLT_MAX));
 }
 
-SPATIALI_OP uint32_t spatiali_test_boxes_with(const spatiali_boxes *boxes, uint32_t count, const spatiali_probe *probe,
+SPATIALI_OP uint32_t spatiali_test_boxes_with(const spatiali_boxes *boxes, uint32_t count, const spatiali_query *probe,
                                               uint32_t tests, float *keys) {
     const spatiali_askers askers = spatiali_splat_probe(probe);
     uint32_t flags = 0;
@@ -90,7 +90,7 @@ SPATIALI_OP uint32_t spatiali_test_boxes_with(const spatiali_boxes *boxes, uint3
 }
 
 /* Flags the boxes whose bounding spheres may meet the probe's cone. */
-SPATIALI_OP uint32_t spatiali_boxes_in_view(const spatiali_boxes *boxes, uint32_t count, const spatiali_probe *probe) {
+SPATIALI_OP uint32_t spatiali_boxes_in_view(const spatiali_boxes *boxes, uint32_t count, const spatiali_query *probe) {
     const spatiali_cone cone = spatiali_cone_of(probe);
     const spatiali_v3 apex = spatiali_splat3(probe->lower);
     uint32_t flags = 0;
@@ -115,7 +115,7 @@ SPATIALI_OP uint32_t spatiali_boxes_in_view(const spatiali_boxes *boxes, uint32_
 }
 
 /* Writes each box's least key, and flags the boxes that may hold a hit. */
-SPATIALI_KERNEL uint32_t spatiali_test_boxes(const spatiali_boxes *boxes, uint32_t count, const spatiali_probe *probe,
+SPATIALI_KERNEL uint32_t spatiali_test_boxes(const spatiali_boxes *boxes, uint32_t count, const spatiali_query *probe,
                                              float *keys) {
     const uint32_t tests = probe->tests & (SPATIALI_SURFACE | SPATIALI_LAYERS | SPATIALI_WRAP | SPATIALI_SEGMENT);
     if (!probe->tests) return spatiali_test_boxes_with(boxes, count, probe, 0, keys);

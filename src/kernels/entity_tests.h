@@ -46,7 +46,7 @@ SPATIALI_OP spatiali_vf spatiali_dot(spatiali_v3 a, spatiali_v3 b) {
     return spatiali_add(spatiali_add(spatiali_mul(a.x, b.x), spatiali_mul(a.y, b.y)), spatiali_mul(a.z, b.z));
 }
 
-SPATIALI_OP spatiali_askers spatiali_splat_probe(const spatiali_probe *probe) {
+SPATIALI_OP spatiali_askers spatiali_splat_probe(const spatiali_query *probe) {
     const spatiali_askers askers = {spatiali_splat3(probe->lower),   spatiali_splat3(probe->upper),
                                     spatiali_splat3(probe->heading), spatiali_splat3(probe->period),
                                     spatiali_splat(probe->limit),    spatiali_splat(probe->body_radius),

@@ -1,6 +1,6 @@
 #pragma once
 
-/* ---- The k nearest of a group: askers in the lanes, and each candidate sunk through a chain of minima ---- */
+/* ---- The k nearest of a packet: askers in the lanes, and each candidate sunk through a chain of minima ---- */
 
 #include "base/platform.h"
 #include "kernels/entity_tests.h"
@@ -8,7 +8,7 @@
 #include "kernels/types.h"
 
 /* One field of SPATIALI_WIDTH probes. */
-SPATIALI_OP spatiali_vf spatiali_field(const spatiali_probe *probes, size_t offset) {
+SPATIALI_OP spatiali_vf spatiali_field(const spatiali_query *probes, size_t offset) {
     float values[SPATIALI_WIDTH];
     SPATIALI_UNROLL
     for (uint32_t i = 0; i < SPATIALI_WIDTH; i++) {
@@ -17,24 +17,24 @@ SPATIALI_OP spatiali_vf spatiali_field(const spatiali_probe *probes, size_t offs
     return spatiali_load(values);
 }
 
-SPATIALI_OP spatiali_v3 spatiali_field3(const spatiali_probe *probes, size_t offset) {
+SPATIALI_OP spatiali_v3 spatiali_field3(const spatiali_query *probes, size_t offset) {
     const spatiali_v3 v = {spatiali_field(probes, offset), spatiali_field(probes, offset + sizeof(float)),
                            spatiali_field(probes, offset + 2 * sizeof(float))};
     return v;
 }
 
-SPATIALI_OP spatiali_askers spatiali_load_askers(const spatiali_probe *probes, uint32_t tests) {
+SPATIALI_OP spatiali_askers spatiali_load_askers(const spatiali_query *probes, uint32_t tests) {
     spatiali_askers askers = spatiali_splat_probe(probes);
-    askers.position = spatiali_field3(probes, offsetof(spatiali_probe, lower));
-    askers.limit = spatiali_field(probes, offsetof(spatiali_probe, limit));
-    askers.exclude = spatiali_as_bits(spatiali_field(probes, offsetof(spatiali_probe, exclude)));
-    if (tests & SPATIALI_SURFACE) askers.body_radius = spatiali_field(probes, offsetof(spatiali_probe, body_radius));
+    askers.position = spatiali_field3(probes, offsetof(spatiali_query, lower));
+    askers.limit = spatiali_field(probes, offsetof(spatiali_query, limit));
+    askers.exclude = spatiali_as_bits(spatiali_field(probes, offsetof(spatiali_query, exclude)));
+    if (tests & SPATIALI_SURFACE) askers.body_radius = spatiali_field(probes, offsetof(spatiali_query, body_radius));
     if (tests & SPATIALI_LAYERS) {
-        askers.layers = spatiali_as_bits(spatiali_field(probes, offsetof(spatiali_probe, layers)));
+        askers.layers = spatiali_as_bits(spatiali_field(probes, offsetof(spatiali_query, layers)));
     }
     if (tests & SPATIALI_CONE) {
-        askers.heading = spatiali_field3(probes, offsetof(spatiali_probe, heading));
-        askers.edge = spatiali_field(probes, offsetof(spatiali_probe, edge));
+        askers.heading = spatiali_field3(probes, offsetof(spatiali_query, heading));
+        askers.edge = spatiali_field(probes, offsetof(spatiali_query, edge));
     }
     return askers;
 }
@@ -53,7 +53,7 @@ SPATIALI_OP spatiali_vu spatiali_truncated_key(const spatiali_askers *askers, co
     return spatiali_or(spatiali_and(spatiali_as_bits(key), key_mask), spatiali_splatu(slot));
 }
 
-SPATIALI_OP void spatiali_rank_lanes(const spatiali_gathered *gathered, const spatiali_probe *probes, uint32_t lane,
+SPATIALI_OP void spatiali_rank_lanes(const spatiali_gathered *gathered, const spatiali_query *probes, uint32_t lane,
                                      uint32_t tests, float lift, uint32_t k, spatiali_ranking *ranking) {
     enum { at_once = 4 }; /* candidates that share each load and store of the chain */
     const spatiali_askers askers = spatiali_load_askers(probes + lane, tests);
@@ -85,9 +85,9 @@ SPATIALI_OP void spatiali_rank_lanes(const spatiali_gathered *gathered, const sp
 }
 
 /* Ranks the gathered candidates for the first `count` of SPATIALI_BLOCK probes. */
-SPATIALI_KERNEL void spatiali_rank_group(const spatiali_gathered *gathered, const spatiali_probe *probes,
-                                         uint32_t count, uint32_t tests, float lift, uint32_t k,
-                                         spatiali_ranking *ranking) {
+SPATIALI_KERNEL void spatiali_rank_packet(const spatiali_gathered *gathered, const spatiali_query *probes,
+                                          uint32_t count, uint32_t tests, float lift, uint32_t k,
+                                          spatiali_ranking *ranking) {
     ranking->slot_mask = spatiali_first_bits(spatiali_highest_bit(gathered->count | 4) + 1);
     ranking->tied = 0;
     for (uint32_t lane = 0; lane < count; lane += SPATIALI_WIDTH) {

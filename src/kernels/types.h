@@ -7,8 +7,8 @@
 #define SPATIALI_BLOCK 16        /* lanes in the widest vector */
 #define SPATIALI_TILE_SLOTS 2048 /* more means fewer tiles for each query, but a slower split and a coarser fit */
 #define SPATIALI_TILE_BLOCKS (SPATIALI_TILE_SLOTS / SPATIALI_BLOCK)
-#define SPATIALI_GATHERED 1024 /* candidates that one group of askers may share; bounds a job's stack */
-#define SPATIALI_GROUP_K 32    /* the largest k for which askers go in the lanes */
+#define SPATIALI_GATHERED 1024 /* candidates that one packet of askers may share; bounds a job's stack */
+#define SPATIALI_PACKET_K 32   /* the largest k for which askers go in the lanes */
 #define SPATIALI_POOL_K 64     /* the largest k that is ranked by counting, and not in a heap */
 #define SPATIALI_POOL 512      /* hits that may wait to be ranked or delivered; bounds a query's stack */
 
@@ -30,7 +30,7 @@ typedef struct spatiali_block {
     spatial_id id[SPATIALI_BLOCK];
 } spatiali_block;
 
-/* The first member of a tile, and all that kernels know of it. The details lie apart, since most queries
+/* The first member of a tile, and all that kernels know of it. The attributes lie apart, since most queries
  * do not read them; in a grid that has none, every slot keeps the defaults. */
 typedef struct spatiali_slots {
     spatiali_block blocks[SPATIALI_TILE_BLOCKS];
@@ -41,7 +41,7 @@ typedef struct spatiali_slots {
 /* A place is tile * SPATIALI_TILE_SLOTS + slot. A block goes by the place of its first slot. */
 typedef struct spatiali_tile spatiali_tile;
 
-/* The candidates of a group of askers, followed by a block of empty slots. */
+/* The candidates of a packet of askers, followed by a block of empty slots. */
 typedef struct spatiali_gathered {
     float position[3][SPATIALI_GATHERED + SPATIALI_BLOCK];
     spatial_id id[SPATIALI_GATHERED + SPATIALI_BLOCK];
@@ -97,10 +97,10 @@ enum {
     SPATIALI_ROUND_TESTS = SPATIALI_BOX - 1 /* those that a batch can have */
 };
 
-/* A checked question, from one asker or from anywhere in the box around a group of them. */
-typedef struct spatiali_probe {
+/* A checked question, from one asker or from anywhere in the box around a packet of them. */
+typedef struct spatiali_query {
     float lower[4]; /* an asker's position, and a 0 that fills a vector */
-    float upper[4]; /* the same again, but for a box or a group */
+    float upper[4]; /* the same again, but for a box or a packet */
     float limit;    /* the largest key that passes */
     float body_radius;
     float heading[3];
@@ -109,9 +109,9 @@ typedef struct spatiali_probe {
     uint32_t layers;
     spatial_id exclude;
     uint32_t tests;
-} spatiali_probe;
+} spatiali_query;
 
-SPATIALI_INLINE void spatiali_stand(spatiali_probe *probe, const float position[3]) {
+SPATIALI_INLINE void spatiali_stand(spatiali_query *probe, const float position[3]) {
     const float padded[4] = {position[0], position[1], position[2], 0};
     memcpy(probe->lower, padded, sizeof padded);
     memcpy(probe->upper, padded, sizeof padded);
@@ -126,7 +126,7 @@ typedef struct spatiali_cone {
 #define SPATIALI_CONE_SLACK 4e-3f
 #define SPATIALI_BLURRED 1e-16f /* closer than this, squares are too coarse for a view to rule anything out */
 
-SPATIALI_INLINE spatiali_cone spatiali_cone_of(const spatiali_probe *probe) {
+SPATIALI_INLINE spatiali_cone spatiali_cone_of(const spatiali_query *probe) {
     const float *const h = probe->heading;
     const float length2 = h[0] * h[0] + h[1] * h[1] + h[2] * h[2];
     spatiali_cone cone = {{1, 0, 0}, -1, 0}; /* all around */
@@ -138,9 +138,9 @@ SPATIALI_INLINE spatiali_cone spatiali_cone_of(const spatiali_probe *probe) {
     return cone;
 }
 
-/* For each asker of a group, its best k + 1 candidates by a truncated key whose low bits are the slot. */
+/* For each asker of a packet, its best k + 1 candidates by a truncated key whose low bits are the slot. */
 typedef struct spatiali_ranking {
-    uint32_t key[SPATIALI_GROUP_K + 1][SPATIALI_BLOCK];
+    uint32_t key[SPATIALI_PACKET_K + 1][SPATIALI_BLOCK];
     uint32_t slot_mask;
     uint32_t tied; /* a bit for each asker whose order the truncation left in doubt */
 } spatiali_ranking;

@@ -65,7 +65,7 @@ SPATIALI_INLINE uint32_t *spatiali_add_span(uint32_t *end, const spatiali_tile *
 }
 
 /* Where a probe reaches across a seam: on each axis, the hull of those of its images that meet the tile. */
-static uint32_t *spatiali_add_images(uint32_t *end, const spatiali_tile *tile, const spatiali_probe *probe,
+static uint32_t *spatiali_add_images(uint32_t *end, const spatiali_tile *tile, const spatiali_query *probe,
                                      float reach) {
     const spatiali_extent *const extent = &tile->bounds.extent;
     float hull_lower[4] = {0, 0, 0, 0}, hull_upper[4] = {0, 0, 0, 0};
@@ -81,7 +81,7 @@ static uint32_t *spatiali_add_images(uint32_t *end, const spatiali_tile *tile, c
 }
 
 /* A cone narrower than a half-space fills only part of the box around its reach. */
-static uint32_t *spatiali_add_view(uint32_t *end, const spatiali_tile *tile, const spatiali_probe *probe, float reach) {
+static uint32_t *spatiali_add_view(uint32_t *end, const spatiali_tile *tile, const spatiali_query *probe, float reach) {
     const spatiali_cone cone = spatiali_cone_of(probe);
     float sides[2][4] = {{0, 0, 0, 0}, {0, 0, 0, 0}};
     for (uint32_t axis = 0; axis < 3; axis++) {
@@ -96,23 +96,23 @@ static uint32_t *spatiali_add_view(uint32_t *end, const spatiali_tile *tile, con
     return spatiali_add_span(end, tile, sides[0], sides[1], 0);
 }
 
-SPATIALI_INLINE uint32_t *spatiali_add_within(uint32_t *end, const spatiali_tile *tile, const spatiali_probe *probe,
+SPATIALI_INLINE uint32_t *spatiali_add_within(uint32_t *end, const spatiali_tile *tile, const spatiali_query *probe,
                                               float reach) {
     if (probe->tests & SPATIALI_WRAP) return spatiali_add_images(end, tile, probe, reach);
     if ((probe->tests & SPATIALI_CONE) && probe->edge > 0) return spatiali_add_view(end, tile, probe, reach);
     return spatiali_add_span(end, tile, probe->lower, probe->upper, reach);
 }
 
-/* The blocks of the giants, and those in reach of the other bodies, in order. */
-SPATIALI_APART uint32_t *spatiali_add_giants(uint32_t *end, const spatiali_tile *tile, const spatiali_probe *probe) {
+/* The blocks of the oversized, and those in reach of the other bodies, in order. */
+SPATIALI_APART uint32_t *spatiali_add_oversized(uint32_t *end, const spatiali_tile *tile, const spatiali_query *probe) {
     const spatiali_extent *const extent = &tile->bounds.extent;
-    const float reach = spatiali_reach(probe, tile->giants.other_body_radius);
+    const float reach = spatiali_reach(probe, tile->oversized.other_body_radius);
     bool in_reach = true;
     for (uint32_t axis = 0; axis < 3 && !(probe->tests & SPATIALI_WRAP); axis++) {
         in_reach &=
             probe->lower[axis] - reach <= extent->upper[axis] && probe->upper[axis] + reach >= extent->lower[axis];
     }
-    spatiali_giants all = tile->giants;
+    spatiali_oversized all = tile->oversized;
     for (const uint32_t *listed = in_reach ? spatiali_add_within(end, tile, probe, reach) : end; listed > end;) {
         const uint32_t block = *--listed % SPATIALI_TILE_SLOTS / SPATIALI_BLOCK;
         all.blocks[block / 32] |= 1u << block % 32;
@@ -125,16 +125,16 @@ SPATIALI_APART uint32_t *spatiali_add_giants(uint32_t *end, const spatiali_tile 
     return end;
 }
 
-SPATIALI_INLINE uint32_t *spatiali_add_near(uint32_t *end, const spatiali_tile *tile, const spatiali_probe *probe) {
-    const uint32_t most_giants = SPATIALI_TILE_BLOCKS / 4; /* with more, a longer reach is usually cheaper */
-    if ((probe->tests & SPATIALI_SURFACE) && tile->giants.block_count - 1 < most_giants) {
-        return spatiali_add_giants(end, tile, probe);
+SPATIALI_INLINE uint32_t *spatiali_add_near(uint32_t *end, const spatiali_tile *tile, const spatiali_query *probe) {
+    const uint32_t most_oversized = SPATIALI_TILE_BLOCKS / 4; /* with more, a longer reach is usually cheaper */
+    if ((probe->tests & SPATIALI_SURFACE) && tile->oversized.block_count - 1 < most_oversized) {
+        return spatiali_add_oversized(end, tile, probe);
     }
     return spatiali_add_within(end, tile, probe, spatiali_reach(probe, tile->bounds.body_radius));
 }
 
 /* From outside, a ball reaches only a cap of the tile: the gaps on two axes use up reach on the third. */
-static uint32_t *spatiali_add_cap(uint32_t *end, const spatiali_tile *tile, const spatiali_probe *probe) {
+static uint32_t *spatiali_add_cap(uint32_t *end, const spatiali_tile *tile, const spatiali_query *probe) {
     const spatiali_extent *const extent = &tile->bounds.extent;
     const float reach = spatiali_reach(probe, tile->bounds.body_radius);
     float gap2[3], lower[4] = {0, 0, 0, 0}, upper[4] = {0, 0, 0, 0};

@@ -21,8 +21,8 @@
 
 typedef struct spatiali_search {
     const spatial_grid *grid;
-    const spatiali_wishes *wishes;
-    spatiali_probe *probe;
+    const spatiali_options *options;
+    spatiali_query *probe;
     spatiali_heap heap;    /* its capacity is k, but it is used only when the pool cannot rank so many */
     uint32_t ranked_count; /* of the pool, when it was last settled */
     spatiali_pool pool;
@@ -42,12 +42,12 @@ static uint32_t spatiali_settle(spatiali_search *search) {
     if (k <= SPATIALI_POOL_K) {
         if (pool->count > search->ranked_count) SPATIALI_RUN(search->grid->backend, keep_best, pool, k);
         search->ranked_count = pool->count;
-        if (pool->count == k && !search->wishes->score) search->probe->limit = pool->key[k - 1];
+        if (pool->count == k && !search->options->score) search->probe->limit = pool->key[k - 1];
         return pool->count;
     }
     for (uint32_t i = 0; i < pool->count; i++) spatiali_offer(heap, pool->id[i], pool->key[i]);
     pool->count = 0;
-    if (heap->count == k && !search->wishes->score) search->probe->limit = heap->matches[0].distance;
+    if (heap->count == k && !search->options->score) search->probe->limit = heap->matches[0].distance;
     return heap->count;
 }
 
@@ -61,13 +61,13 @@ SPATIALI_INLINE float spatiali_radius_holding(float hits, uint32_t dimensions) {
 SPATIALI_INLINE float spatiali_hits_for(uint32_t k) { return (float)k + 2.5f * sqrtf((float)k) + 1; }
 
 /* About how much of its surroundings a probe sees: a cap of a ball, or a sector of a disc. */
-static float spatiali_share_seen(const spatiali_probe *probe, uint32_t dimensions) {
+static float spatiali_share_seen(const spatiali_query *probe, uint32_t dimensions) {
     const float cap = spatiali_maxf(1 - spatiali_cone_of(probe).cosine, 2e-3f) / 2;
     return dimensions == 3 ? cap : sqrtf(cap) * (0.64f + 0.3f * cap * cap);
 }
 
 /* A radius that should hold k hits. */
-SPATIALI_INLINE float spatiali_guess_radius(const spatiali_probe *probe, const spatiali_density *density, uint32_t k) {
+SPATIALI_INLINE float spatiali_guess_radius(const spatiali_query *probe, const spatiali_density *density, uint32_t k) {
     const float hits = probe->tests & SPATIALI_CONE
                            ? spatiali_hits_for(k) / spatiali_share_seen(probe, density->dimensions)
                            : spatiali_hits_for(k);
@@ -82,8 +82,8 @@ SPATIALI_INLINE void spatiali_restart(spatiali_search *search) {
 SPATIALI_INLINE void spatiali_take(spatiali_search *search, const uint32_t *blocks, uint32_t count, uint32_t spare) {
     const uint32_t most = spatiali_minu(search->heap.capacity, SPATIALI_POOL_K) + spare;
     for (uint32_t done = 0; done < count;) {
-        done +=
-            spatiali_fill_pool(search->grid, search->probe, search->wishes, blocks + done, count - done, &search->pool);
+        done += spatiali_fill_pool(search->grid, search->probe, search->options, blocks + done, count - done,
+                                   &search->pool);
         if (search->pool.count > most) spatiali_settle(search);
     }
 }
@@ -118,7 +118,7 @@ static void spatiali_find_limit(spatiali_search *search, const spatiali_tile *ti
 
 static uint32_t spatiali_search_nearest_first(spatiali_search *search) {
     const spatial_grid *const grid = search->grid;
-    const spatiali_probe *const probe = search->probe;
+    const spatiali_query *const probe = search->probe;
     spatiali_descent descent;
     float key = 0;
     spatiali_begin_descent(&descent, &grid->tree, grid->backend, probe);
@@ -146,7 +146,7 @@ SPATIALI_INLINE float spatiali_trial_limit(float radius, uint32_t tests) {
 /* Bets on a radius, and once more on a wider one if that came close. Returns the count, or SPATIAL_NONE
  * when it is below k and there may be more beyond. */
 SPATIALI_INLINE uint32_t spatiali_bet_alone(spatiali_search *search, const spatiali_density *density) {
-    spatiali_probe *const probe = search->probe;
+    spatiali_query *const probe = search->probe;
     const uint32_t k = search->heap.capacity;
     const float limit = probe->limit;
     float radius = spatiali_guess_radius(probe, density, k);
@@ -165,14 +165,14 @@ SPATIALI_INLINE uint32_t spatiali_bet_alone(spatiali_search *search, const spati
 }
 
 /* That of a tile around the asker, or null. */
-SPATIALI_INLINE const spatiali_density *spatiali_density_at(const spatial_grid *grid, const spatiali_probe *probe) {
+SPATIALI_INLINE const spatiali_density *spatiali_density_at(const spatial_grid *grid, const spatiali_query *probe) {
     if (grid->tree.density.spacing > 0) return &grid->tree.density;
     const spatiali_tile *const tile = spatiali_nearest_tile(&grid->tree, grid->backend, probe->lower, 0, NULL);
     return tile ? &tile->layout.density : NULL;
 }
 
 static uint32_t spatiali_search_best(spatiali_search *search) {
-    if (search->wishes->score) return spatiali_search_at_once(search); /* any distance may score best */
+    if (search->options->score) return spatiali_search_at_once(search); /* any distance may score best */
     const spatiali_density *const density =
         search->probe->tests & SPATIALI_SEGMENT ? NULL : spatiali_density_at(search->grid, search->probe);
     const uint32_t count = density ? spatiali_bet_alone(search, density) : SPATIAL_NONE;
@@ -180,12 +180,12 @@ static uint32_t spatiali_search_best(spatiali_search *search) {
 }
 
 /* Fills all k > 0 slots, and returns how many are not empty. The probe's limit is used up. */
-static uint32_t spatiali_nearest(const spatial_grid *grid, spatiali_probe *probe, const spatiali_wishes *wishes,
+static uint32_t spatiali_nearest(const spatial_grid *grid, spatiali_query *probe, const spatiali_options *options,
                                  uint32_t k, spatial_match *matches) {
     spatiali_search search;
     const spatiali_heap heap = {NULL, matches, 0, k};
     search.grid = grid;
-    search.wishes = wishes;
+    search.options = options;
     search.probe = probe;
     search.heap = heap;
     const uint32_t count = spatiali_search_best(&search);
@@ -193,7 +193,8 @@ static uint32_t spatiali_nearest(const spatial_grid *grid, spatiali_probe *probe
     for (uint32_t i = 0; i < count; i++) {
         const spatial_id id = k > SPATIALI_POOL_K ? matches[i].id : search.pool.id[i];
         const float key = k > SPATIALI_POOL_K ? matches[i].distance : search.pool.key[i];
-        matches[i] = wishes->score ? spatiali_match_of(grid, probe, id) : spatiali_match_from_key(grid, probe, id, key);
+        matches[i] =
+            options->score ? spatiali_match_of(grid, probe, id) : spatiali_match_from_key(grid, probe, id, key);
     }
     spatiali_clear_matches(matches + count, k - count);
     return count;
@@ -201,8 +202,8 @@ static uint32_t spatiali_nearest(const spatial_grid *grid, spatiali_probe *probe
 
 /* Answers a checked probe, or empties the slots after a refusal. */
 SPATIALI_INLINE spatial_status spatiali_answer_nearest(const spatial_grid *grid, spatial_status status,
-                                                       spatiali_probe *probe, const spatiali_wishes *wishes, uint32_t k,
-                                                       spatial_match *matches, uint32_t *count) {
+                                                       spatiali_query *probe, const spatiali_options *options,
+                                                       uint32_t k, spatial_match *matches, uint32_t *count) {
     if (count) *count = 0;
     if (k == 0) return status;
     if (!matches) return SPATIAL_ERROR_ARGUMENT;
@@ -210,16 +211,16 @@ SPATIALI_INLINE spatial_status spatiali_answer_nearest(const spatial_grid *grid,
         spatiali_clear_matches(matches, k);
         return status;
     }
-    const uint32_t found = spatiali_nearest(grid, probe, wishes, k, matches);
+    const uint32_t found = spatiali_nearest(grid, probe, options, k, matches);
     if (count) *count = found;
     return SPATIAL_OK;
 }
 
 SPATIAL_API spatial_status spatial_nearest(const spatial_grid *grid, const spatial_query *query, uint32_t k,
                                            spatial_match *matches, uint32_t *count) {
-    spatiali_probe probe;
-    spatiali_wishes wishes = {NULL, NULL, 0, false};
+    spatiali_query probe;
+    spatiali_options options = {NULL, NULL, 0, false};
     const spatial_status status = spatiali_make_single_probe(grid, query, &probe);
-    if (status == SPATIAL_OK) wishes = spatiali_wishes_of(query);
-    return spatiali_answer_nearest(grid, status, &probe, &wishes, k, matches, count);
+    if (status == SPATIAL_OK) options = spatiali_options_of(query);
+    return spatiali_answer_nearest(grid, status, &probe, &options, k, matches, count);
 }

@@ -54,7 +54,7 @@ static float spatiali_cone_edge(float fov_degrees) {
 
 /* Scales the heading by a power of two to about 1, exactly, so that no square overflows or vanishes.
  * A zero heading makes both sides of the cone's test 0, and so sees all around. */
-SPATIALI_INLINE void spatiali_aim(spatiali_probe *probe, const float heading[3], float cone_edge) {
+SPATIALI_INLINE void spatiali_aim(spatiali_query *probe, const float heading[3], float cone_edge) {
     float own[3] = {heading[0], heading[1], heading[2]};
     if (spatiali_largest_magnitude(own) < spatiali_bits_of(FLT_MIN)) {
         for (uint32_t axis = 0; axis < 3; axis++) own[axis] /= FLT_EPSILON;
@@ -69,19 +69,19 @@ SPATIALI_INLINE void spatiali_aim(spatiali_probe *probe, const float heading[3],
 }
 
 /* A probe with nothing but what every question has. */
-SPATIALI_INLINE void spatiali_begin_probe(spatiali_probe *probe, const spatial_grid *grid, uint32_t layers,
+SPATIALI_INLINE void spatiali_begin_probe(spatiali_query *probe, const spatial_grid *grid, uint32_t layers,
                                           spatial_id exclude) {
     memset(probe, 0, sizeof *probe);
     memcpy(probe->period, grid->settings.period, sizeof probe->period);
     probe->layers = layers;
     probe->exclude = exclude;
     probe->tests = (grid->settings.wraps ? (uint32_t)SPATIALI_WRAP : 0) |
-                   (grid->census.has_layers || !(layers & 1) ? (uint32_t)SPATIALI_LAYERS : 0);
+                   (grid->totals.has_layers || !(layers & 1) ? (uint32_t)SPATIALI_LAYERS : 0);
 }
 
 /* Checks all of a query but its flags. */
 SPATIALI_INLINE spatial_status spatiali_make_probe(const spatial_grid *grid, const spatial_query *query,
-                                                   spatiali_probe *probe) {
+                                                   spatiali_query *probe) {
     float position[3] = {query->position[0], query->position[1], query->position[2]};
     if (!spatiali_is_zeroed(query->reserved, sizeof query->reserved)) return SPATIAL_ERROR_ARGUMENT;
     if (!spatiali_accept_position(&grid->settings, position)) return SPATIAL_ERROR_POSITION;
@@ -108,7 +108,7 @@ SPATIALI_INLINE spatial_status spatiali_make_probe(const spatial_grid *grid, con
 #define SPATIALI_SINGLE_FLAGS ((uint32_t)(SPATIAL_BY_SURFACE | SPATIAL_SORT_BY_ID | SPATIAL_PAIRS_ONCE))
 
 SPATIALI_INLINE spatial_status spatiali_make_single_probe(const spatial_grid *grid, const spatial_query *query,
-                                                          spatiali_probe *probe) {
+                                                          spatiali_query *probe) {
     const spatial_status status = spatiali_check_grid(grid);
     if (status < 0) return status;
     if (!query || (query->flags & ~SPATIALI_SINGLE_FLAGS)) return SPATIAL_ERROR_ARGUMENT;
@@ -117,7 +117,7 @@ SPATIALI_INLINE spatial_status spatiali_make_single_probe(const spatial_grid *gr
 }
 
 /* No hit is farther than this from the probe along any axis. */
-SPATIALI_INLINE float spatiali_reach(const spatiali_probe *probe, float largest_body_radius) {
+SPATIALI_INLINE float spatiali_reach(const spatiali_query *probe, float largest_body_radius) {
     if (!(probe->tests & SPATIALI_SURFACE)) {
         return spatiali_product(sqrtf(probe->limit), 1 + SPATIALI_RELATIVE_SLACK) + SPATIALI_ABSOLUTE_SLACK;
     }
@@ -128,8 +128,8 @@ SPATIALI_INLINE float spatiali_reach(const spatiali_probe *probe, float largest_
 }
 
 /* Most of a wrapping world is out of reach of its seams, and may use the open kernels. */
-SPATIALI_INLINE void spatiali_unwrap_if_clear(spatiali_probe *probe, const spatial_grid *grid) {
-    if (!(probe->tests & SPATIALI_WRAP) || grid->census.count == 0) return;
+SPATIALI_INLINE void spatiali_unwrap_if_clear(spatiali_query *probe, const spatial_grid *grid) {
+    if (!(probe->tests & SPATIALI_WRAP) || grid->totals.count == 0) return;
     const float reach =
         spatiali_reach(probe, probe->tests & SPATIALI_SURFACE ? spatiali_node_bounds(grid->tree.nodes).body_radius : 0);
     bool clear = true;
@@ -140,7 +140,7 @@ SPATIALI_INLINE void spatiali_unwrap_if_clear(spatiali_probe *probe, const spati
     if (clear) probe->tests &= ~(uint32_t)SPATIALI_WRAP;
 }
 
-SPATIALI_INLINE spatial_match spatiali_match_at(const spatiali_probe *probe, uint32_t tests, spatial_id id,
+SPATIALI_INLINE spatial_match spatiali_match_at(const spatiali_query *probe, uint32_t tests, spatial_id id,
                                                 const float position[3], float body_radius) {
     const SPATIALI_SCALAR(askers) asker = SPATIALI_SCALAR(splat_probe)(probe);
     const SPATIALI_SCALAR(v3) d = SPATIALI_SCALAR(offset)(&asker, SPATIALI_SCALAR(splat3)(position), tests);
@@ -154,15 +154,15 @@ SPATIALI_INLINE spatial_match spatiali_match_at(const spatiali_probe *probe, uin
     return match;
 }
 
-static spatial_match spatiali_match_of(const spatial_grid *grid, const spatiali_probe *probe, spatial_id id) {
+static spatial_match spatiali_match_of(const spatial_grid *grid, const spatiali_query *probe, spatial_id id) {
     const spatial_entity entity = spatiali_entity_in(grid, spatiali_place_of(&grid->ids, id));
     return spatiali_match_at(probe, probe->tests, id, entity.position, entity.body_radius);
 }
 
 /* Where a hit's key is its d2 and it has no body, there is no need to look it up. */
-SPATIALI_INLINE spatial_match spatiali_match_from_key(const spatial_grid *grid, const spatiali_probe *probe,
+SPATIALI_INLINE spatial_match spatiali_match_from_key(const spatial_grid *grid, const spatiali_query *probe,
                                                       spatial_id id, float key) {
-    if (grid->census.has_bodies || (probe->tests & (SPATIALI_SURFACE | SPATIALI_SEGMENT))) {
+    if (grid->totals.has_bodies || (probe->tests & (SPATIALI_SURFACE | SPATIALI_SEGMENT))) {
         return spatiali_match_of(grid, probe, id);
     }
     const float distance = sqrtf(key);

@@ -28,15 +28,15 @@ static void spatiali_deliver(const spatiali_pool *pool, bool sort_by_id, float *
 }
 
 /* `hits` is empty. The probe is used up. */
-static spatial_status spatiali_within(const spatial_grid *grid, spatiali_probe *probe, const spatiali_wishes *wishes,
+static spatial_status spatiali_within(const spatial_grid *grid, spatiali_query *probe, const spatiali_options *options,
                                       spatial_hits *hits) {
-    const bool keys_are_d2 = !(probe->tests & SPATIALI_SURFACE) && !wishes->score && !wishes->sort_by_id;
+    const bool keys_are_d2 = !(probe->tests & SPATIALI_SURFACE) && !options->score && !options->sort_by_id;
     float *const keys = keys_are_d2 ? hits->distances : NULL;
     spatiali_unwrap_if_clear(probe, grid);
     spatiali_pool pool;
     spatiali_walk walk;
     for (spatiali_begin_walk(&walk, grid); spatiali_advance(&walk, grid, probe, SPATIALI_WALK_BLOCKS);) {
-        if (!wishes->score && hits->capacity - hits->count >= walk.block_count * SPATIALI_BLOCK) {
+        if (!options->score && hits->capacity - hits->count >= walk.block_count * SPATIALI_BLOCK) {
             hits->count += SPATIALI_RUN(grid->backend, scan, grid->tree.tiles, walk.blocks, walk.block_count, probe,
                                         hits->ids + hits->count, keys ? keys + hits->count : NULL);
             hits->total = hits->count;
@@ -44,11 +44,11 @@ static spatial_status spatiali_within(const spatial_grid *grid, spatiali_probe *
         }
         for (uint32_t done = 0; done < walk.block_count;) {
             pool.count = 0;
-            done += spatiali_fill_pool(grid, probe, wishes, walk.blocks + done, walk.block_count - done, &pool);
-            spatiali_deliver(&pool, wishes->sort_by_id, keys, hits);
+            done += spatiali_fill_pool(grid, probe, options, walk.blocks + done, walk.block_count - done, &pool);
+            spatiali_deliver(&pool, options->sort_by_id, keys, hits);
         }
     }
-    if (wishes->sort_by_id) spatiali_sort_ids(grid->backend, hits->ids, hits->count, &pool);
+    if (options->sort_by_id) spatiali_sort_ids(grid->backend, hits->ids, hits->count, &pool);
     if (keys) {
         SPATIALI_RUN(grid->backend, take_roots, keys, hits->count);
     } else if (hits->distances) {
@@ -70,8 +70,8 @@ SPATIALI_INLINE bool spatiali_accept_hits(spatial_hits *hits) {
 SPATIALI_INLINE spatial_status spatiali_neighbors(const spatial_grid *grid, const float position[3], float radius,
                                                   spatial_id exclude, spatial_hits *hits) {
     if (!spatiali_is_radius(radius, 0)) return SPATIAL_ERROR_RADIUS;
-    const spatiali_wishes none = {NULL, NULL, 0, false};
-    spatiali_probe probe;
+    const spatiali_options none = {NULL, NULL, 0, false};
+    spatiali_query probe;
     spatiali_begin_probe(&probe, grid, SPATIAL_ALL_LAYERS, exclude);
     spatiali_stand(&probe, position);
     probe.limit = spatiali_d2_limit(radius);
@@ -100,26 +100,26 @@ SPATIAL_API spatial_status spatial_neighbors_of(const spatial_grid *grid, spatia
 
 SPATIAL_API spatial_status spatial_within(const spatial_grid *grid, const spatial_query *query, spatial_hits *hits) {
     if (!spatiali_accept_hits(hits)) return SPATIAL_ERROR_ARGUMENT;
-    spatiali_probe probe;
+    spatiali_query probe;
     const spatial_status status = spatiali_make_single_probe(grid, query, &probe);
     if (status < 0) return status;
-    const spatiali_wishes wishes = spatiali_wishes_of(query);
-    return spatiali_within(grid, &probe, &wishes, hits);
+    const spatiali_options options = spatiali_options_of(query);
+    return spatiali_within(grid, &probe, &options, hits);
 }
 
 SPATIAL_API spatial_status spatial_any(const spatial_grid *grid, const spatial_query *query, spatial_id *id) {
     if (!id) return SPATIAL_ERROR_ARGUMENT;
     *id = SPATIAL_NONE;
-    spatiali_probe probe;
+    spatiali_query probe;
     const spatial_status status = spatiali_make_single_probe(grid, query, &probe);
     if (status < 0) return status;
-    const spatiali_wishes wishes = spatiali_wishes_of(query);
+    const spatiali_options options = spatiali_options_of(query);
     spatiali_pool pool;
     pool.count = 0;
     spatiali_walk walk;
     for (spatiali_begin_walk(&walk, grid); pool.count == 0 && spatiali_advance(&walk, grid, &probe, 0);) {
         for (uint32_t done = 0; pool.count == 0 && done < walk.block_count;) {
-            done += spatiali_fill_pool(grid, &probe, &wishes, walk.blocks + done,
+            done += spatiali_fill_pool(grid, &probe, &options, walk.blocks + done,
                                        spatiali_minu(walk.block_count - done, 4), &pool);
         }
     }

@@ -44,7 +44,7 @@ static spatiali_stretch spatiali_stretch_in_cell(const spatiali_track *track, sp
 }
 
 /* Graded cells have no scale to follow a line by, so they give all that meet the bounds of a stretch. */
-static uint32_t *spatiali_add_stretch(uint32_t *end, const spatiali_tile *tile, const spatiali_probe *segment,
+static uint32_t *spatiali_add_stretch(uint32_t *end, const spatiali_tile *tile, const spatiali_query *segment,
                                       spatiali_stretch stretch, float margin) {
     if (stretch.begin > stretch.end) return end;
     float lower[4] = {0, 0, 0, 0}, upper[4] = {0, 0, 0, 0};
@@ -57,7 +57,7 @@ static uint32_t *spatiali_add_stretch(uint32_t *end, const spatiali_tile *tile, 
 }
 
 /* The blocks of the cells along a segment, from where it enters the tile's bounds. */
-static uint32_t *spatiali_add_segment(uint32_t *end, const spatiali_tile *tile, const spatiali_probe *segment) {
+static uint32_t *spatiali_add_segment(uint32_t *end, const spatiali_tile *tile, const spatiali_query *segment) {
     const spatiali_extent *const extent = &tile->bounds.extent;
     const float radius = segment->body_radius + tile->bounds.body_radius;
     float farthest = 0;

@@ -36,7 +36,7 @@ SPATIAL_API spatial_status spatial_within_box(const spatial_grid *grid, const sp
     if ((box->flags & ~(uint32_t)SPATIAL_SORT_BY_ID) || !spatiali_is_zeroed(box->reserved, sizeof box->reserved)) {
         return SPATIAL_ERROR_ARGUMENT;
     }
-    spatiali_probe probe;
+    spatiali_query probe;
     spatiali_begin_probe(&probe, grid, box->layers, box->exclude);
     probe.tests |= SPATIALI_BOX;
     for (uint32_t axis = 0; axis < 3; axis++) {
@@ -45,22 +45,22 @@ SPATIAL_API spatial_status spatial_within_box(const spatial_grid *grid, const sp
         probe.lower[axis] = spatiali_cap(lower, SPATIALI_BEYOND);
         probe.upper[axis] = spatiali_cap(upper, SPATIALI_BEYOND);
     }
-    const spatiali_wishes wishes = {NULL, NULL, 0, box->flags != 0};
-    return spatiali_within(grid, &probe, &wishes, hits);
+    const spatiali_options options = {NULL, NULL, 0, box->flags != 0};
+    return spatiali_within(grid, &probe, &options, hits);
 }
 
 SPATIAL_API spatial_status spatial_all_ids(const spatial_grid *grid, spatial_hits *hits) {
     if (!spatiali_accept_hits(hits)) return SPATIAL_ERROR_ARGUMENT;
     const spatial_status status = spatiali_check_grid(grid);
     if (status < 0) return status;
-    spatiali_probe probe;
+    spatiali_query probe;
     spatiali_begin_probe(&probe, grid, SPATIAL_ALL_LAYERS, SPATIAL_NONE);
     probe.tests = SPATIALI_BOX; /* and so neither layers nor wrapping */
     for (uint32_t axis = 0; axis < 3; axis++) {
         probe.lower[axis] = -SPATIALI_BEYOND;
         probe.upper[axis] = SPATIALI_BEYOND;
     }
-    const spatiali_wishes none = {NULL, NULL, 0, false};
+    const spatiali_options none = {NULL, NULL, 0, false};
     return spatiali_within(grid, &probe, &none, hits);
 }
 
@@ -72,7 +72,7 @@ SPATIAL_API void spatial_segment_init(spatial_segment *segment) {
 }
 
 static spatial_status spatiali_make_segment_probe(const spatial_grid *grid, const spatial_segment *segment,
-                                                  spatiali_probe *probe) {
+                                                  spatiali_query *probe) {
     const spatial_status status = spatiali_check_open_grid(grid);
     if (status < 0) return status;
     if (!segment || !spatiali_is_zeroed(segment->reserved, sizeof segment->reserved)) return SPATIAL_ERROR_ARGUMENT;
@@ -93,8 +93,8 @@ static spatial_status spatiali_make_segment_probe(const spatial_grid *grid, cons
 
 SPATIAL_API spatial_status spatial_along_segment(const spatial_grid *grid, const spatial_segment *segment, uint32_t k,
                                                  spatial_match *matches, uint32_t *count) {
-    const spatiali_wishes none = {NULL, NULL, 0, false};
-    spatiali_probe probe;
+    const spatiali_options none = {NULL, NULL, 0, false};
+    spatiali_query probe;
     const spatial_status status = spatiali_make_segment_probe(grid, segment, &probe);
     return spatiali_answer_nearest(grid, status, &probe, &none, k, matches, count);
 }

@@ -28,7 +28,7 @@ SPATIALI_INLINE void spatiali_begin_walk(spatiali_walk *walk, const spatial_grid
     walk->node_count = grid->tree.tile_count > 0;
 }
 
-static bool spatiali_collect(spatiali_walk *walk, const spatial_grid *grid, const spatiali_probe *probe,
+static bool spatiali_collect(spatiali_walk *walk, const spatial_grid *grid, const spatiali_query *probe,
                              uint32_t enough) {
     uint32_t *end = walk->blocks;
     const spatiali_node *node = walk->node;
@@ -58,7 +58,7 @@ static bool spatiali_collect(spatiali_walk *walk, const spatial_grid *grid, cons
 }
 
 /* Collects the next blocks, whole tiles at a time, until there are more than `enough`. False at the end. */
-SPATIALI_INLINE bool spatiali_advance(spatiali_walk *walk, const spatial_grid *grid, const spatiali_probe *probe,
+SPATIALI_INLINE bool spatiali_advance(spatiali_walk *walk, const spatial_grid *grid, const spatiali_query *probe,
                                       uint32_t enough) {
     return (walk->tile_lanes | walk->node_count) != 0 && spatiali_collect(walk, grid, probe, enough);
 }

@@ -31,19 +31,19 @@ SPATIAL_API spatial_status spatial_copy(spatial_grid *grid, const spatial_grid *
     }
 
     grid->settings = source->settings;
-    spatiali_replace_census(grid, &source->census);
+    spatiali_replace_totals(grid, &source->totals);
     const spatiali_buffer id_buffer = grid->ids.buffer;
     grid->ids = source->ids;
     grid->ids.buffer = id_buffer;
     if (id_bytes > 0) memcpy(id_buffer.data, source->ids.buffer.data, id_bytes);
 
-    spatiali_tree *const tree = &grid->tree;
+    spatiali_bvh *const tree = &grid->tree;
     *tree = source->tree;
     tree->nodes = (spatiali_node *)grid->nodes.data;
     tree->tiles = (spatiali_tile **)grid->tiles.data;
     if (tree->node_count > 0) memcpy(tree->nodes, source->tree.nodes, tree->node_count * sizeof(spatiali_node));
     for (uint32_t i = 0; i < tree->tile_count; i++) {
-        spatiali_copy_tile(tree->tiles[i], source->tree.tiles[i], spatiali_is_detailed(source));
+        spatiali_copy_tile(tree->tiles[i], source->tree.tiles[i], spatiali_has_attributes(source));
     }
     return SPATIAL_OK;
 }
@@ -61,7 +61,7 @@ SPATIAL_API uint64_t spatial_checksum(const spatial_grid *grid) {
     if (spatiali_check_grid(grid) < 0) return 0;
     const uint64_t seed = 0x9E3779B97F4A7C15u;
     const float *const period = grid->settings.period;
-    uint64_t sum = spatiali_fold(~seed, grid->census.count, spatiali_bits_of(period[0]));
+    uint64_t sum = spatiali_fold(~seed, grid->totals.count, spatiali_bits_of(period[0]));
     sum = spatiali_fold(sum, spatiali_bits_of(period[1]), spatiali_bits_of(period[2]));
     uint32_t place = SPATIAL_NONE;
     for (spatial_id id; (id = spatiali_next_entity(grid, &place)) != SPATIAL_NONE;) {

@@ -59,7 +59,7 @@ static uint64_t spatiali_snapshot_bytes(uint32_t count) {
 
 /* This fits a size_t, since the grid itself holds more. */
 SPATIAL_API size_t spatial_save_bytes(const spatial_grid *grid) {
-    return spatiali_check_grid(grid) < 0 ? 0 : (size_t)spatiali_snapshot_bytes(grid->census.count);
+    return spatiali_check_grid(grid) < 0 ? 0 : (size_t)spatiali_snapshot_bytes(grid->totals.count);
 }
 
 SPATIAL_API spatial_status spatial_save(const spatial_grid *grid, void *buffer, size_t buffer_bytes) {
@@ -71,7 +71,7 @@ SPATIAL_API spatial_status spatial_save(const spatial_grid *grid, void *buffer, 
     uint8_t *const header = (uint8_t *)buffer, *const body = header + SPATIALI_HEADER_BYTES;
     uint8_t *at = spatiali_write_word(header, SPATIALI_SNAPSHOT_MAGIC);
     at = spatiali_write_word(at, SPATIALI_SNAPSHOT_VERSION);
-    at = spatiali_write_word(at, grid->census.count);
+    at = spatiali_write_word(at, grid->totals.count);
     at = spatiali_write_word(at, spatiali_bits_of(grid->settings.cell_size));
     for (uint32_t axis = 0; axis < 3; axis++) {
         at = spatiali_write_word(at, spatiali_bits_of(grid->settings.period[axis]));

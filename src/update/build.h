@@ -17,33 +17,34 @@
 #define SPATIALI_BUILT_MOST 1840
 
 /* What a check of the rows found. */
-typedef struct spatiali_survey {
+typedef struct spatiali_validate_rows {
     spatial_status status;
     uint32_t row;           /* the first bad one, or the count */
-    spatiali_census census; /* of the rows */
+    spatiali_totals totals; /* of the rows */
     uint32_t direct_count;  /* one past the highest id that is dense enough for the array */
     uint32_t hashed_count;
-} spatiali_survey;
+} spatiali_validate_rows;
 
-static spatiali_details spatiali_details_of(const spatial_entities *entities) {
-    const spatiali_details details = {entities->id, entities->body_radius, entities->layers};
-    return details;
+static spatiali_attributes spatiali_attributes_of(const spatial_entities *entities) {
+    const spatiali_attributes attributes = {entities->id, entities->body_radius, entities->layers};
+    return attributes;
 }
 
-static void spatiali_refuse_row(spatiali_survey *survey, uint32_t row, spatial_status status) {
+static void spatiali_refuse_row(spatiali_validate_rows *survey, uint32_t row, spatial_status status) {
     survey->row = row;
     survey->status = status;
 }
 
 /* Each check looks only at the rows before the first bad one so far, and so ends its own loop. */
-static void spatiali_survey_details(const spatiali_details *details, uint32_t count, spatiali_survey *survey) {
+static void spatiali_validate_rows_attributes(const spatiali_attributes *attributes, uint32_t count,
+                                              spatiali_validate_rows *survey) {
     memset(survey, 0, sizeof *survey);
-    survey->row = survey->census.count = count;
-    if (details->id.data) {
+    survey->row = survey->totals.count = count;
+    if (attributes->id.data) {
         const uint32_t dense = spatiali_dense_ids(count);
         uint32_t direct_count = 0, hashed_count = 0, row = 0;
         uint64_t id_sum = 0;
-        for (spatial_id id; row < count && (id = spatiali_uint_at(&details->id, row, 0)) != SPATIAL_NONE; row++) {
+        for (spatial_id id; row < count && (id = spatiali_uint_at(&attributes->id, row, 0)) != SPATIAL_NONE; row++) {
             direct_count = spatiali_maxu(direct_count, id < dense ? id + 1 : 0);
             hashed_count += id >= dense;
             id_sum += id;
@@ -51,22 +52,22 @@ static void spatiali_survey_details(const spatiali_details *details, uint32_t co
         if (row < count) spatiali_refuse_row(survey, row, SPATIAL_ERROR_ARGUMENT);
         survey->direct_count = direct_count;
         survey->hashed_count = hashed_count;
-        survey->census.id_sum = id_sum;
+        survey->totals.id_sum = id_sum;
     } else {
         survey->direct_count = count;
-        survey->census.id_sum = ((uint64_t)count * count - count) / 2;
+        survey->totals.id_sum = ((uint64_t)count * count - count) / 2;
     }
-    for (uint32_t row = 0; details->body_radius.data && row < survey->row; row++) {
-        if (!spatiali_is_body_radius(spatiali_float_at(&details->body_radius, row, 0))) {
+    for (uint32_t row = 0; attributes->body_radius.data && row < survey->row; row++) {
+        if (!spatiali_is_body_radius(spatiali_float_at(&attributes->body_radius, row, 0))) {
             spatiali_refuse_row(survey, row, SPATIAL_ERROR_RADIUS);
         }
     }
-    survey->census.has_bodies = details->body_radius.data != NULL;
-    survey->census.has_layers = details->layers.data != NULL;
+    survey->totals.has_bodies = attributes->body_radius.data != NULL;
+    survey->totals.has_layers = attributes->layers.data != NULL;
 }
 
 /* Uses four words for each row as a hash set, unless the ids simply rise. */
-static void spatiali_survey_repeats(const spatial_uints *ids, uint32_t *words, spatiali_survey *survey) {
+static void spatiali_validate_rows_repeats(const spatial_uints *ids, uint32_t *words, spatiali_validate_rows *survey) {
     const uint32_t count = survey->row, word_count = spatiali_minu(count, SPATIAL_MAX_COUNT - 1) * 4;
     uint32_t row = 1;
     while (row < count && spatiali_uint_at(ids, row - 1, 0) < spatiali_uint_at(ids, row, 0)) row++;
@@ -84,24 +85,25 @@ static void spatiali_survey_repeats(const spatial_uints *ids, uint32_t *words, s
 }
 
 static void spatiali_fill_tiles(spatial_grid *grid, spatiali_record *records, uint32_t count, uint32_t tile_count,
-                                const spatiali_details *details) {
+                                const spatiali_attributes *attributes) {
     if (tile_count == 1) {
-        spatiali_sort_tile(grid->backend, spatiali_take_tile(grid), records, count, details, 0,
+        spatiali_sort_tile(grid->backend, spatiali_take_tile(grid), records, count, attributes, 0,
                            grid->settings.cell_size, &grid->ids);
         return;
     }
     const uint32_t cut = spatiali_bisect(grid->backend, records, count, tile_count, SPATIALI_BUILT_MOST);
-    spatiali_fill_tiles(grid, records, cut, tile_count / 2, details);
-    spatiali_fill_tiles(grid, records + cut, count - cut, tile_count - tile_count / 2, details);
+    spatiali_fill_tiles(grid, records, cut, tile_count / 2, attributes);
+    spatiali_fill_tiles(grid, records + cut, count - cut, tile_count - tile_count / 2, attributes);
 }
 
 /* Replaces the contents with the records in the scratch. The tiles are reserved and the id map has room. */
-static void spatiali_rebuild(spatial_grid *grid, const spatiali_details *details) {
+static void spatiali_rebuild(spatial_grid *grid, const spatiali_attributes *attributes) {
     spatiali_record *const records = (spatiali_record *)grid->scratch.data;
-    const uint32_t count = grid->census.count;
+    const uint32_t count = grid->totals.count;
     grid->tree.tile_count = 0;
-    if (count > 0) spatiali_fill_tiles(grid, records, count, spatiali_divide_up(count, SPATIALI_BUILT_MEAN), details);
-    spatiali_plant(&grid->tree, records);
+    if (count > 0)
+        spatiali_fill_tiles(grid, records, count, spatiali_divide_up(count, SPATIALI_BUILT_MEAN), attributes);
+    spatiali_build_bvh(&grid->tree, records);
 }
 
 static bool spatiali_reserve_build(spatial_grid *grid, uint32_t count, size_t row_bytes) {
@@ -114,10 +116,10 @@ static spatial_status spatiali_build(spatial_grid *grid, const spatiali_settings
                                      const spatial_entities *entities, uint32_t *bad_row) {
     const uint32_t count = entities->count;
     if (!spatiali_reserve_build(grid, count, sizeof(spatiali_record))) return SPATIAL_ERROR_MEMORY;
-    const spatiali_details details = spatiali_details_of(entities);
-    spatiali_survey survey;
-    spatiali_survey_details(&details, count, &survey);
-    if (details.id.data) spatiali_survey_repeats(&details.id, (uint32_t *)grid->scratch.data, &survey);
+    const spatiali_attributes attributes = spatiali_attributes_of(entities);
+    spatiali_validate_rows survey;
+    spatiali_validate_rows_attributes(&attributes, count, &survey);
+    if (attributes.id.data) spatiali_validate_rows_repeats(&attributes.id, (uint32_t *)grid->scratch.data, &survey);
     const uint32_t row =
         spatiali_read_positions(settings, &entities->position, 0, survey.row, (spatiali_record *)grid->scratch.data);
     if (row < survey.row) spatiali_refuse_row(&survey, row, SPATIAL_ERROR_POSITION);
@@ -131,8 +133,8 @@ static spatial_status spatiali_build(spatial_grid *grid, const spatiali_settings
         return SPATIAL_ERROR_MEMORY;
     }
     grid->settings = *settings;
-    spatiali_replace_census(grid, &survey.census);
-    spatiali_rebuild(grid, &details);
+    spatiali_replace_totals(grid, &survey.totals);
+    spatiali_rebuild(grid, &attributes);
     return SPATIAL_OK;
 }
 

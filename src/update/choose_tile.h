@@ -52,11 +52,11 @@ static double spatiali_overlap(const spatiali_extent *a, const spatiali_extent *
 
 /* For a position outside every tile. The nearest may have to grow across others, as when entities come line by
  * line, and each query there would pay for it. Of it and those, this picks the one whose growth overlaps least. */
-static spatiali_tile *spatiali_tile_to_grow(const spatiali_tree *tree, spatial_backend backend, const float position[3],
+static spatiali_tile *spatiali_tile_to_grow(const spatiali_bvh *tree, spatial_backend backend, const float position[3],
                                             spatiali_tile *nearest, const spatiali_tile *shunned) {
     enum { most_rivals = 8 };
     const spatiali_extent grown = spatiali_stretched(nearest->bounds.extent, position);
-    spatiali_probe probe;
+    spatiali_query probe;
     memset(&probe, 0, sizeof probe);
     memcpy(probe.lower, grown.lower, sizeof grown.lower);
     memcpy(probe.upper, grown.upper, sizeof grown.upper);
@@ -93,7 +93,7 @@ static spatiali_tile *spatiali_tile_to_grow(const spatiali_tree *tree, spatial_b
 /* The tile for a position, other than `shunned`; there is one. Changes tend to come in bunches, so the
  * last answer is tried first. */
 static spatiali_tile *spatiali_home(spatial_grid *grid, const float position[3], const spatiali_tile *shunned) {
-    spatiali_tree *const tree = &grid->tree;
+    spatiali_bvh *const tree = &grid->tree;
     spatiali_tile *tile = tree->tiles[tree->last_home < tree->tile_count ? tree->last_home : 0];
     if (tile == shunned || !spatiali_holds(&tile->bounds.extent, position)) {
         tile = spatiali_nearest_tile(tree, grid->backend, position, FLT_MAX, shunned);

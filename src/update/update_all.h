@@ -24,14 +24,14 @@ static uint32_t spatiali_count_newcomers(const spatial_grid *grid, const spatial
     return newcomers;
 }
 
-static void spatiali_survey_update(const spatial_grid *grid, const spatial_entities *entities,
-                                   spatiali_survey *survey) {
-    const spatiali_details details = spatiali_details_of(entities);
-    spatiali_survey_details(&details, entities->count, survey);
+static void spatiali_validate_rows_update(const spatial_grid *grid, const spatial_entities *entities,
+                                          spatiali_validate_rows *survey) {
+    const spatiali_attributes attributes = spatiali_attributes_of(entities);
+    spatiali_validate_rows_attributes(&attributes, entities->count, survey);
     const uint32_t misplaced = spatiali_first_above(&entities->position, 0, survey->row, SPATIAL_MAX_COORDINATE);
     if (misplaced < survey->row) spatiali_refuse_row(survey, misplaced, SPATIAL_ERROR_POSITION);
     for (uint32_t row = 0; !spatiali_has_vectors(&entities->position) && row < survey->row; row++) {
-        if (spatiali_place_of(&grid->ids, spatiali_uint_at(&details.id, row, row)) == SPATIAL_NONE) {
+        if (spatiali_place_of(&grid->ids, spatiali_uint_at(&attributes.id, row, row)) == SPATIAL_NONE) {
             spatiali_refuse_row(survey, row, SPATIAL_ERROR_UNKNOWN_ID);
         }
     }
@@ -51,7 +51,7 @@ static spatial_status spatiali_update_each(spatial_grid *grid, const spatial_ent
             spatial_entity entity = spatiali_entity_in(grid, place);
             entity.body_radius = spatiali_float_at(&entities->body_radius, row, entity.body_radius);
             entity.layers = spatiali_uint_at(&entities->layers, row, entity.layers);
-            spatiali_set_details(grid, place, &entity);
+            spatiali_set_attributes(grid, place, &entity);
         }
     }
     return SPATIAL_OK;
@@ -74,10 +74,10 @@ SPATIALI_INLINE void spatiali_stage(const spatiali_staging *staging, uint32_t ro
     if (staging->layers) staging->layers[row] = entity->layers;
 }
 
-/* Whether the grid holds details that the rows leave out. */
+/* Whether the grid holds attributes that the rows leave out. */
 static bool spatiali_inherits(const spatial_grid *grid, const spatial_entities *entities) {
-    return (grid->census.has_bodies && !entities->body_radius.data) ||
-           (grid->census.has_layers && !entities->layers.data);
+    return (grid->totals.has_bodies && !entities->body_radius.data) ||
+           (grid->totals.has_layers && !entities->layers.data);
 }
 
 /* Stands in the id map, until the build, for an entity that is in the staging. No tile has this place. */
@@ -92,51 +92,51 @@ SPATIALI_INLINE void spatiali_expect_row(const spatial_grid *grid, spatial_id id
     SPATIALI_PREFETCH(slots->layers + place % SPATIALI_TILE_SLOTS);
 }
 
-/* Stages the last row of each id, then the entities that no row names. Returns the new census. */
-static spatiali_census spatiali_stage_all(spatial_grid *grid, const spatial_entities *entities,
+/* Stages the last row of each id, then the entities that no row names. Returns the new totals. */
+static spatiali_totals spatiali_stage_all(spatial_grid *grid, const spatial_entities *entities,
                                           const spatiali_staging *staging) {
     const spatiali_settings settings = grid->settings;
     const spatial_vectors position = entities->position;
-    const spatiali_details details = spatiali_details_of(entities);
+    const spatiali_attributes attributes = spatiali_attributes_of(entities);
     const bool inherits = spatiali_inherits(grid, entities);
-    spatiali_census census = grid->census;
+    spatiali_totals totals = grid->totals;
     uint32_t staged = 0;
     for (uint32_t row = entities->count; row-- > 0;) {
-        const spatial_id id = spatiali_uint_at(&details.id, row, row);
+        const spatial_id id = spatiali_uint_at(&attributes.id, row, row);
         const uint32_t place = spatiali_place_of(&grid->ids, id);
         if (row >= SPATIALI_AHEAD) {
-            spatiali_expect_row(grid, spatiali_uint_at(&details.id, row - SPATIALI_AHEAD, row - SPATIALI_AHEAD),
+            spatiali_expect_row(grid, spatiali_uint_at(&attributes.id, row - SPATIALI_AHEAD, row - SPATIALI_AHEAD),
                                 inherits);
         }
         if (place == SPATIALI_STAGED) continue;
         spatiali_set_place(&grid->ids, id, SPATIALI_STAGED);
         spatial_entity entity = {{0, 0, 0}, 0, 1};
         if (place == SPATIAL_NONE) {
-            census.count++;
-            census.id_sum += id;
+            totals.count++;
+            totals.id_sum += id;
         } else if (inherits) {
             entity = spatiali_entity_in(grid, place);
         }
         spatiali_vector_at(&position, row, entity.position);
         if (settings.wraps) spatiali_accept_position(&settings, entity.position);
-        entity.body_radius = spatiali_float_at(&details.body_radius, row, entity.body_radius);
-        entity.layers = spatiali_uint_at(&details.layers, row, entity.layers);
+        entity.body_radius = spatiali_float_at(&attributes.body_radius, row, entity.body_radius);
+        entity.layers = spatiali_uint_at(&attributes.layers, row, entity.layers);
         spatiali_stage(staging, staged++, id, &entity);
     }
-    for (uint32_t place = SPATIAL_NONE; staged < census.count;) {
+    for (uint32_t place = SPATIAL_NONE; staged < totals.count;) {
         const spatial_id id = spatiali_next_entity(grid, &place);
         if (spatiali_place_of(&grid->ids, id) == SPATIALI_STAGED) continue;
         const spatial_entity entity = spatiali_entity_in(grid, place);
         spatiali_stage(staging, staged++, id, &entity);
     }
-    return census;
+    return totals;
 }
 
 static spatial_status spatiali_update_by_building(spatial_grid *grid, const spatial_entities *entities,
-                                                  const spatiali_survey *survey, uint32_t newcomers) {
-    const uint32_t most = grid->census.count + newcomers;
-    const bool has_bodies = grid->census.has_bodies || survey->census.has_bodies;
-    const bool has_layers = grid->census.has_layers || survey->census.has_layers;
+                                                  const spatiali_validate_rows *survey, uint32_t newcomers) {
+    const uint32_t most = grid->totals.count + newcomers;
+    const bool has_bodies = grid->totals.has_bodies || survey->totals.has_bodies;
+    const bool has_layers = grid->totals.has_layers || survey->totals.has_layers;
     const size_t words = (size_t)1 + has_bodies + has_layers;
     if (!spatiali_reserve_build(grid, most, sizeof(spatiali_record) + words * sizeof(uint32_t))) {
         return SPATIAL_ERROR_MEMORY;
@@ -150,11 +150,11 @@ static spatial_status spatiali_update_by_building(spatial_grid *grid, const spat
     staging.id = (spatial_id *)(staging.records + most);
     if (has_bodies) staging.body_radius = (float *)(staging.id + most);
     if (has_layers) staging.layers = staging.id + (words - 1) * most;
-    grid->census = spatiali_stage_all(grid, entities, &staging);
-    grid->census.has_bodies = has_bodies;
-    grid->census.has_layers = has_layers;
-    const spatiali_details details = {{staging.id, 0}, {staging.body_radius, 0}, {staging.layers, 0}};
-    spatiali_rebuild(grid, &details);
+    grid->totals = spatiali_stage_all(grid, entities, &staging);
+    grid->totals.has_bodies = has_bodies;
+    grid->totals.has_layers = has_layers;
+    const spatiali_attributes attributes = {{staging.id, 0}, {staging.body_radius, 0}, {staging.layers, 0}};
+    spatiali_rebuild(grid, &attributes);
     return SPATIAL_OK;
 }
 
@@ -163,25 +163,25 @@ SPATIAL_API spatial_status spatial_update_all(spatial_grid *grid, const spatial_
     if (status < 0) return status;
     const bool moves = spatiali_has_vectors(&entities->position);
     const bool names_all =
-        !entities->id.data && entities->count >= grid->census.count && spatiali_ids_are_rows(&grid->census);
-    const uint32_t newcomers = names_all ? entities->count - grid->census.count
+        !entities->id.data && entities->count >= grid->totals.count && spatiali_ids_are_rows(&grid->totals);
+    const uint32_t newcomers = names_all ? entities->count - grid->totals.count
                                          : spatiali_count_newcomers(grid, &entities->id, entities->count);
-    if (moves && entities->count - newcomers == grid->census.count && !spatiali_inherits(grid, entities)) {
+    if (moves && entities->count - newcomers == grid->totals.count && !spatiali_inherits(grid, entities)) {
         /* Unless an id repeats, the rows replace all that the grid holds. */
         const spatial_status built = spatial_build(grid, entities, bad_row);
         if (built != SPATIAL_ERROR_DUPLICATE_ID) return built;
         if (bad_row) *bad_row = SPATIAL_NONE;
     }
 
-    spatiali_survey survey;
-    spatiali_survey_update(grid, entities, &survey);
+    spatiali_validate_rows survey;
+    spatiali_validate_rows_update(grid, entities, &survey);
     if (survey.status < 0) {
         if (bad_row) *bad_row = survey.row;
         return survey.status;
     }
-    if (newcomers > SPATIAL_MAX_COUNT - grid->census.count) return SPATIAL_ERROR_LIMIT;
+    if (newcomers > SPATIAL_MAX_COUNT - grid->totals.count) return SPATIAL_ERROR_LIMIT;
     /* A move costs about twice an entity's share of a build. */
-    const bool most_move = moves && entities->count > grid->census.count / 2;
+    const bool most_move = moves && entities->count > grid->totals.count / 2;
     return most_move ? spatiali_update_by_building(grid, entities, &survey, newcomers)
                      : spatiali_update_each(grid, entities);
 }
