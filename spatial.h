@@ -422,7 +422,7 @@ SPATIAL_API spatial_status spatial_batch_rebind(spatial_batch *batch, const spat
 
 /* Each part uses only those above it. */
 
-/* ---- Base: what differs between compilers, and arithmetic that must not ---- */
+/* ---- Platform: what differs between compilers, and arithmetic that must not ---- */
 
 #include <float.h>
 #include <math.h>
@@ -435,15 +435,19 @@ SPATIAL_API spatial_status spatial_batch_rebind(spatial_batch *batch, const spat
 #define SPATIAL_ASSERT(condition) assert(condition)
 #endif
 
-#if defined(__x86_64__) || defined(__i386__) || (defined(_M_X64) && !defined(_M_ARM64EC)) || defined(_M_IX86)
+/* C99 has no static assertion, but refuses an array of negative size. */
+#define SPATIALI_STATIC_ASSERT(name, condition) typedef char spatiali_assert_##name[(condition) ? 1 : -1]
+
+/* ARM64EC is ARM code that defines the macros of x86-64. */
+#if defined(__aarch64__) || defined(_M_ARM64) || defined(__arm64ec__) || defined(_M_ARM64EC)
+#define SPATIALI_ARM64
+#elif defined(__x86_64__) || defined(__i386__) || defined(_M_X64) || defined(_M_IX86)
 #define SPATIALI_X86
 #endif
 
 #if defined(_MSC_VER) && !defined(__clang__)
 #define SPATIALI_MSVC
 #include <intrin.h>
-#pragma float_control(precise, on, push)
-#pragma fp_contract(off) /* which has no push, and so may stay off for the rest of the file */
 #define SPATIALI_INLINE static __forceinline
 #define SPATIALI_APART static __declspec(noinline)
 #define SPATIALI_ALIGNED __declspec(align(64))
@@ -473,16 +477,99 @@ SPATIAL_API spatial_status spatial_batch_rebind(spatial_batch *batch, const spat
 #define SPATIALI_PREFETCH(address) __builtin_prefetch(address)
 #endif
 
-/* Hides a product from the optimiser, which could otherwise fuse it with the next addition whatever
- * the pragmas say. WebAssembly has no such instruction, and MSVC heeds its pragma. */
-#if defined(SPATIALI_MSVC) || defined(__wasm__)
-#define SPATIALI_UNFUSED(product) (void)0
-#elif defined(__SSE2__) && defined(__SSE_MATH__)
-#define SPATIALI_UNFUSED(product) __asm__("" : "+v"(product))
-#elif defined(__aarch64__)
-#define SPATIALI_UNFUSED(product) __asm__("" : "+w"(product))
+/* Goes before a loop that stores through indices read from an array. For WebAssembly, Clang 21 vectorises such a
+ * loop and loses the guard on its last lanes, which then store out of bounds. */
+#ifdef __clang__
+#define SPATIALI_NO_VECTORIZE _Pragma("clang loop vectorize(disable) interleave(disable)")
 #else
-#define SPATIALI_UNFUSED(product) __asm__("" : "+m"(product))
+#define SPATIALI_NO_VECTORIZE
+#endif
+
+/* The targets of the two wide backends. The detection of the CPU requires every feature that is named here. */
+#define SPATIALI_TARGET_AVX2 SPATIALI_TARGET("avx2,bmi,bmi2,popcnt")
+#define SPATIALI_AVX512_FEATURES "avx512f,bmi,bmi2,popcnt"
+#ifdef __clang__
+/* Clang 18 to 21 may need evex512, which the others reject, and vendors number their versions as they like. So
+ * both spellings are given: Clang drops an attribute with an unknown feature, and uses the first that remains. */
+/* clang-format off */
+#define SPATIALI_TARGET_AVX512                                   \
+    _Pragma("clang diagnostic push")                             \
+    _Pragma("clang diagnostic ignored \"-Wignored-attributes\"") \
+    SPATIALI_TARGET(SPATIALI_AVX512_FEATURES ",evex512")         \
+    _Pragma("clang diagnostic pop")                              \
+    SPATIALI_TARGET(SPATIALI_AVX512_FEATURES)
+/* clang-format on */
+#else
+#define SPATIALI_TARGET_AVX512 SPATIALI_TARGET(SPATIALI_AVX512_FEATURES)
+#endif
+
+/* Turns -ffast-math and /fp:fast off until SPATIALI_RESTORE_FLOAT_MODE, which ends the implementation. */
+#if defined(SPATIALI_MSVC)
+#pragma float_control(precise, on, push)
+#pragma fp_contract(off) /* which has no push, and so may stay off for the rest of the file */
+#define SPATIALI_RESTORE_FLOAT_MODE __pragma(float_control(pop))
+#elif defined(__clang__) && (defined(SPATIALI_X86) || (defined(SPATIALI_ARM64) && __clang_major__ >= 16))
+#if __clang_major__ >= 13 /* always, since no macro tells of -ffast-math -fno-finite-math-only */
+#pragma float_control(precise, on, push)
+#define SPATIALI_RESTORE_FLOAT_MODE _Pragma("float_control(pop)")
+#endif
+#elif defined(__clang__) /* on a target that has no float_control */
+#if defined(__FAST_MATH__) && __clang_major__ >= 18
+#pragma clang fp reassociate(off) reciprocal(off)
+#define SPATIALI_RESTORE_FLOAT_MODE _Pragma("clang fp reassociate(on) reciprocal(on)")
+#endif
+#elif defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__)
+#pragma GCC push_options
+#pragma GCC optimize("no-unsafe-math-optimizations", "no-associative-math", "no-reciprocal-math")
+#pragma GCC optimize("no-finite-math-only", "signed-zeros", "trapping-math")
+#define SPATIALI_RESTORE_FLOAT_MODE _Pragma("GCC pop_options")
+#endif
+#ifndef SPATIALI_RESTORE_FLOAT_MODE
+#define SPATIALI_RESTORE_FLOAT_MODE
+#endif
+
+/* Hides from the optimiser where the value of a variable came from: a float, a double or a vector. */
+#if defined(SPATIALI_MSVC)
+#define SPATIALI_HIDE(variable) (void)0
+#elif defined(SPATIALI_ARM64)
+#define SPATIALI_HIDE(variable) __asm__("" : "+w"(variable))
+#elif defined(__SSE2__) && defined(__SSE_MATH__) && defined(SPATIALI_X86)
+#define SPATIALI_HIDE(variable) __asm__("" : "+v"(variable))
+#else
+#define SPATIALI_HIDE(variable) __asm__("" : "+m"(variable))
+#endif
+
+/* Keeps a product from being fused with the next addition, which GCC and Clang may do whatever the pragmas say.
+ * WebAssembly has no such instruction, and MSVC heeds its pragma. */
+#if defined(__wasm__) && !defined(__FAST_MATH__)
+#define SPATIALI_UNFUSED(product) (void)0
+#else
+#define SPATIALI_UNFUSED(product) SPATIALI_HIDE(product)
+#endif
+
+/* Clang's pragma does not reach an intrinsic whose header the user included first. So a backend passes each sum
+ * and difference through SPATIALI_EXACT, which stops them being regrouped, and on x86 takes its square roots by
+ * SPATIALI_ROOTS, which cannot become an estimate. Both change a variable in place, and cost nothing in other builds.
+ */
+#if defined(__clang__) && (defined(__FAST_MATH__) || defined(_M_FP_FAST) || __FINITE_MATH_ONLY__)
+#define SPATIALI_FAST_MATH
+#define SPATIALI_EXACT(variable) SPATIALI_HIDE(variable)
+#else
+#define SPATIALI_EXACT(variable) (void)0
+#endif
+#if !defined(SPATIALI_FAST_MATH) || !defined(SPATIALI_X86)
+#define SPATIALI_ROOTS(variable, intrinsic) (variable) = intrinsic
+#elif defined(__AVX__)
+#define SPATIALI_ROOTS(variable, intrinsic) __asm__("vsqrtps %0, %0" : "+v"(variable))
+#else
+#define SPATIALI_ROOTS(variable, intrinsic)             \
+    do {                                                \
+        if (sizeof(variable) == 16) {                   \
+            __asm__("sqrtps %0, %0" : "+v"(variable));  \
+        } else {                                        \
+            __asm__("vsqrtps %0, %0" : "+v"(variable)); \
+        }                                               \
+    } while (0)
 #endif
 
 /* Every product that feeds a sum goes through here, so that layouts and answers match on all platforms. */
@@ -491,6 +578,33 @@ SPATIALI_INLINE float spatiali_product(float a, float b) {
     SPATIALI_UNFUSED(product);
     return product;
 }
+
+/* The correctly rounded root, for every use of sqrtf. Compilers do not estimate the root of a double, and rounding
+ * it again to a float gives the same bits. */
+SPATIALI_INLINE float spatiali_sqrtf(float value) {
+#if defined(SPATIALI_FAST_MATH)
+    double wide = (double)value;
+    SPATIALI_HIDE(wide);
+    wide = sqrt(wide);
+    SPATIALI_HIDE(wide);
+    return (float)wide;
+#elif defined(__clang__) && __clang_major__ >= 18
+    return __builtin_elementwise_sqrt(value); /* the pragma would make sqrtf check for errno */
+#else
+    return sqrtf(value);
+#endif
+}
+
+/* A true division, never a product with the reciprocal, even where Clang has no pragma for that. */
+SPATIALI_INLINE float spatiali_quotient(float dividend, float divisor) {
+    SPATIALI_EXACT(dividend);
+    SPATIALI_EXACT(divisor);
+    float quotient = dividend / divisor;
+    SPATIALI_EXACT(quotient);
+    return quotient;
+}
+
+/* ---- Numbers: the bits of floats, and small integer helpers ---- */
 
 SPATIALI_INLINE uint32_t spatiali_bits_of(float value) {
     uint32_t bits;
@@ -543,7 +657,7 @@ SPATIALI_INLINE float spatiali_cap(float value, float bound) {
 
 /* The first, second or third root; the last only to within 4 percent, but without the platform's libm. */
 SPATIALI_INLINE float spatiali_rough_root(float value, uint32_t degree) {
-    if (degree < 3) return degree == 2 ? sqrtf(value) : value;
+    if (degree < 3) return degree == 2 ? spatiali_sqrtf(value) : value;
     return spatiali_float_of(spatiali_bits_of(value) / 3 + 0x2A5137A0u);
 }
 
@@ -986,10 +1100,10 @@ SPATIALI_INLINE spatiali_cone spatiali_cone_of(const spatiali_query *probe) {
     const float length2 = h[0] * h[0] + h[1] * h[1] + h[2] * h[2];
     spatiali_cone cone = {{1, 0, 0}, -1, 0}; /* all around */
     if (length2 <= 0) return cone;
-    const float length = sqrtf(length2), cosine2 = spatiali_minf(fabsf(probe->edge) / length2, 1);
+    const float length = spatiali_sqrtf(length2), cosine2 = spatiali_minf(fabsf(probe->edge) / length2, 1);
     for (uint32_t axis = 0; axis < 3; axis++) cone.axis[axis] = h[axis] / length;
-    cone.cosine = probe->edge < 0 ? -sqrtf(cosine2) : sqrtf(cosine2);
-    cone.sine = sqrtf(1 - cosine2);
+    cone.cosine = probe->edge < 0 ? -spatiali_sqrtf(cosine2) : spatiali_sqrtf(cosine2);
+    cone.sine = spatiali_sqrtf(1 - cosine2);
     return cone;
 }
 
@@ -3131,7 +3245,7 @@ SPATIALI_INLINE spatial_status spatiali_make_single_probe(const spatial_grid *gr
 /* No hit is farther than this from the probe along any axis. */
 SPATIALI_INLINE float spatiali_reach(const spatiali_query *probe, float largest_body_radius) {
     if (!(probe->tests & SPATIALI_SURFACE)) {
-        return spatiali_product(sqrtf(probe->limit), 1 + SPATIALI_RELATIVE_SLACK) + SPATIALI_ABSOLUTE_SLACK;
+        return spatiali_product(spatiali_sqrtf(probe->limit), 1 + SPATIALI_RELATIVE_SLACK) + SPATIALI_ABSOLUTE_SLACK;
     }
     const float bodies = probe->body_radius + largest_body_radius;
     const float slack =
@@ -3160,7 +3274,7 @@ SPATIALI_INLINE spatial_match spatiali_match_at(const spatiali_query *probe, uin
     if (tests & SPATIALI_SEGMENT) {
         match.surface_distance = SPATIALI_SCALAR(sweep)(&asker, d, body_radius, &match.distance);
     } else {
-        match.distance = sqrtf(SPATIALI_SCALAR(dot)(d, d));
+        match.distance = spatiali_sqrtf(SPATIALI_SCALAR(dot)(d, d));
         match.surface_distance = (match.distance - probe->body_radius) - body_radius;
     }
     return match;
@@ -3177,7 +3291,7 @@ SPATIALI_INLINE spatial_match spatiali_match_from_key(const spatial_grid *grid, 
     if (grid->totals.has_bodies || (probe->tests & (SPATIALI_SURFACE | SPATIALI_SEGMENT))) {
         return spatiali_match_of(grid, probe, id);
     }
-    const float distance = sqrtf(key);
+    const float distance = spatiali_sqrtf(key);
     const spatial_match match = {id, distance, distance - probe->body_radius};
     return match;
 }
@@ -3287,7 +3401,8 @@ static uint32_t *spatiali_add_view(uint32_t *end, const spatiali_tile *tile, con
     const spatiali_cone cone = spatiali_cone_of(probe);
     float sides[2][4] = {{0, 0, 0, 0}, {0, 0, 0, 0}};
     for (uint32_t axis = 0; axis < 3; axis++) {
-        const float across = sqrtf(fabsf(1 - cone.axis[axis] * cone.axis[axis])) * cone.sine + SPATIALI_CONE_SLACK;
+        const float across =
+            spatiali_sqrtf(fabsf(1 - cone.axis[axis] * cone.axis[axis])) * cone.sine + SPATIALI_CONE_SLACK;
         for (uint32_t side = 0; side < 2; side++) {
             const float sign = side ? 1.0f : -1.0f, along = sign * cone.axis[axis];
             const float share =
@@ -3348,7 +3463,7 @@ static uint32_t *spatiali_add_cap(uint32_t *end, const spatiali_tile *tile, cons
     }
     SPATIALI_UNROLL
     for (uint32_t axis = 0; axis < 3; axis++) {
-        const float rest = sqrtf(fabsf(reach * reach - gap2[(axis + 1) % 3] - gap2[(axis + 2) % 3]));
+        const float rest = spatiali_sqrtf(fabsf(reach * reach - gap2[(axis + 1) % 3] - gap2[(axis + 2) % 3]));
         lower[axis] = probe->lower[axis] - rest;
         upper[axis] = probe->lower[axis] + rest;
     }
@@ -3804,12 +3919,12 @@ SPATIALI_INLINE float spatiali_radius_holding(float hits, uint32_t dimensions) {
 }
 
 /* By chance a radius holds fewer than expected; one that expects this many rarely holds fewer than k. */
-SPATIALI_INLINE float spatiali_hits_for(uint32_t k) { return (float)k + 2.5f * sqrtf((float)k) + 1; }
+SPATIALI_INLINE float spatiali_hits_for(uint32_t k) { return (float)k + 2.5f * spatiali_sqrtf((float)k) + 1; }
 
 /* About how much of its surroundings a probe sees: a cap of a ball, or a sector of a disc. */
 static float spatiali_share_seen(const spatiali_query *probe, uint32_t dimensions) {
     const float cap = spatiali_maxf(1 - spatiali_cone_of(probe).cosine, 2e-3f) / 2;
-    return dimensions == 3 ? cap : sqrtf(cap) * (0.64f + 0.3f * cap * cap);
+    return dimensions == 3 ? cap : spatiali_sqrtf(cap) * (0.64f + 0.3f * cap * cap);
 }
 
 /* A radius that should hold k hits. */
@@ -5162,10 +5277,10 @@ SPATIAL_API spatial_status spatial_persistence_key(const double position[3], dou
     return SPATIAL_OK;
 }
 
-#ifdef SPATIALI_MSVC
-#pragma float_control(pop)
-#endif
+SPATIALI_RESTORE_FLOAT_MODE
 
+#undef SPATIALI_STATIC_ASSERT
+#undef SPATIALI_ARM64
 #undef SPATIALI_X86
 #undef SPATIALI_MSVC
 #undef SPATIALI_INLINE
@@ -5174,7 +5289,16 @@ SPATIAL_API spatial_status spatial_persistence_key(const double position[3], dou
 #undef SPATIALI_TARGET
 #undef SPATIALI_UNROLL
 #undef SPATIALI_PREFETCH
+#undef SPATIALI_NO_VECTORIZE
+#undef SPATIALI_TARGET_AVX2
+#undef SPATIALI_AVX512_FEATURES
+#undef SPATIALI_TARGET_AVX512
+#undef SPATIALI_RESTORE_FLOAT_MODE
+#undef SPATIALI_HIDE
 #undef SPATIALI_UNFUSED
+#undef SPATIALI_FAST_MATH
+#undef SPATIALI_EXACT
+#undef SPATIALI_ROOTS
 #undef SPATIALI_SIGN_BIT
 #undef SPATIALI_INFINITY_BITS
 #undef SPATIALI_CACHE_LINE

@@ -124,12 +124,20 @@ typedef struct {
 SPATIALI_OP spatiali_vf spatiali_load(const float *from) { return *from; }
 SPATIALI_OP void spatiali_store(float *to, spatiali_vf a) { *to = a; }
 SPATIALI_OP spatiali_vf spatiali_splat(float a) { return a; }
-SPATIALI_OP spatiali_vf spatiali_add(spatiali_vf a, spatiali_vf b) { return a + b; }
-SPATIALI_OP spatiali_vf spatiali_sub(spatiali_vf a, spatiali_vf b) { return a - b; }
+SPATIALI_OP spatiali_vf spatiali_add(spatiali_vf a, spatiali_vf b) {
+    spatiali_vf sum = a + b;
+    SPATIALI_EXACT(sum);
+    return sum;
+}
+SPATIALI_OP spatiali_vf spatiali_sub(spatiali_vf a, spatiali_vf b) {
+    spatiali_vf difference = a - b;
+    SPATIALI_EXACT(difference);
+    return difference;
+}
 SPATIALI_OP spatiali_vf spatiali_fusable_mul(spatiali_vf a, spatiali_vf b) { return a * b; }
 SPATIALI_OP spatiali_vf spatiali_min(spatiali_vf a, spatiali_vf b) { return spatiali_minf(a, b); }
 SPATIALI_OP spatiali_vf spatiali_max(spatiali_vf a, spatiali_vf b) { return spatiali_maxf(a, b); }
-SPATIALI_OP spatiali_vf spatiali_sqrt(spatiali_vf a) { return sqrtf(a); }
+SPATIALI_OP spatiali_vf spatiali_sqrt(spatiali_vf a) { return spatiali_sqrtf(a); }
 SPATIALI_OP spatiali_vf spatiali_abs(spatiali_vf a) { return fabsf(a); }
 SPATIALI_OP float spatiali_least_lane(spatiali_vf a) { return a; }
 SPATIALI_OP spatiali_mask spatiali_at_most(spatiali_vf a, spatiali_vf b) { return a <= b; }
@@ -186,6 +194,11 @@ SPATIALI_OP void spatiali_pack(void *to, spatiali_vu a, uint32_t flags) {
 #define SPATIALI_SIMDE
 #endif
 
+/* SIMDe 0.8 takes for granted that Clang has _Float16, which for WebAssembly it has not. */
+#if defined(__wasm__) && !defined(__EMSCRIPTEN__) && !defined(SIMDE_FLOAT16_API)
+#define SIMDE_FLOAT16_API SIMDE_FLOAT16_API_PORTABLE
+#endif
+
 #if defined(SPATIALI_SIMDE) && defined(SPATIALI_X86)
 #include <simde/x86/sse2.h>
 #elif defined(SPATIALI_SIMDE)
@@ -216,12 +229,23 @@ SPATIALI_OP spatiali_vf spatiali_as_float(spatiali_vu a) { return SPATIALI_MM(ca
 SPATIALI_OP spatiali_vf spatiali_load(const float *from) { return SPATIALI_MM(loadu_ps)(from); }
 SPATIALI_OP void spatiali_store(float *to, spatiali_vf a) { SPATIALI_MM(storeu_ps)(to, a); }
 SPATIALI_OP spatiali_vf spatiali_splat(float a) { return SPATIALI_MM(set1_ps)(a); }
-SPATIALI_OP spatiali_vf spatiali_add(spatiali_vf a, spatiali_vf b) { return SPATIALI_MM(add_ps)(a, b); }
-SPATIALI_OP spatiali_vf spatiali_sub(spatiali_vf a, spatiali_vf b) { return SPATIALI_MM(sub_ps)(a, b); }
+SPATIALI_OP spatiali_vf spatiali_add(spatiali_vf a, spatiali_vf b) {
+    spatiali_vf sum = SPATIALI_MM(add_ps)(a, b);
+    SPATIALI_EXACT(sum);
+    return sum;
+}
+SPATIALI_OP spatiali_vf spatiali_sub(spatiali_vf a, spatiali_vf b) {
+    spatiali_vf difference = SPATIALI_MM(sub_ps)(a, b);
+    SPATIALI_EXACT(difference);
+    return difference;
+}
 SPATIALI_OP spatiali_vf spatiali_fusable_mul(spatiali_vf a, spatiali_vf b) { return SPATIALI_MM(mul_ps)(a, b); }
 SPATIALI_OP spatiali_vf spatiali_min(spatiali_vf a, spatiali_vf b) { return SPATIALI_MM(min_ps)(a, b); }
 SPATIALI_OP spatiali_vf spatiali_max(spatiali_vf a, spatiali_vf b) { return SPATIALI_MM(max_ps)(a, b); }
-SPATIALI_OP spatiali_vf spatiali_sqrt(spatiali_vf a) { return SPATIALI_MM(sqrt_ps)(a); }
+SPATIALI_OP spatiali_vf spatiali_sqrt(spatiali_vf a) {
+    SPATIALI_ROOTS(a, SPATIALI_MM(sqrt_ps)(a));
+    return a;
+}
 SPATIALI_OP spatiali_vf spatiali_abs(spatiali_vf a) { return SPATIALI_MM(andnot_ps)(spatiali_splat(-0.0f), a); }
 SPATIALI_OP spatiali_mask spatiali_at_most(spatiali_vf a, spatiali_vf b) {
     return spatiali_as_bits(SPATIALI_MM(cmple_ps)(a, b));
@@ -336,16 +360,18 @@ SPATIALI_OP void spatiali_pack(void *to, spatiali_vu a, uint32_t flags) {
  * has its own target. The two wide backends therefore use the same vocabulary without the prefix. */
 
 #include <immintrin.h>
-#if defined(_MSC_VER) && defined(__clang__) /* whose immintrin.h leaves out what no flag asks for */
+/* For Windows and PlayStation, Clang's immintrin.h leaves out what no flag asks for. */
+#if defined(__clang__) && (defined(_MSC_VER) || defined(__SCE__))
 #include <smmintrin.h>
 #include <avxintrin.h>
 #include <avx2intrin.h>
-#include <avx512fintrin.h>
+#include <bmiintrin.h>
+#include <bmi2intrin.h>
 #endif
 
 #define SPATIALI_NAME(name) spatiali_##name##_avx2
-#define SPATIALI_OP SPATIALI_INLINE SPATIALI_TARGET("avx2,bmi,bmi2,popcnt")
-#define SPATIALI_KERNEL static SPATIALI_TARGET("avx2,bmi,bmi2,popcnt")
+#define SPATIALI_OP SPATIALI_INLINE SPATIALI_TARGET_AVX2
+#define SPATIALI_KERNEL static SPATIALI_TARGET_AVX2
 
 typedef __m256 spatiali_vf;
 typedef __m256i spatiali_vu;
@@ -358,12 +384,23 @@ SPATIALI_OP spatiali_vu spatiali_as_bits(spatiali_vf a) { return _mm256_castps_s
 SPATIALI_OP spatiali_vf spatiali_load(const float *from) { return _mm256_loadu_ps(from); }
 SPATIALI_OP void spatiali_store(float *to, spatiali_vf a) { _mm256_storeu_ps(to, a); }
 SPATIALI_OP spatiali_vf spatiali_splat(float a) { return _mm256_set1_ps(a); }
-SPATIALI_OP spatiali_vf spatiali_add(spatiali_vf a, spatiali_vf b) { return _mm256_add_ps(a, b); }
-SPATIALI_OP spatiali_vf spatiali_sub(spatiali_vf a, spatiali_vf b) { return _mm256_sub_ps(a, b); }
+SPATIALI_OP spatiali_vf spatiali_add(spatiali_vf a, spatiali_vf b) {
+    spatiali_vf sum = _mm256_add_ps(a, b);
+    SPATIALI_EXACT(sum);
+    return sum;
+}
+SPATIALI_OP spatiali_vf spatiali_sub(spatiali_vf a, spatiali_vf b) {
+    spatiali_vf difference = _mm256_sub_ps(a, b);
+    SPATIALI_EXACT(difference);
+    return difference;
+}
 SPATIALI_OP spatiali_vf spatiali_fusable_mul(spatiali_vf a, spatiali_vf b) { return _mm256_mul_ps(a, b); }
 SPATIALI_OP spatiali_vf spatiali_min(spatiali_vf a, spatiali_vf b) { return _mm256_min_ps(a, b); }
 SPATIALI_OP spatiali_vf spatiali_max(spatiali_vf a, spatiali_vf b) { return _mm256_max_ps(a, b); }
-SPATIALI_OP spatiali_vf spatiali_sqrt(spatiali_vf a) { return _mm256_sqrt_ps(a); }
+SPATIALI_OP spatiali_vf spatiali_sqrt(spatiali_vf a) {
+    SPATIALI_ROOTS(a, _mm256_sqrt_ps(a));
+    return a;
+}
 SPATIALI_OP spatiali_vf spatiali_abs(spatiali_vf a) { return _mm256_andnot_ps(spatiali_splat(-0.0f), a); }
 SPATIALI_OP spatiali_mask spatiali_at_most(spatiali_vf a, spatiali_vf b) {
     return spatiali_as_bits(_mm256_cmp_ps(a, b, _CMP_LE_OQ));
@@ -461,7 +498,7 @@ SPATIALI_OP void spatiali_pack(void *to, spatiali_vu a, uint32_t flags) {
 /* ---- Sixteen lanes: AVX-512F ---- */
 
 #include <immintrin.h>
-#if defined(_MSC_VER) && defined(__clang__) /* whose immintrin.h leaves out what no flag asks for */
+#if defined(__clang__) && (defined(_MSC_VER) || defined(__SCE__))
 #include <smmintrin.h>
 #include <avxintrin.h>
 #include <avx2intrin.h>
@@ -469,8 +506,8 @@ SPATIALI_OP void spatiali_pack(void *to, spatiali_vu a, uint32_t flags) {
 #endif
 
 #define SPATIALI_NAME(name) spatiali_##name##_avx512
-#define SPATIALI_OP SPATIALI_INLINE SPATIALI_TARGET("avx512f,bmi,bmi2,popcnt")
-#define SPATIALI_KERNEL static SPATIALI_TARGET("avx512f,bmi,bmi2,popcnt")
+#define SPATIALI_OP SPATIALI_INLINE SPATIALI_TARGET_AVX512
+#define SPATIALI_KERNEL static SPATIALI_TARGET_AVX512
 
 typedef __m512 spatiali_vf;
 typedef __m512i spatiali_vu;
@@ -483,12 +520,23 @@ typedef struct {
 SPATIALI_OP spatiali_vf spatiali_load(const float *from) { return _mm512_loadu_ps(from); }
 SPATIALI_OP void spatiali_store(float *to, spatiali_vf a) { _mm512_storeu_ps(to, a); }
 SPATIALI_OP spatiali_vf spatiali_splat(float a) { return _mm512_set1_ps(a); }
-SPATIALI_OP spatiali_vf spatiali_add(spatiali_vf a, spatiali_vf b) { return _mm512_add_ps(a, b); }
-SPATIALI_OP spatiali_vf spatiali_sub(spatiali_vf a, spatiali_vf b) { return _mm512_sub_ps(a, b); }
+SPATIALI_OP spatiali_vf spatiali_add(spatiali_vf a, spatiali_vf b) {
+    spatiali_vf sum = _mm512_add_ps(a, b);
+    SPATIALI_EXACT(sum);
+    return sum;
+}
+SPATIALI_OP spatiali_vf spatiali_sub(spatiali_vf a, spatiali_vf b) {
+    spatiali_vf difference = _mm512_sub_ps(a, b);
+    SPATIALI_EXACT(difference);
+    return difference;
+}
 SPATIALI_OP spatiali_vf spatiali_fusable_mul(spatiali_vf a, spatiali_vf b) { return _mm512_mul_ps(a, b); }
 SPATIALI_OP spatiali_vf spatiali_min(spatiali_vf a, spatiali_vf b) { return _mm512_maskz_min_ps(0xFFFF, a, b); }
 SPATIALI_OP spatiali_vf spatiali_max(spatiali_vf a, spatiali_vf b) { return _mm512_maskz_max_ps(0xFFFF, a, b); }
-SPATIALI_OP spatiali_vf spatiali_sqrt(spatiali_vf a) { return _mm512_maskz_sqrt_ps(0xFFFF, a); }
+SPATIALI_OP spatiali_vf spatiali_sqrt(spatiali_vf a) {
+    SPATIALI_ROOTS(a, _mm512_maskz_sqrt_ps(0xFFFF, a));
+    return a;
+}
 SPATIALI_OP spatiali_vf spatiali_abs(spatiali_vf a) { return _mm512_abs_ps(a); }
 SPATIALI_OP spatiali_mask spatiali_at_most(spatiali_vf a, spatiali_vf b) {
     return _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ);
@@ -993,6 +1041,7 @@ SPATIALI_OP void spatiali_sort_front(spatiali_pool *pool, uint32_t count) {
         spatiali_storeu(ids + i, id);
         spatiali_storeu(ranks + i, rank);
     }
+    SPATIALI_NO_VECTORIZE
     for (uint32_t i = 0; i < count; i++) {
         pool->key[ranks[i]] = keys[i];
         pool->id[ranks[i]] = ids[i];
@@ -1015,6 +1064,7 @@ SPATIALI_OP bool spatiali_keep_least(spatiali_pool *pool) {
 /* Leaves the best k hits, in order. Each round sorts a few more than k, then drops from the rest all that
  * the k-th precedes. */
 SPATIALI_KERNEL void spatiali_keep_best(spatiali_pool *pool, uint32_t k) {
+    spatiali_store(pool->key + pool->count, spatiali_splat(FLT_MAX)); /* whole vectors are compared */
     if (k == 1 && pool->count <= SPATIALI_WIDTH && spatiali_keep_least(pool)) return;
     const uint32_t front =
         spatiali_minu(spatiali_divide_up(2 * k + 6, SPATIALI_WIDTH) * SPATIALI_WIDTH, 2 * SPATIALI_POOL_K);
@@ -1048,7 +1098,7 @@ SPATIALI_KERNEL void spatiali_take_roots(float *values, uint32_t count) {
     for (; count - i >= SPATIALI_WIDTH; i += SPATIALI_WIDTH) {
         spatiali_store(values + i, spatiali_sqrt(spatiali_load(values + i)));
     }
-    for (; i < count; i++) values[i] = sqrtf(values[i]);
+    for (; i < count; i++) values[i] = spatiali_sqrtf(values[i]);
 }
 
 /* ---- The k nearest of a packet: askers in the lanes, and each candidate sunk through a chain of minima ---- */

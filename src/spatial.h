@@ -60,6 +60,7 @@
 /* Each part uses only those above it. */
 
 #include "base/platform.h"
+#include "base/numbers.h"
 #include "base/allocator.h"
 #include "base/input.h"
 #include "base/atomic.h"
@@ -103,9 +104,7 @@
 #include "state/snapshot.h"
 #include "state/persistence_key.h"
 
-#ifdef SPATIALI_MSVC
-#pragma float_control(pop)
-#endif
+SPATIALI_RESTORE_FLOAT_MODE
 
 /* @undefine private macros@ */
 

@@ -2,7 +2,7 @@
 
 /* ---- Memory: the caller's allocator, and buffers that only grow ---- */
 
-#include "base/platform.h"
+#include "base/numbers.h"
 
 #define SPATIALI_CACHE_LINE 64
 

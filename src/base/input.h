@@ -2,7 +2,7 @@
 
 /* ---- Columns: reading and checking the caller's values, at any stride and alignment ---- */
 
-#include "base/platform.h"
+#include "base/numbers.h"
 
 SPATIALI_INLINE uint32_t spatiali_word_at(const void *data, size_t stride, uint32_t row) {
     uint32_t word;

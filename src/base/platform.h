@@ -1,6 +1,6 @@
 #pragma once
 
-/* ---- Base: what differs between compilers, and arithmetic that must not ---- */
+/* ---- Platform: what differs between compilers, and arithmetic that must not ---- */
 
 #include "api.h"
 
@@ -15,15 +15,19 @@
 #define SPATIAL_ASSERT(condition) assert(condition)
 #endif
 
-#if defined(__x86_64__) || defined(__i386__) || (defined(_M_X64) && !defined(_M_ARM64EC)) || defined(_M_IX86)
+/* C99 has no static assertion, but refuses an array of negative size. */
+#define SPATIALI_STATIC_ASSERT(name, condition) typedef char spatiali_assert_##name[(condition) ? 1 : -1]
+
+/* ARM64EC is ARM code that defines the macros of x86-64. */
+#if defined(__aarch64__) || defined(_M_ARM64) || defined(__arm64ec__) || defined(_M_ARM64EC)
+#define SPATIALI_ARM64
+#elif defined(__x86_64__) || defined(__i386__) || defined(_M_X64) || defined(_M_IX86)
 #define SPATIALI_X86
 #endif
 
 #if defined(_MSC_VER) && !defined(__clang__)
 #define SPATIALI_MSVC
 #include <intrin.h>
-#pragma float_control(precise, on, push)
-#pragma fp_contract(off) /* which has no push, and so may stay off for the rest of the file */
 #define SPATIALI_INLINE static __forceinline
 #define SPATIALI_APART static __declspec(noinline)
 #define SPATIALI_ALIGNED __declspec(align(64))
@@ -53,16 +57,99 @@
 #define SPATIALI_PREFETCH(address) __builtin_prefetch(address)
 #endif
 
-/* Hides a product from the optimiser, which could otherwise fuse it with the next addition whatever
- * the pragmas say. WebAssembly has no such instruction, and MSVC heeds its pragma. */
-#if defined(SPATIALI_MSVC) || defined(__wasm__)
-#define SPATIALI_UNFUSED(product) (void)0
-#elif defined(__SSE2__) && defined(__SSE_MATH__)
-#define SPATIALI_UNFUSED(product) __asm__("" : "+v"(product))
-#elif defined(__aarch64__)
-#define SPATIALI_UNFUSED(product) __asm__("" : "+w"(product))
+/* Goes before a loop that stores through indices read from an array. For WebAssembly, Clang 21 vectorises such a
+ * loop and loses the guard on its last lanes, which then store out of bounds. */
+#ifdef __clang__
+#define SPATIALI_NO_VECTORIZE _Pragma("clang loop vectorize(disable) interleave(disable)")
 #else
-#define SPATIALI_UNFUSED(product) __asm__("" : "+m"(product))
+#define SPATIALI_NO_VECTORIZE
+#endif
+
+/* The targets of the two wide backends. The detection of the CPU requires every feature that is named here. */
+#define SPATIALI_TARGET_AVX2 SPATIALI_TARGET("avx2,bmi,bmi2,popcnt")
+#define SPATIALI_AVX512_FEATURES "avx512f,bmi,bmi2,popcnt"
+#ifdef __clang__
+/* Clang 18 to 21 may need evex512, which the others reject, and vendors number their versions as they like. So
+ * both spellings are given: Clang drops an attribute with an unknown feature, and uses the first that remains. */
+/* clang-format off */
+#define SPATIALI_TARGET_AVX512                                   \
+    _Pragma("clang diagnostic push")                             \
+    _Pragma("clang diagnostic ignored \"-Wignored-attributes\"") \
+    SPATIALI_TARGET(SPATIALI_AVX512_FEATURES ",evex512")         \
+    _Pragma("clang diagnostic pop")                              \
+    SPATIALI_TARGET(SPATIALI_AVX512_FEATURES)
+/* clang-format on */
+#else
+#define SPATIALI_TARGET_AVX512 SPATIALI_TARGET(SPATIALI_AVX512_FEATURES)
+#endif
+
+/* Turns -ffast-math and /fp:fast off until SPATIALI_RESTORE_FLOAT_MODE, which ends the implementation. */
+#if defined(SPATIALI_MSVC)
+#pragma float_control(precise, on, push)
+#pragma fp_contract(off) /* which has no push, and so may stay off for the rest of the file */
+#define SPATIALI_RESTORE_FLOAT_MODE __pragma(float_control(pop))
+#elif defined(__clang__) && (defined(SPATIALI_X86) || (defined(SPATIALI_ARM64) && __clang_major__ >= 16))
+#if __clang_major__ >= 13 /* always, since no macro tells of -ffast-math -fno-finite-math-only */
+#pragma float_control(precise, on, push)
+#define SPATIALI_RESTORE_FLOAT_MODE _Pragma("float_control(pop)")
+#endif
+#elif defined(__clang__) /* on a target that has no float_control */
+#if defined(__FAST_MATH__) && __clang_major__ >= 18
+#pragma clang fp reassociate(off) reciprocal(off)
+#define SPATIALI_RESTORE_FLOAT_MODE _Pragma("clang fp reassociate(on) reciprocal(on)")
+#endif
+#elif defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__)
+#pragma GCC push_options
+#pragma GCC optimize("no-unsafe-math-optimizations", "no-associative-math", "no-reciprocal-math")
+#pragma GCC optimize("no-finite-math-only", "signed-zeros", "trapping-math")
+#define SPATIALI_RESTORE_FLOAT_MODE _Pragma("GCC pop_options")
+#endif
+#ifndef SPATIALI_RESTORE_FLOAT_MODE
+#define SPATIALI_RESTORE_FLOAT_MODE
+#endif
+
+/* Hides from the optimiser where the value of a variable came from: a float, a double or a vector. */
+#if defined(SPATIALI_MSVC)
+#define SPATIALI_HIDE(variable) (void)0
+#elif defined(SPATIALI_ARM64)
+#define SPATIALI_HIDE(variable) __asm__("" : "+w"(variable))
+#elif defined(__SSE2__) && defined(__SSE_MATH__) && defined(SPATIALI_X86)
+#define SPATIALI_HIDE(variable) __asm__("" : "+v"(variable))
+#else
+#define SPATIALI_HIDE(variable) __asm__("" : "+m"(variable))
+#endif
+
+/* Keeps a product from being fused with the next addition, which GCC and Clang may do whatever the pragmas say.
+ * WebAssembly has no such instruction, and MSVC heeds its pragma. */
+#if defined(__wasm__) && !defined(__FAST_MATH__)
+#define SPATIALI_UNFUSED(product) (void)0
+#else
+#define SPATIALI_UNFUSED(product) SPATIALI_HIDE(product)
+#endif
+
+/* Clang's pragma does not reach an intrinsic whose header the user included first. So a backend passes each sum
+ * and difference through SPATIALI_EXACT, which stops them being regrouped, and on x86 takes its square roots by
+ * SPATIALI_ROOTS, which cannot become an estimate. Both change a variable in place, and cost nothing in other builds.
+ */
+#if defined(__clang__) && (defined(__FAST_MATH__) || defined(_M_FP_FAST) || __FINITE_MATH_ONLY__)
+#define SPATIALI_FAST_MATH
+#define SPATIALI_EXACT(variable) SPATIALI_HIDE(variable)
+#else
+#define SPATIALI_EXACT(variable) (void)0
+#endif
+#if !defined(SPATIALI_FAST_MATH) || !defined(SPATIALI_X86)
+#define SPATIALI_ROOTS(variable, intrinsic) (variable) = intrinsic
+#elif defined(__AVX__)
+#define SPATIALI_ROOTS(variable, intrinsic) __asm__("vsqrtps %0, %0" : "+v"(variable))
+#else
+#define SPATIALI_ROOTS(variable, intrinsic)             \
+    do {                                                \
+        if (sizeof(variable) == 16) {                   \
+            __asm__("sqrtps %0, %0" : "+v"(variable));  \
+        } else {                                        \
+            __asm__("vsqrtps %0, %0" : "+v"(variable)); \
+        }                                               \
+    } while (0)
 #endif
 
 /* Every product that feeds a sum goes through here, so that layouts and answers match on all platforms. */
@@ -72,98 +159,27 @@ SPATIALI_INLINE float spatiali_product(float a, float b) {
     return product;
 }
 
-SPATIALI_INLINE uint32_t spatiali_bits_of(float value) {
-    uint32_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
-
-SPATIALI_INLINE float spatiali_float_of(uint32_t bits) {
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
-#define SPATIALI_SIGN_BIT 0x80000000u
-#define SPATIALI_INFINITY_BITS 0x7F800000u
-
-/* The bits of a caller's float. Checks go by these, and the compiler is not told where they came
- * from, since under -ffast-math it would reason that no float is ever NaN or infinite. */
-SPATIALI_INLINE uint32_t spatiali_input_bits(float value) {
-    uint32_t bits = spatiali_bits_of(value);
-#if defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__
-    __asm__("" : "+r"(bits));
-#endif
-    return bits;
-}
-
-/* Orders as the absolute value does, with NaN above infinity. */
-SPATIALI_INLINE uint32_t spatiali_magnitude(float value) { return spatiali_input_bits(value) & ~SPATIALI_SIGN_BIT; }
-SPATIALI_INLINE bool spatiali_is_nan(float value) { return spatiali_magnitude(value) > SPATIALI_INFINITY_BITS; }
-
-/* For two positive bounds. */
-SPATIALI_INLINE bool spatiali_is_between(float value, float least, float most) {
-    return spatiali_input_bits(value) - spatiali_bits_of(least) <= spatiali_bits_of(most) - spatiali_bits_of(least);
-}
-
-SPATIALI_INLINE float spatiali_minf(float a, float b) { return a < b ? a : b; }
-SPATIALI_INLINE float spatiali_maxf(float a, float b) { return a > b ? a : b; }
-SPATIALI_INLINE float spatiali_clamp(float a, float least, float most) {
-    return spatiali_minf(spatiali_maxf(a, least), most);
-}
-SPATIALI_INLINE uint32_t spatiali_minu(uint32_t a, uint32_t b) { return a < b ? a : b; }
-SPATIALI_INLINE uint32_t spatiali_maxu(uint32_t a, uint32_t b) { return a > b ? a : b; }
-SPATIALI_INLINE uint32_t spatiali_divide_up(uint32_t a, uint32_t b) { return (a + b - 1) / b; }
-
-/* Any value but NaN, brought into [-bound, bound]. */
-SPATIALI_INLINE float spatiali_cap(float value, float bound) {
-    const uint32_t sign = spatiali_input_bits(value) & SPATIALI_SIGN_BIT;
-    return spatiali_float_of(sign | spatiali_minu(spatiali_magnitude(value), spatiali_bits_of(bound)));
-}
-
-/* The first, second or third root; the last only to within 4 percent, but without the platform's libm. */
-SPATIALI_INLINE float spatiali_rough_root(float value, uint32_t degree) {
-    if (degree < 3) return degree == 2 ? sqrtf(value) : value;
-    return spatiali_float_of(spatiali_bits_of(value) / 3 + 0x2A5137A0u);
-}
-
-/* The same to within a fifth of a percent. */
-static float spatiali_root(float value, uint32_t degree) {
-    const float guess = spatiali_rough_root(value, degree);
-    return degree < 3 ? guess : (guess + guess + value / (guess * guess)) / 3;
-}
-
-/* `bits` is not 0. */
-SPATIALI_INLINE uint32_t spatiali_lowest_bit(uint32_t bits) {
-#ifdef SPATIALI_MSVC
-    unsigned long index;
-    _BitScanForward(&index, bits);
-    return index;
+/* The correctly rounded root, for every use of sqrtf. Compilers do not estimate the root of a double, and rounding
+ * it again to a float gives the same bits. */
+SPATIALI_INLINE float spatiali_sqrtf(float value) {
+#if defined(SPATIALI_FAST_MATH)
+    double wide = (double)value;
+    SPATIALI_HIDE(wide);
+    wide = sqrt(wide);
+    SPATIALI_HIDE(wide);
+    return (float)wide;
+#elif defined(__clang__) && __clang_major__ >= 18
+    return __builtin_elementwise_sqrt(value); /* the pragma would make sqrtf check for errno */
 #else
-    return (uint32_t)__builtin_ctz(bits);
+    return sqrtf(value);
 #endif
 }
 
-SPATIALI_INLINE uint32_t spatiali_highest_bit(uint32_t bits) {
-#ifdef SPATIALI_MSVC
-    unsigned long index;
-    _BitScanReverse(&index, bits);
-    return index;
-#else
-    return 31 - (uint32_t)__builtin_clz(bits);
-#endif
-}
-
-/* The lowest `count` bits, for a count below 32. */
-SPATIALI_INLINE uint32_t spatiali_first_bits(uint32_t count) { return (1u << count) - 1; }
-
-/* Scrambles the bits of a word, one to one. */
-SPATIALI_INLINE uint32_t spatiali_scramble(uint32_t word) {
-    word *= 0x9E3779B1u;
-    return (word ^ (word >> 15)) * 0x85EBCA77u;
-}
-
-/* Maps a scrambled word onto [0, count). */
-SPATIALI_INLINE uint32_t spatiali_pick(uint32_t word, uint32_t count) {
-    return (uint32_t)(((uint64_t)word * count) >> 32);
+/* A true division, never a product with the reciprocal, even where Clang has no pragma for that. */
+SPATIALI_INLINE float spatiali_quotient(float dividend, float divisor) {
+    SPATIALI_EXACT(dividend);
+    SPATIALI_EXACT(divisor);
+    float quotient = dividend / divisor;
+    SPATIALI_EXACT(quotient);
+    return quotient;
 }

@@ -2,7 +2,7 @@
 
 /* ---- Names and texts ---- */
 
-#include "base/platform.h"
+#include "base/numbers.h"
 
 SPATIAL_API uint32_t spatial_version(void) { return SPATIAL_VERSION; }
 

@@ -5,7 +5,7 @@
 #include "base/allocator.h"
 #include "base/atomic.h"
 #include "base/input.h"
-#include "base/platform.h"
+#include "base/numbers.h"
 #include "index/grid.h"
 #include "query/nearest.h"
 #include "batch/list_arena.h"

@@ -7,7 +7,7 @@
 
 #include "base/allocator.h"
 #include "base/atomic.h"
-#include "base/platform.h"
+#include "base/numbers.h"
 
 #define SPATIALI_SMALLEST_CHUNK \
     4096 /* ids: more wastes memory at the end of each job, fewer at the end of each chunk */

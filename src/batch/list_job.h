@@ -3,7 +3,7 @@
 /* ---- A job of neighbour lists ---- */
 
 #include "base/atomic.h"
-#include "base/platform.h"
+#include "base/numbers.h"
 #include "kernels/dispatch.h"
 #include "kernels/types.h"
 #include "index/grid.h"

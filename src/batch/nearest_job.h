@@ -6,7 +6,7 @@
  * try again with a wider one, or alone when they are few. Bets affect only the time taken. */
 
 #include "base/allocator.h"
-#include "base/platform.h"
+#include "base/numbers.h"
 #include "kernels/dispatch.h"
 #include "kernels/types.h"
 #include "index/bvh_ordered.h"

@@ -3,7 +3,7 @@
 /* ---- Groups: ordering a job's askers, and gathering the candidates of sixteen at a time ---- */
 
 #include "base/input.h"
-#include "base/platform.h"
+#include "base/numbers.h"
 #include "kernels/dispatch.h"
 #include "kernels/types.h"
 #include "index/grid.h"

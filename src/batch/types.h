@@ -6,7 +6,7 @@
  * each packet walks the grid once, for all of its askers. */
 
 #include "base/allocator.h"
-#include "base/platform.h"
+#include "base/numbers.h"
 #include "kernels/types.h"
 #include "index/grid.h"
 #include "index/tile.h"

@@ -5,7 +5,7 @@
  * It has a few dozen leaves for 100,000 entities, so it is patched as tiles come and go, and simply made
  * again when the patches add up. Node 0 is the root. Bounds may overlap; no search relies on a partition. */
 
-#include "base/platform.h"
+#include "base/numbers.h"
 #include "kernels/types.h"
 #include "index/cell_grid.h"
 #include "index/partition.h"

@@ -2,7 +2,7 @@
 
 /* ---- Descents: tiles in order of nearness ---- */
 
-#include "base/platform.h"
+#include "base/numbers.h"
 #include "kernels/dispatch.h"
 #include "kernels/types.h"
 #include "index/bvh.h"

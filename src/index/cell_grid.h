@@ -6,7 +6,7 @@
  * crowd them, as a stray or a knot among thin entities does; then they are graded, so that each axis is cut
  * where the entities are. The outer cells reach to infinity, so any position has a cell. */
 
-#include "base/platform.h"
+#include "base/numbers.h"
 #include "kernels/dispatch.h"
 #include "kernels/types.h"
 #include "index/partition.h"

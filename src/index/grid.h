@@ -4,7 +4,7 @@
 
 #include "base/allocator.h"
 #include "base/input.h"
-#include "base/platform.h"
+#include "base/numbers.h"
 #include "kernels/dispatch.h"
 #include "kernels/types.h"
 #include "index/bvh.h"

@@ -6,7 +6,7 @@
  * number of entities. Both lie in one buffer, and every unused word of it is SPATIAL_NONE. */
 
 #include "base/allocator.h"
-#include "base/platform.h"
+#include "base/numbers.h"
 
 typedef struct spatiali_ids {
     spatiali_buffer buffer;

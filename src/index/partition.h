@@ -2,7 +2,7 @@
 
 /* ---- Partition: dividing points in space, for tiles, tree nodes and jobs alike ---- */
 
-#include "base/platform.h"
+#include "base/numbers.h"
 #include "kernels/dispatch.h"
 #include "kernels/types.h"
 

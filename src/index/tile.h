@@ -6,7 +6,7 @@
  * leaves a hole; an arrival takes the nearest hole, moving one entity for each cell in between. */
 
 #include "base/input.h"
-#include "base/platform.h"
+#include "base/numbers.h"
 #include "kernels/dispatch.h"
 #include "kernels/types.h"
 #include "index/cell_grid.h"

@@ -2,7 +2,7 @@
 
 /* ---- Records: the passes of a build or a plan. None reads past its last record, which may be another job's. ---- */
 
-#include "base/platform.h"
+#include "base/numbers.h"
 #include "kernels/entity_tests.h"
 #include "kernels/isa/ops.h"
 #include "kernels/types.h"

@@ -5,7 +5,7 @@
  * These repeat an entity's arithmetic on the box's nearest corner. Rounding never reorders two values,
  * so the result is a true lower bound and needs no slack. */
 
-#include "base/platform.h"
+#include "base/numbers.h"
 #include "kernels/entity_tests.h"
 #include "kernels/isa/ops.h"
 #include "kernels/types.h"

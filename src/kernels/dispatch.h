@@ -2,7 +2,7 @@
 
 /* ---- Backends: the kernels compiled once for each width, and the choice between them ---- */
 
-#include "base/platform.h"
+#include "base/numbers.h"
 #include "kernels/types.h"
 
 /* The NEON of 32-bit ARM flushes denormals and has no exact square root, so it cannot give our answers. */

@@ -4,7 +4,7 @@
  *
  * `tests` is passed apart from the probe so that a kernel can make it a constant in its common cases. */
 
-#include "base/platform.h"
+#include "base/numbers.h"
 #include "kernels/isa/ops.h"
 #include "kernels/types.h"
 

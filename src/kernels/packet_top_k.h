@@ -2,7 +2,7 @@
 
 /* ---- The k nearest of a packet: askers in the lanes, and each candidate sunk through a chain of minima ---- */
 
-#include "base/platform.h"
+#include "base/numbers.h"
 #include "kernels/entity_tests.h"
 #include "kernels/isa/ops.h"
 #include "kernels/types.h"

@@ -2,7 +2,7 @@
 
 /* ---- Scans: candidates in the lanes, and the hits appended without a branch ---- */
 
-#include "base/platform.h"
+#include "base/numbers.h"
 #include "kernels/box_tests.h"
 #include "kernels/entity_tests.h"
 #include "kernels/isa/ops.h"

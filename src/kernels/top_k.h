@@ -2,7 +2,7 @@
 
 /* ---- Ranking: the best few of a pool, in exact order ---- */
 
-#include "base/platform.h"
+#include "base/numbers.h"
 #include "kernels/isa/ops.h"
 #include "kernels/types.h"
 
@@ -50,6 +50,7 @@ SPATIALI_OP void spatiali_sort_front(spatiali_pool *pool, uint32_t count) {
         spatiali_storeu(ids + i, id);
         spatiali_storeu(ranks + i, rank);
     }
+    SPATIALI_NO_VECTORIZE
     for (uint32_t i = 0; i < count; i++) {
         pool->key[ranks[i]] = keys[i];
         pool->id[ranks[i]] = ids[i];
@@ -72,6 +73,7 @@ SPATIALI_OP bool spatiali_keep_least(spatiali_pool *pool) {
 /* Leaves the best k hits, in order. Each round sorts a few more than k, then drops from the rest all that
  * the k-th precedes. */
 SPATIALI_KERNEL void spatiali_keep_best(spatiali_pool *pool, uint32_t k) {
+    spatiali_store(pool->key + pool->count, spatiali_splat(FLT_MAX)); /* whole vectors are compared */
     if (k == 1 && pool->count <= SPATIALI_WIDTH && spatiali_keep_least(pool)) return;
     const uint32_t front =
         spatiali_minu(spatiali_divide_up(2 * k + 6, SPATIALI_WIDTH) * SPATIALI_WIDTH, 2 * SPATIALI_POOL_K);
@@ -105,5 +107,5 @@ SPATIALI_KERNEL void spatiali_take_roots(float *values, uint32_t count) {
     for (; count - i >= SPATIALI_WIDTH; i += SPATIALI_WIDTH) {
         spatiali_store(values + i, spatiali_sqrt(spatiali_load(values + i)));
     }
-    for (; i < count; i++) values[i] = sqrtf(values[i]);
+    for (; i < count; i++) values[i] = spatiali_sqrtf(values[i]);
 }

@@ -2,7 +2,7 @@
 
 /* ---- What the kernels see: lanes of entities, lanes of boxes, and the probe that they are tested against ---- */
 
-#include "base/platform.h"
+#include "base/numbers.h"
 
 #define SPATIALI_BLOCK 16        /* lanes in the widest vector */
 #define SPATIALI_TILE_SLOTS 2048 /* more means fewer tiles for each query, but a slower split and a coarser fit */
@@ -131,10 +131,10 @@ SPATIALI_INLINE spatiali_cone spatiali_cone_of(const spatiali_query *probe) {
     const float length2 = h[0] * h[0] + h[1] * h[1] + h[2] * h[2];
     spatiali_cone cone = {{1, 0, 0}, -1, 0}; /* all around */
     if (length2 <= 0) return cone;
-    const float length = sqrtf(length2), cosine2 = spatiali_minf(fabsf(probe->edge) / length2, 1);
+    const float length = spatiali_sqrtf(length2), cosine2 = spatiali_minf(fabsf(probe->edge) / length2, 1);
     for (uint32_t axis = 0; axis < 3; axis++) cone.axis[axis] = h[axis] / length;
-    cone.cosine = probe->edge < 0 ? -sqrtf(cosine2) : sqrtf(cosine2);
-    cone.sine = sqrtf(1 - cosine2);
+    cone.cosine = probe->edge < 0 ? -spatiali_sqrtf(cosine2) : spatiali_sqrtf(cosine2);
+    cone.sine = spatiali_sqrtf(1 - cosine2);
     return cone;
 }
 

@@ -3,7 +3,7 @@
 /* ---- Cells: the blocks of a tile that a probe can reach ---- */
 
 #include "base/allocator.h"
-#include "base/platform.h"
+#include "base/numbers.h"
 #include "kernels/types.h"
 #include "index/cell_grid.h"
 #include "index/tile.h"
@@ -85,7 +85,8 @@ static uint32_t *spatiali_add_view(uint32_t *end, const spatiali_tile *tile, con
     const spatiali_cone cone = spatiali_cone_of(probe);
     float sides[2][4] = {{0, 0, 0, 0}, {0, 0, 0, 0}};
     for (uint32_t axis = 0; axis < 3; axis++) {
-        const float across = sqrtf(fabsf(1 - cone.axis[axis] * cone.axis[axis])) * cone.sine + SPATIALI_CONE_SLACK;
+        const float across =
+            spatiali_sqrtf(fabsf(1 - cone.axis[axis] * cone.axis[axis])) * cone.sine + SPATIALI_CONE_SLACK;
         for (uint32_t side = 0; side < 2; side++) {
             const float sign = side ? 1.0f : -1.0f, along = sign * cone.axis[axis];
             const float share =
@@ -146,7 +147,7 @@ static uint32_t *spatiali_add_cap(uint32_t *end, const spatiali_tile *tile, cons
     }
     SPATIALI_UNROLL
     for (uint32_t axis = 0; axis < 3; axis++) {
-        const float rest = sqrtf(fabsf(reach * reach - gap2[(axis + 1) % 3] - gap2[(axis + 2) % 3]));
+        const float rest = spatiali_sqrtf(fabsf(reach * reach - gap2[(axis + 1) % 3] - gap2[(axis + 2) % 3]));
         lower[axis] = probe->lower[axis] - rest;
         upper[axis] = probe->lower[axis] + rest;
     }

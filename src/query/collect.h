@@ -2,7 +2,7 @@
 
 /* ---- Collecting hits in a pool, through the caller's score if there is one ---- */
 
-#include "base/platform.h"
+#include "base/numbers.h"
 #include "kernels/dispatch.h"
 #include "kernels/types.h"
 #include "index/grid.h"

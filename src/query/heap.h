@@ -2,7 +2,7 @@
 
 /* ---- Ordering within the caller's own buffers, since a query may not allocate ---- */
 
-#include "base/platform.h"
+#include "base/numbers.h"
 #include "kernels/dispatch.h"
 #include "kernels/types.h"
 

@@ -5,7 +5,7 @@
  * A search first bets on the radius that the local spacing suggests: if k hits lie within it, they are the
  * best. Otherwise it visits tiles nearest first, and the worst of the best k so far is the probe's limit. */
 
-#include "base/platform.h"
+#include "base/numbers.h"
 #include "kernels/dispatch.h"
 #include "kernels/types.h"
 #include "index/bvh_ordered.h"
@@ -58,12 +58,12 @@ SPATIALI_INLINE float spatiali_radius_holding(float hits, uint32_t dimensions) {
 }
 
 /* By chance a radius holds fewer than expected; one that expects this many rarely holds fewer than k. */
-SPATIALI_INLINE float spatiali_hits_for(uint32_t k) { return (float)k + 2.5f * sqrtf((float)k) + 1; }
+SPATIALI_INLINE float spatiali_hits_for(uint32_t k) { return (float)k + 2.5f * spatiali_sqrtf((float)k) + 1; }
 
 /* About how much of its surroundings a probe sees: a cap of a ball, or a sector of a disc. */
 static float spatiali_share_seen(const spatiali_query *probe, uint32_t dimensions) {
     const float cap = spatiali_maxf(1 - spatiali_cone_of(probe).cosine, 2e-3f) / 2;
-    return dimensions == 3 ? cap : sqrtf(cap) * (0.64f + 0.3f * cap * cap);
+    return dimensions == 3 ? cap : spatiali_sqrtf(cap) * (0.64f + 0.3f * cap * cap);
 }
 
 /* A radius that should hold k hits. */

@@ -3,7 +3,7 @@
 /* ---- Probes: a caller's query, checked and turned into what the kernels compare ---- */
 
 #include "base/input.h"
-#include "base/platform.h"
+#include "base/numbers.h"
 #include "kernels/dispatch.h"
 #include "kernels/types.h"
 #include "index/bvh.h"
@@ -119,7 +119,7 @@ SPATIALI_INLINE spatial_status spatiali_make_single_probe(const spatial_grid *gr
 /* No hit is farther than this from the probe along any axis. */
 SPATIALI_INLINE float spatiali_reach(const spatiali_query *probe, float largest_body_radius) {
     if (!(probe->tests & SPATIALI_SURFACE)) {
-        return spatiali_product(sqrtf(probe->limit), 1 + SPATIALI_RELATIVE_SLACK) + SPATIALI_ABSOLUTE_SLACK;
+        return spatiali_product(spatiali_sqrtf(probe->limit), 1 + SPATIALI_RELATIVE_SLACK) + SPATIALI_ABSOLUTE_SLACK;
     }
     const float bodies = probe->body_radius + largest_body_radius;
     const float slack =
@@ -148,7 +148,7 @@ SPATIALI_INLINE spatial_match spatiali_match_at(const spatiali_query *probe, uin
     if (tests & SPATIALI_SEGMENT) {
         match.surface_distance = SPATIALI_SCALAR(sweep)(&asker, d, body_radius, &match.distance);
     } else {
-        match.distance = sqrtf(SPATIALI_SCALAR(dot)(d, d));
+        match.distance = spatiali_sqrtf(SPATIALI_SCALAR(dot)(d, d));
         match.surface_distance = (match.distance - probe->body_radius) - body_radius;
     }
     return match;
@@ -165,7 +165,7 @@ SPATIALI_INLINE spatial_match spatiali_match_from_key(const spatial_grid *grid, 
     if (grid->totals.has_bodies || (probe->tests & (SPATIALI_SURFACE | SPATIALI_SEGMENT))) {
         return spatiali_match_of(grid, probe, id);
     }
-    const float distance = sqrtf(key);
+    const float distance = spatiali_sqrtf(key);
     const spatial_match match = {id, distance, distance - probe->body_radius};
     return match;
 }

@@ -3,7 +3,7 @@
 /* ---- Everything that passes a probe ---- */
 
 #include "base/input.h"
-#include "base/platform.h"
+#include "base/numbers.h"
 #include "kernels/dispatch.h"
 #include "kernels/types.h"
 #include "index/grid.h"

@@ -2,7 +2,7 @@
 
 /* ---- Tracks: the blocks of a tile that lie along a segment. They set no order, so fusing does no harm here. ---- */
 
-#include "base/platform.h"
+#include "base/numbers.h"
 #include "kernels/types.h"
 #include "index/tile.h"
 #include "query/cell_ranges.h"

@@ -3,7 +3,7 @@
 /* ---- Boxes and segments: other probes for the same two searches ---- */
 
 #include "base/input.h"
-#include "base/platform.h"
+#include "base/numbers.h"
 #include "kernels/types.h"
 #include "index/grid.h"
 #include "query/collect.h"

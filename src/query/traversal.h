@@ -2,7 +2,7 @@
 
 /* ---- The walk: every block that a probe can reach, in an order that no backend affects ---- */
 
-#include "base/platform.h"
+#include "base/numbers.h"
 #include "kernels/dispatch.h"
 #include "kernels/types.h"
 #include "index/bvh.h"

@@ -3,7 +3,7 @@
 /* ---- Rollback: an exact copy, and a checksum of the contents ---- */
 
 #include "base/allocator.h"
-#include "base/platform.h"
+#include "base/numbers.h"
 #include "kernels/types.h"
 #include "index/bvh.h"
 #include "index/grid.h"

@@ -2,7 +2,7 @@
 
 /* ---- Persistence keys: names for places, which have nothing to do with the grid ---- */
 
-#include "base/platform.h"
+#include "base/numbers.h"
 
 /* The counterpart of spatiali_input_bits. */
 static uint64_t spatiali_double_bits(double value) {

@@ -9,7 +9,7 @@
  * The CRC is CRC-32, as in zlib and PNG. Every later version starts with the same two words. */
 
 #include "base/allocator.h"
-#include "base/platform.h"
+#include "base/numbers.h"
 #include "index/grid.h"
 #include "update/build.h"
 

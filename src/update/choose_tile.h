@@ -2,7 +2,7 @@
 
 /* ---- The choice of a tile for a position ---- */
 
-#include "base/platform.h"
+#include "base/numbers.h"
 #include "kernels/types.h"
 #include "index/bvh.h"
 #include "index/bvh_ordered.h"

@@ -6,7 +6,7 @@
  * change touches the entities of more than a few tiles, unless the id map must grow. */
 
 #include "base/input.h"
-#include "base/platform.h"
+#include "base/numbers.h"
 #include "kernels/types.h"
 #include "index/bvh.h"
 #include "index/cell_grid.h"

@@ -3,7 +3,7 @@
 /* ---- Updating many entities: one by one when they are few, else by building again ---- */
 
 #include "base/input.h"
-#include "base/platform.h"
+#include "base/numbers.h"
 #include "kernels/types.h"
 #include "index/grid.h"
 #include "index/id_map.h"

@@ -5,20 +5,22 @@
  * SIMDe chooses between native and emulated code when it is included, so it cannot serve a function that
  * has its own target. The two wide backends therefore use the same vocabulary without the prefix. */
 
-#include "base/platform.h"
+#include "base/numbers.h"
 #include "kernels/types.h"
 
 #include <immintrin.h>
-#if defined(_MSC_VER) && defined(__clang__) /* whose immintrin.h leaves out what no flag asks for */
+/* For Windows and PlayStation, Clang's immintrin.h leaves out what no flag asks for. */
+#if defined(__clang__) && (defined(_MSC_VER) || defined(__SCE__))
 #include <smmintrin.h>
 #include <avxintrin.h>
 #include <avx2intrin.h>
-#include <avx512fintrin.h>
+#include <bmiintrin.h>
+#include <bmi2intrin.h>
 #endif
 
 #define SPATIALI_NAME(name) spatiali_##name##_avx2
-#define SPATIALI_OP SPATIALI_INLINE SPATIALI_TARGET("avx2,bmi,bmi2,popcnt")
-#define SPATIALI_KERNEL static SPATIALI_TARGET("avx2,bmi,bmi2,popcnt")
+#define SPATIALI_OP SPATIALI_INLINE SPATIALI_TARGET_AVX2
+#define SPATIALI_KERNEL static SPATIALI_TARGET_AVX2
 
 typedef __m256 spatiali_vf;
 typedef __m256i spatiali_vu;
@@ -31,12 +33,23 @@ SPATIALI_OP spatiali_vu spatiali_as_bits(spatiali_vf a) { return _mm256_castps_s
 SPATIALI_OP spatiali_vf spatiali_load(const float *from) { return _mm256_loadu_ps(from); }
 SPATIALI_OP void spatiali_store(float *to, spatiali_vf a) { _mm256_storeu_ps(to, a); }
 SPATIALI_OP spatiali_vf spatiali_splat(float a) { return _mm256_set1_ps(a); }
-SPATIALI_OP spatiali_vf spatiali_add(spatiali_vf a, spatiali_vf b) { return _mm256_add_ps(a, b); }
-SPATIALI_OP spatiali_vf spatiali_sub(spatiali_vf a, spatiali_vf b) { return _mm256_sub_ps(a, b); }
+SPATIALI_OP spatiali_vf spatiali_add(spatiali_vf a, spatiali_vf b) {
+    spatiali_vf sum = _mm256_add_ps(a, b);
+    SPATIALI_EXACT(sum);
+    return sum;
+}
+SPATIALI_OP spatiali_vf spatiali_sub(spatiali_vf a, spatiali_vf b) {
+    spatiali_vf difference = _mm256_sub_ps(a, b);
+    SPATIALI_EXACT(difference);
+    return difference;
+}
 SPATIALI_OP spatiali_vf spatiali_fusable_mul(spatiali_vf a, spatiali_vf b) { return _mm256_mul_ps(a, b); }
 SPATIALI_OP spatiali_vf spatiali_min(spatiali_vf a, spatiali_vf b) { return _mm256_min_ps(a, b); }
 SPATIALI_OP spatiali_vf spatiali_max(spatiali_vf a, spatiali_vf b) { return _mm256_max_ps(a, b); }
-SPATIALI_OP spatiali_vf spatiali_sqrt(spatiali_vf a) { return _mm256_sqrt_ps(a); }
+SPATIALI_OP spatiali_vf spatiali_sqrt(spatiali_vf a) {
+    SPATIALI_ROOTS(a, _mm256_sqrt_ps(a));
+    return a;
+}
 SPATIALI_OP spatiali_vf spatiali_abs(spatiali_vf a) { return _mm256_andnot_ps(spatiali_splat(-0.0f), a); }
 SPATIALI_OP spatiali_mask spatiali_at_most(spatiali_vf a, spatiali_vf b) {
     return spatiali_as_bits(_mm256_cmp_ps(a, b, _CMP_LE_OQ));

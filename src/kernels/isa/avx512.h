@@ -2,11 +2,11 @@
 
 /* ---- Sixteen lanes: AVX-512F ---- */
 
-#include "base/platform.h"
+#include "base/numbers.h"
 #include "kernels/types.h"
 
 #include <immintrin.h>
-#if defined(_MSC_VER) && defined(__clang__) /* whose immintrin.h leaves out what no flag asks for */
+#if defined(__clang__) && (defined(_MSC_VER) || defined(__SCE__))
 #include <smmintrin.h>
 #include <avxintrin.h>
 #include <avx2intrin.h>
@@ -14,8 +14,8 @@
 #endif
 
 #define SPATIALI_NAME(name) spatiali_##name##_avx512
-#define SPATIALI_OP SPATIALI_INLINE SPATIALI_TARGET("avx512f,bmi,bmi2,popcnt")
-#define SPATIALI_KERNEL static SPATIALI_TARGET("avx512f,bmi,bmi2,popcnt")
+#define SPATIALI_OP SPATIALI_INLINE SPATIALI_TARGET_AVX512
+#define SPATIALI_KERNEL static SPATIALI_TARGET_AVX512
 
 typedef __m512 spatiali_vf;
 typedef __m512i spatiali_vu;
@@ -28,12 +28,23 @@ typedef struct {
 SPATIALI_OP spatiali_vf spatiali_load(const float *from) { return _mm512_loadu_ps(from); }
 SPATIALI_OP void spatiali_store(float *to, spatiali_vf a) { _mm512_storeu_ps(to, a); }
 SPATIALI_OP spatiali_vf spatiali_splat(float a) { return _mm512_set1_ps(a); }
-SPATIALI_OP spatiali_vf spatiali_add(spatiali_vf a, spatiali_vf b) { return _mm512_add_ps(a, b); }
-SPATIALI_OP spatiali_vf spatiali_sub(spatiali_vf a, spatiali_vf b) { return _mm512_sub_ps(a, b); }
+SPATIALI_OP spatiali_vf spatiali_add(spatiali_vf a, spatiali_vf b) {
+    spatiali_vf sum = _mm512_add_ps(a, b);
+    SPATIALI_EXACT(sum);
+    return sum;
+}
+SPATIALI_OP spatiali_vf spatiali_sub(spatiali_vf a, spatiali_vf b) {
+    spatiali_vf difference = _mm512_sub_ps(a, b);
+    SPATIALI_EXACT(difference);
+    return difference;
+}
 SPATIALI_OP spatiali_vf spatiali_fusable_mul(spatiali_vf a, spatiali_vf b) { return _mm512_mul_ps(a, b); }
 SPATIALI_OP spatiali_vf spatiali_min(spatiali_vf a, spatiali_vf b) { return _mm512_maskz_min_ps(0xFFFF, a, b); }
 SPATIALI_OP spatiali_vf spatiali_max(spatiali_vf a, spatiali_vf b) { return _mm512_maskz_max_ps(0xFFFF, a, b); }
-SPATIALI_OP spatiali_vf spatiali_sqrt(spatiali_vf a) { return _mm512_maskz_sqrt_ps(0xFFFF, a); }
+SPATIALI_OP spatiali_vf spatiali_sqrt(spatiali_vf a) {
+    SPATIALI_ROOTS(a, _mm512_maskz_sqrt_ps(0xFFFF, a));
+    return a;
+}
 SPATIALI_OP spatiali_vf spatiali_abs(spatiali_vf a) { return _mm512_abs_ps(a); }
 SPATIALI_OP spatiali_mask spatiali_at_most(spatiali_vf a, spatiali_vf b) {
     return _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ);

@@ -2,7 +2,7 @@
 
 /* ---- One lane: plain C, and the meaning of each operation ---- */
 
-#include "base/platform.h"
+#include "base/numbers.h"
 #include "kernels/types.h"
 
 #define SPATIALI_NAME(name) spatiali_##name##_scalar
@@ -19,12 +19,20 @@ typedef struct {
 SPATIALI_OP spatiali_vf spatiali_load(const float *from) { return *from; }
 SPATIALI_OP void spatiali_store(float *to, spatiali_vf a) { *to = a; }
 SPATIALI_OP spatiali_vf spatiali_splat(float a) { return a; }
-SPATIALI_OP spatiali_vf spatiali_add(spatiali_vf a, spatiali_vf b) { return a + b; }
-SPATIALI_OP spatiali_vf spatiali_sub(spatiali_vf a, spatiali_vf b) { return a - b; }
+SPATIALI_OP spatiali_vf spatiali_add(spatiali_vf a, spatiali_vf b) {
+    spatiali_vf sum = a + b;
+    SPATIALI_EXACT(sum);
+    return sum;
+}
+SPATIALI_OP spatiali_vf spatiali_sub(spatiali_vf a, spatiali_vf b) {
+    spatiali_vf difference = a - b;
+    SPATIALI_EXACT(difference);
+    return difference;
+}
 SPATIALI_OP spatiali_vf spatiali_fusable_mul(spatiali_vf a, spatiali_vf b) { return a * b; }
 SPATIALI_OP spatiali_vf spatiali_min(spatiali_vf a, spatiali_vf b) { return spatiali_minf(a, b); }
 SPATIALI_OP spatiali_vf spatiali_max(spatiali_vf a, spatiali_vf b) { return spatiali_maxf(a, b); }
-SPATIALI_OP spatiali_vf spatiali_sqrt(spatiali_vf a) { return sqrtf(a); }
+SPATIALI_OP spatiali_vf spatiali_sqrt(spatiali_vf a) { return spatiali_sqrtf(a); }
 SPATIALI_OP spatiali_vf spatiali_abs(spatiali_vf a) { return fabsf(a); }
 SPATIALI_OP float spatiali_least_lane(spatiali_vf a) { return a; }
 SPATIALI_OP spatiali_mask spatiali_at_most(spatiali_vf a, spatiali_vf b) { return a <= b; }

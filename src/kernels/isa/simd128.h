@@ -2,7 +2,7 @@
 
 /* ---- Four lanes: SSE2, NEON and WebAssembly SIMD, through SIMDe ---- */
 
-#include "base/platform.h"
+#include "base/numbers.h"
 #include "kernels/types.h"
 
 #define SPATIALI_NAME(name) spatiali_##name##_simd128
@@ -13,6 +13,11 @@
 #define SPATIALI_SIMDE
 #elif __has_include(<simde/x86/sse2.h>)
 #define SPATIALI_SIMDE
+#endif
+
+/* SIMDe 0.8 takes for granted that Clang has _Float16, which for WebAssembly it has not. */
+#if defined(__wasm__) && !defined(__EMSCRIPTEN__) && !defined(SIMDE_FLOAT16_API)
+#define SIMDE_FLOAT16_API SIMDE_FLOAT16_API_PORTABLE
 #endif
 
 #if defined(SPATIALI_SIMDE) && defined(SPATIALI_X86)
@@ -45,12 +50,23 @@ SPATIALI_OP spatiali_vf spatiali_as_float(spatiali_vu a) { return SPATIALI_MM(ca
 SPATIALI_OP spatiali_vf spatiali_load(const float *from) { return SPATIALI_MM(loadu_ps)(from); }
 SPATIALI_OP void spatiali_store(float *to, spatiali_vf a) { SPATIALI_MM(storeu_ps)(to, a); }
 SPATIALI_OP spatiali_vf spatiali_splat(float a) { return SPATIALI_MM(set1_ps)(a); }
-SPATIALI_OP spatiali_vf spatiali_add(spatiali_vf a, spatiali_vf b) { return SPATIALI_MM(add_ps)(a, b); }
-SPATIALI_OP spatiali_vf spatiali_sub(spatiali_vf a, spatiali_vf b) { return SPATIALI_MM(sub_ps)(a, b); }
+SPATIALI_OP spatiali_vf spatiali_add(spatiali_vf a, spatiali_vf b) {
+    spatiali_vf sum = SPATIALI_MM(add_ps)(a, b);
+    SPATIALI_EXACT(sum);
+    return sum;
+}
+SPATIALI_OP spatiali_vf spatiali_sub(spatiali_vf a, spatiali_vf b) {
+    spatiali_vf difference = SPATIALI_MM(sub_ps)(a, b);
+    SPATIALI_EXACT(difference);
+    return difference;
+}
 SPATIALI_OP spatiali_vf spatiali_fusable_mul(spatiali_vf a, spatiali_vf b) { return SPATIALI_MM(mul_ps)(a, b); }
 SPATIALI_OP spatiali_vf spatiali_min(spatiali_vf a, spatiali_vf b) { return SPATIALI_MM(min_ps)(a, b); }
 SPATIALI_OP spatiali_vf spatiali_max(spatiali_vf a, spatiali_vf b) { return SPATIALI_MM(max_ps)(a, b); }
-SPATIALI_OP spatiali_vf spatiali_sqrt(spatiali_vf a) { return SPATIALI_MM(sqrt_ps)(a); }
+SPATIALI_OP spatiali_vf spatiali_sqrt(spatiali_vf a) {
+    SPATIALI_ROOTS(a, SPATIALI_MM(sqrt_ps)(a));
+    return a;
+}
 SPATIALI_OP spatiali_vf spatiali_abs(spatiali_vf a) { return SPATIALI_MM(andnot_ps)(spatiali_splat(-0.0f), a); }
 SPATIALI_OP spatiali_mask spatiali_at_most(spatiali_vf a, spatiali_vf b) {
     return spatiali_as_bits(SPATIALI_MM(cmple_ps)(a, b));
