@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # For ./dev: `need PACKAGE...` installs those of the Debian packages whose contents this machine lacks.
+# `conda_tool PACKAGE...` gets what Debian lacks from conda-forge.
 
 has_command() { command -v "$1" >/dev/null; }
 
@@ -54,4 +55,24 @@ need() {
     done
     ((${#missing[@]} == 0)) || apt_install "${missing[@]}" ||
         echo "Could not install with apt: ${missing[*]}. CMake fetches SIMDe, Catch2 and Google Benchmark itself." >&2
+}
+
+# conda_tool PACKAGE[=VERSION]...: installs these from conda-forge, once, in a prefix of their own in the user's
+# cache, and activates it: its programs lead PATH, and CONDA_PREFIX names it. Fails without micromamba.
+conda_tool() {
+    local name="$*" activation
+    local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/spatial/${name//[^[:alnum:].]/-}
+    has_command micromamba || { echo "Install micromamba, which fetches $* from conda-forge." >&2 && return 1; }
+    mkdir -p "${prefix%/*}"
+    (
+        ! has_command flock || flock 9
+        [[ -e $prefix/installed ]] && exit
+        echo "Installing from conda-forge: $*" >&2
+        rm -rf "$prefix"
+        micromamba create -y -q -p "$prefix" --override-channels -c conda-forge "$@" >&2 && touch "$prefix/installed"
+    ) 9>"$prefix.lock" || return
+    activation=$(micromamba shell activate -s bash --stack -p "$prefix") || return
+    local - # packages' activation scripts read unset variables
+    set +u
+    eval "$activation"
 }
