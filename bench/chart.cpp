@@ -1,5 +1,4 @@
-// The charted sections as horizontal bars.
-#include "table.h"
+#include "chart.h"
 
 #include <algorithm>
 #include <sstream>

@@ -1,5 +1,4 @@
 #include "index.h"
-#include "grid.h"
 
 void Answers::add_list(const uint32_t *ids, size_t count) {
     double sum = 0;
@@ -25,19 +24,4 @@ bool Answers::agree_with(const Answers &other) const {
         if (std::fabs(sums[i] - other.sums[i]) <= 1e-6 * sums[i]) same++;
     }
     return sums.size() - same <= (sums.size() * per_thousand + 500) / 1000;
-}
-
-bool can_run(const Setup &setup) {
-    if (setup.engine == Setup::nanoflann) return !nanoflann_version().empty();
-    spatial_desc desc{};
-    desc.backend = setup.backend;
-    spatial_grid *grid = nullptr;
-    const spatial_status status = spatial_create(&desc, &grid);
-    spatial_destroy(grid);
-    return status != SPATIAL_ERROR_UNSUPPORTED;
-}
-
-std::unique_ptr<Index> make_index(const Setup &setup, const Scene &scene) {
-    if (setup.engine == Setup::library) return std::make_unique<Grid>(setup, scene);
-    return make_rival(setup.engine, scene);
 }

@@ -60,9 +60,3 @@ class Index {
     virtual void ask_all(const Question &question, const Points &headings, Answers *answers) = 0;
     virtual void ask_each(const Question &question, const Points &places, Answers *answers) = 0;
 };
-
-bool can_run(const Setup &setup);
-std::unique_ptr<Index> make_index(const Setup &setup, const Scene &scene);
-
-std::string nanoflann_version(); // empty in a build without it
-std::unique_ptr<Index> make_rival(Setup::Engine engine, const Scene &scene);

@@ -1,5 +1,5 @@
 // Runs the table through Google Benchmark, checks the answers and prints the results.
-#include "table.h"
+#include "report.h"
 
 #include <algorithm>
 #include <benchmark/benchmark.h>

@@ -1,6 +1,7 @@
-// The results as Markdown, aligned so that it reads well in a terminal too.
+#include "report.h"
+#include "chart.h"
 #include "grid.h"
-#include "table.h"
+#include "rivals.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -99,13 +100,6 @@ void write_file(const std::filesystem::path &path, const std::string &text) {
 }
 
 } // namespace
-
-std::string format_number(double value) {
-    std::ostringstream text;
-    const int decimals = value == 0 || value >= 100 ? 0 : value >= 3 ? 1 : value >= 0.2 ? 2 : 3;
-    text << std::fixed << std::setprecision(decimals) << value;
-    return text.str();
-}
 
 std::string markdown_of(const Table &table) {
     std::string text = machine(), missed, differing;

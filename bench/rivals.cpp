@@ -1,5 +1,5 @@
 // nanoflann and a plain loop, each as an Index. This file alone is compiled for the machine that it runs on.
-#include "index.h"
+#include "rivals.h"
 
 #include <algorithm>
 #include <cfloat>

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <iomanip>
+#include <sstream>
 
 namespace {
 
@@ -313,6 +315,13 @@ Section other_figures() {
 }
 
 } // namespace
+
+std::string format_number(double value) {
+    std::ostringstream text;
+    const int decimals = value == 0 || value >= 100 ? 0 : value >= 3 ? 1 : value >= 0.2 ? 2 : 3;
+    text << std::fixed << std::setprecision(decimals) << value;
+    return text.str();
+}
 
 Table all_benchmarks() {
     return {even_scenes(), uneven_scenes(), variations(), backends(),       tiny_sets(),

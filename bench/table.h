@@ -52,8 +52,3 @@ Table all_benchmarks();
 Section file_benchmarks(const std::string &path, float radius);
 
 std::string format_number(double value);
-// The machine, then a table for each section that ran, then the bounds that were missed.
-std::string markdown_of(const Table &table);
-std::string svg_of(const Table &table);
-// Replaces the figures in a Markdown page, and writes the chart beside it.
-void publish(const Table &table, const std::string &page_path);

@@ -1,8 +1,15 @@
 #include "workloads.h"
+#include "grid.h"
+#include "rivals.h"
 
 #include <algorithm>
 
 namespace {
+
+std::unique_ptr<Index> make_index(const Setup &setup, const Scene &scene) {
+    if (setup.engine == Setup::library) return std::make_unique<Grid>(setup, scene);
+    return make_rival(setup.engine, scene);
+}
 
 struct World {
     Scene scene;
@@ -64,6 +71,16 @@ std::function<Answers()> answers_at(const std::shared_ptr<World> &world, const Q
 }
 
 } // namespace
+
+bool can_run(const Setup &setup) {
+    if (setup.engine == Setup::nanoflann) return !nanoflann_version().empty();
+    spatial_desc desc{};
+    desc.backend = setup.backend;
+    spatial_grid *grid = nullptr;
+    const spatial_status status = spatial_create(&desc, &grid);
+    spatial_destroy(grid);
+    return status != SPATIAL_ERROR_UNSUPPORTED;
+}
 
 Points headings_for(const Scene &scene, const Question &question) {
     Points headings(question.fov_degrees < 360 ? scene.count() : 0);

@@ -22,6 +22,9 @@ template <class Work> double nanoseconds(Work &&work) {
 // Enough askers that no branch predictor learns their answers.
 constexpr size_t many_askers = 50000;
 
+// False for a rival that the build lacks, or a backend that the CPU lacks.
+bool can_run(const Setup &setup);
+
 // Random unit headings if the question has a view, or else none.
 Points headings_for(const Scene &scene, const Question &question);
 
