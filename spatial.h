@@ -877,13 +877,15 @@ SPATIALI_INLINE bool spatiali_is_zeroed(const uint32_t *words, size_t bytes) {
 
 #ifdef SPATIALI_MSVC
 
+typedef uint64_t spatiali_atomic_u64;
+
 SPATIALI_INLINE int32_t spatiali_atomic_load(const int32_t *word) { return *(const volatile int32_t *)word; }
 SPATIALI_INLINE void spatiali_atomic_store(int32_t *word, int32_t value) {
     _InterlockedExchange((volatile long *)word, value);
 }
 
 /* By compare-and-swap, since 32-bit x86 has no 64-bit atomic addition. */
-SPATIALI_INLINE uint64_t spatiali_atomic_add(uint64_t *total, uint64_t more) {
+SPATIALI_INLINE uint64_t spatiali_atomic_add(spatiali_atomic_u64 *total, uint64_t more) {
     for (__int64 seen = 0, was;; seen = was) {
         was = _InterlockedCompareExchange64((volatile __int64 *)total, seen + (__int64)more, seen);
         if (was == seen) return (uint64_t)was + more;
@@ -897,12 +899,15 @@ SPATIALI_INLINE bool spatiali_atomic_replace_pointer(void **pointer, void *expec
 
 #else
 
+/* On 32-bit x86 a plain uint64_t member is aligned to only 4 bytes, too few for an atomic instruction. */
+typedef uint64_t spatiali_atomic_u64 __attribute__((aligned(8)));
+
 SPATIALI_INLINE int32_t spatiali_atomic_load(const int32_t *word) { return __atomic_load_n(word, __ATOMIC_RELAXED); }
 /* NOLINTBEGIN(readability-non-const-parameter): the check does not see these built-ins write */
 SPATIALI_INLINE void spatiali_atomic_store(int32_t *word, int32_t value) {
     __atomic_store_n(word, value, __ATOMIC_RELAXED);
 }
-SPATIALI_INLINE uint64_t spatiali_atomic_add(uint64_t *total, uint64_t more) {
+SPATIALI_INLINE uint64_t spatiali_atomic_add(spatiali_atomic_u64 *total, uint64_t more) {
     return __atomic_add_fetch(total, more, __ATOMIC_RELAXED);
 }
 /* NOLINTEND(readability-non-const-parameter) */
@@ -4273,7 +4278,7 @@ struct spatial_batch {
     spatiali_buffer records, jobs;
     spatiali_buffer lists; /* for each row null, or a pointer to its count, which its ids follow */
     spatiali_chunks chunks;
-    uint64_t listed_ids; /* atomic, and far from what jobs only read */
+    spatiali_atomic_u64 listed_ids; /* atomic, and far from what jobs only read */
 };
 
 /* Askers that lie close together, and the candidates that they share. */

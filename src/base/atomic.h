@@ -10,13 +10,15 @@
 
 #ifdef SPATIALI_MSVC
 
+typedef uint64_t spatiali_atomic_u64;
+
 SPATIALI_INLINE int32_t spatiali_atomic_load(const int32_t *word) { return *(const volatile int32_t *)word; }
 SPATIALI_INLINE void spatiali_atomic_store(int32_t *word, int32_t value) {
     _InterlockedExchange((volatile long *)word, value);
 }
 
 /* By compare-and-swap, since 32-bit x86 has no 64-bit atomic addition. */
-SPATIALI_INLINE uint64_t spatiali_atomic_add(uint64_t *total, uint64_t more) {
+SPATIALI_INLINE uint64_t spatiali_atomic_add(spatiali_atomic_u64 *total, uint64_t more) {
     for (__int64 seen = 0, was;; seen = was) {
         was = _InterlockedCompareExchange64((volatile __int64 *)total, seen + (__int64)more, seen);
         if (was == seen) return (uint64_t)was + more;
@@ -30,12 +32,15 @@ SPATIALI_INLINE bool spatiali_atomic_replace_pointer(void **pointer, void *expec
 
 #else
 
+/* On 32-bit x86 a plain uint64_t member is aligned to only 4 bytes, too few for an atomic instruction. */
+typedef uint64_t spatiali_atomic_u64 __attribute__((aligned(8)));
+
 SPATIALI_INLINE int32_t spatiali_atomic_load(const int32_t *word) { return __atomic_load_n(word, __ATOMIC_RELAXED); }
 /* NOLINTBEGIN(readability-non-const-parameter): the check does not see these built-ins write */
 SPATIALI_INLINE void spatiali_atomic_store(int32_t *word, int32_t value) {
     __atomic_store_n(word, value, __ATOMIC_RELAXED);
 }
-SPATIALI_INLINE uint64_t spatiali_atomic_add(uint64_t *total, uint64_t more) {
+SPATIALI_INLINE uint64_t spatiali_atomic_add(spatiali_atomic_u64 *total, uint64_t more) {
     return __atomic_add_fetch(total, more, __ATOMIC_RELAXED);
 }
 /* NOLINTEND(readability-non-const-parameter) */

@@ -45,7 +45,7 @@ struct spatial_batch {
     spatiali_buffer records, jobs;
     spatiali_buffer lists; /* for each row null, or a pointer to its count, which its ids follow */
     spatiali_chunks chunks;
-    uint64_t listed_ids; /* atomic, and far from what jobs only read */
+    spatiali_atomic_u64 listed_ids; /* atomic, and far from what jobs only read */
 };
 
 /* Askers that lie close together, and the candidates that they share. */
