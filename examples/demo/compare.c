@@ -5,7 +5,10 @@
 #include <math.h>
 #include <string.h>
 
-enum { MAX_ROUNDS = 5, ENOUGH_MILLISECONDS = 500, IDS_SHOWN = 8 };
+enum { MAX_ROUNDS = 5, ENOUGH_MILLISECONDS = 500, IDS_SHOWN = 8, MAX_LIST_IDS = 1 << 28 };
+
+/* In milliseconds. Below it, a ratio shows the clock and the caches more than the backend. */
+static const double shortest_compared = 0.05;
 
 typedef struct answer {
     spatial_grid *grid;
@@ -19,7 +22,7 @@ static bool answer_create(const search *work, spatial_backend backend, answer *r
     const spatial_status status = spatial_create(&desc, &result->grid);
     if (status == SPATIAL_ERROR_UNSUPPORTED) return false;
     check(status);
-    check(spatial_batch_create(NULL, &result->batch));
+    check(spatial_batch_create(&(spatial_batch_desc){.max_list_ids = MAX_LIST_IDS}, &result->batch));
     result->matches = allocate_zeroed((size_t)work->count * work->k, sizeof(spatial_match));
     return true;
 }
@@ -105,9 +108,15 @@ static void describe_nearest(const search *work, const answer *result) {
     puts("");
 }
 
+static void print_time(spatial_backend backend, double time) {
+    printf("    %-8s ", spatial_backend_name(backend));
+    printf(time < shortest_compared ? "   < %.2f ms" : "%9.2f ms", fmax(time, shortest_compared));
+}
+
 static bool compare_with_scalar(const search *work, const answer *scalar, double scalar_time) {
     bool agree = true;
-    printf("    %-8s %9.2f ms\n", spatial_backend_name(SPATIAL_BACKEND_SCALAR), scalar_time);
+    print_time(SPATIAL_BACKEND_SCALAR, scalar_time);
+    puts("");
     for (spatial_backend backend = SPATIAL_BACKEND_SIMD128; backend <= SPATIAL_BACKEND_AVX512; backend++) {
         answer result;
         if (!answer_create(work, backend, &result)) {
@@ -116,8 +125,9 @@ static bool compare_with_scalar(const search *work, const answer *scalar, double
         }
         const double time = time_frame(work, &result);
         const bool same = same_answers(work, scalar, &result);
-        printf("    %-8s %9.2f ms %5.1fx  %s\n", spatial_backend_name(backend), time, scalar_time / time,
-               same ? "same answers" : "DIFFERENT ANSWERS");
+        print_time(backend, time);
+        if (fmin(time, scalar_time) >= shortest_compared) printf(" %5.1fx", scalar_time / time);
+        puts(same ? "  same answers" : "  DIFFERENT ANSWERS");
         agree &= same;
         answer_destroy(&result);
     }
@@ -127,10 +137,13 @@ static bool compare_with_scalar(const search *work, const answer *scalar, double
 bool compare_backends(const search *work) {
     answer scalar;
     if (!answer_create(work, SPATIAL_BACKEND_SCALAR, &scalar)) return false;
-    const double time = time_frame(work, &scalar);
+    const bool piled = work->piled_ids > MAX_LIST_IDS;
+    const double time = piled ? INFINITY : time_frame(work, &scalar);
     bool agree = false;
     if (isinf(time)) {
-        fputs("demo: the lists are too long to hold; give a smaller --radius\n", stderr);
+        fflush(stdout);
+        fprintf(stderr, "demo: the lists are too long to hold%s\n",
+                piled ? " at any radius; remove the points that share a spot" : "; give a smaller --radius");
     } else {
         (work->k ? describe_nearest : describe_lists)(work, &scalar);
         agree = compare_with_scalar(work, &scalar, time);
@@ -144,13 +157,21 @@ static int by_distance(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
-float median_reach(const search *work) {
+spatial_match *find_nearest(const search *work) {
     answer result;
-    if (!answer_create(work, SPATIAL_BACKEND_AUTO, &result)) return 0;
+    if (!answer_create(work, SPATIAL_BACKEND_AUTO, &result)) check(SPATIAL_ERROR_UNSUPPORTED);
     check(run_frame(work, &result));
-    for (size_t i = 0; i < work->count; i++) result.matches[i] = result.matches[(i + 1) * work->k - 1];
-    qsort(result.matches, work->count, sizeof(spatial_match), by_distance);
-    const float median = result.matches[work->count / 2].distance;
+    spatial_match *matches = result.matches;
+    result.matches = NULL;
     answer_destroy(&result);
+    return matches;
+}
+
+float median_reach(const search *work) {
+    spatial_match *matches = find_nearest(work);
+    for (size_t i = 0; i < work->count; i++) matches[i] = matches[(i + 1) * work->k - 1];
+    qsort(matches, work->count, sizeof(spatial_match), by_distance);
+    const float median = matches[work->count / 2].distance;
+    free(matches);
     return median;
 }

@@ -2,31 +2,28 @@
 #include "common.h"
 #include "compare.h"
 #include "points.h"
+#include "precision.h"
 
 #include <float.h>
 #include <math.h>
 #include <string.h>
 
 static const char usage[] =
-    "Usage: ./dev demo [FILE] [--radius R] [--k K]\n"
-    "  FILE        two or three columns of numbers, one point a line; without it, a generated scene\n"
-    "  --radius R  of the neighbour lists, in the file's unit (350 in the scene; for a file, the\n"
-    "              median distance to the K-th nearest)\n"
-    "  --k K       how many nearest to find for each point, at any distance (8)\n";
+    "Usage: ./dev demo [FILE] [--columns C] [--radius R] [--k K]\n"
+    "  FILE         a table with one point a line, or PLY; without it, a generated scene\n"
+    "  --columns C  the coordinates, by name (east,north) or by number from 1 (2,3,4); without it,\n"
+    "               the columns named x, y and z, or easting, northing and elevation\n"
+    "  --radius R   of the neighbour lists, in the file's unit (350 in the scene; for a file, the\n"
+    "               median distance to the K-th nearest)\n"
+    "  --k K        how many nearest to find for each point, at any distance (8)\n";
 
 enum { SCENE_COUNT = 100000, PIPES_IN_A_RUN = 25, MAX_MATCHES = 1 << 27, EXIT_USAGE = 2 };
 
 typedef struct options {
-    const char *path;
+    const char *path, *columns;
     float radius; /* 0 when not given */
     uint32_t k;
 } options;
-
-typedef float vector[3];
-
-static spatial_vectors view(vector *rows) {
-    return (spatial_vectors){&rows[0][0], &rows[0][1], &rows[0][2], sizeof rows[0]};
-}
 
 /* ---- The generated scene ---- */
 
@@ -59,7 +56,7 @@ static bool search_flock(uint32_t k, uint64_t *random) {
         }
     }
     printf("\nA flock of %d birds: the %u nearest to each in a 270 degree view\n", SCENE_COUNT, k);
-    const bool agree = compare_backends(&(search){SCENE_COUNT, view(birds), view(headings), INFINITY, 270, k});
+    const bool agree = compare_backends(&(search){SCENE_COUNT, view(birds), view(headings), INFINITY, 270, k, 0});
     free(headings);
     free(birds);
     return agree;
@@ -73,28 +70,15 @@ static bool matches_fit(uint32_t count, uint32_t k) {
     return false;
 }
 
-/* Survey coordinates lie far from their origin, where floats are coarse. Such an axis gets an origin nearby. */
-static vector *to_local_floats(const point_file *file) {
-    vector *points = allocate_zeroed(file->count, sizeof(vector));
-    for (int axis = 0; axis < 3; axis++) {
-        double lower = INFINITY, upper = -INFINITY;
-        for (uint32_t i = 0; i < file->count; i++) {
-            lower = fmin(lower, file->points[i][axis]);
-            upper = fmax(upper, file->points[i][axis]);
-        }
-        const double origin = upper > lower && fabs(lower) > 16 * (upper - lower) ? lower : 0;
-        if (origin != 0) printf("  %c is measured from %.12g, to keep its precision\n", "xyz"[axis], origin);
-        for (uint32_t i = 0; i < file->count; i++) points[i][axis] = (float)(file->points[i][axis] - origin);
-    }
-    return points;
-}
-
-static bool search_points(vector *points, uint32_t count, const options *given) {
+static bool search_points(const point_file *file, vector *points, const options *given) {
+    const uint32_t count = file->count;
     const uint32_t others = count > 1 ? count - 1 : 1, k = given->k < others ? given->k : others;
     if (!matches_fit(count, k)) return false;
     const search nearest = {.count = count, .position = view(points), .radius = INFINITY, .fov_degrees = 360, .k = k};
+    report_rounding(file, points);
     search lists = nearest;
     lists.k = 0;
+    lists.piled_ids = report_pile(file, points);
     lists.radius = given->radius > 0 ? given->radius : fmaxf(median_reach(&nearest), FLT_MIN);
 
     printf("\nThe neighbours of each point within %g%s\n", lists.radius,
@@ -104,18 +88,28 @@ static bool search_points(vector *points, uint32_t count, const options *given) 
     return compare_backends(&nearest) && lists_agree;
 }
 
+static void describe_file(const char *path, const point_file *file) {
+    printf("\n%s: %u points, numbered from 0\n  coordinates from columns", path, file->count);
+    for (uint32_t axis = 0; axis < file->axes; axis++) {
+        printf("%s %u", axis ? "," : "", file->column[axis] + 1);
+        if (*file->name[axis]) printf(" \"%s\"", file->name[axis]);
+    }
+    puts("");
+    if (file->skipped_lines) printf("  lines of title, header or comment passed over: %u\n", file->skipped_lines);
+}
+
 static bool search_file(const options *given) {
     point_file file;
-    if (!points_read(given->path, &file)) {
+    bool agree = false;
+    if (points_read(given->path, given->columns, &file)) {
+        describe_file(given->path, &file);
+        vector *points = to_local_floats(&file);
+        agree = search_points(&file, points, given);
+        free(points);
+    } else {
         fprintf(stderr, "demo: %s: %s\n", given->path, file.error);
-        return false;
     }
-    printf("\n%s: %u points in %u columns, numbered from 0\n", given->path, file.count, file.columns);
-    if (file.heading_lines) printf("  lines of title or header passed over: %u\n", file.heading_lines);
-    vector *points = to_local_floats(&file);
     free(file.points);
-    const bool agree = search_points(points, file.count, given);
-    free(points);
     return agree;
 }
 
@@ -126,13 +120,15 @@ static void refuse(const char *problem, const char *argument) {
     exit(EXIT_USAGE);
 }
 
-/* The value of "NAME VALUE" or "NAME=VALUE" at *next, which is left on the value; null for another argument. */
-static const char *option_value(char ***next, const char *name) {
-    const char *argument = **next;
-    const size_t length = strlen(name);
-    if (strncmp(argument, name, length) != 0) return NULL;
-    if (argument[length]) return argument[length] == '=' ? argument + length + 1 : NULL;
-    if (!*++*next) refuse("a value must follow", name);
+static bool is_option(const char *argument, const char *name) {
+    return strcspn(argument, "=") == strlen(name) && strncmp(argument, name, strlen(name)) == 0;
+}
+
+/* The value of "NAME VALUE" or "NAME=VALUE" at *next, which is left on the value. */
+static const char *option_value(char ***next) {
+    const char *argument = **next, *equals = strchr(argument, '=');
+    if (equals) return equals + 1;
+    if (!*++*next) refuse("a value must follow", argument);
     return **next;
 }
 
@@ -145,15 +141,17 @@ static double number_or_nan(const char *text) {
 static options parse_options(char **arguments) {
     options given = {.k = 8};
     for (char **next = arguments; *next; next++) {
-        const char *radius = option_value(&next, "--radius");
-        const char *k = radius ? NULL : option_value(&next, "--k");
-        if (radius) {
+        if (is_option(*next, "--radius")) {
+            const char *radius = option_value(&next);
             given.radius = (float)number_or_nan(radius);
             if (!(given.radius > 0)) refuse("--radius takes a number above 0, not", radius);
-        } else if (k) {
+        } else if (is_option(*next, "--k")) {
+            const char *k = option_value(&next);
             const double value = number_or_nan(k);
             if (!(value >= 1 && value == floor(value))) refuse("--k takes a whole number from 1 up, not", k);
             given.k = (uint32_t)fmin(value, SPATIAL_MAX_COUNT);
+        } else if (is_option(*next, "--columns")) {
+            given.columns = option_value(&next);
         } else if (strcmp(*next, "--help") == 0 || strcmp(*next, "-h") == 0) {
             fputs(usage, stdout);
             exit(EXIT_SUCCESS);
@@ -163,6 +161,7 @@ static options parse_options(char **arguments) {
             given.path = *next;
         }
     }
+    if (given.columns && !given.path) refuse("a file must go with", "--columns");
     return given;
 }
 

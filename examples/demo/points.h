@@ -1,21 +1,21 @@
-/* Reads two or three columns of numbers, as editors, scanners and spreadsheets save them. */
+/* Reads a file of points: a table in text, or PLY. A header's names choose the coordinates, unless --columns does. */
 #ifndef DEMO_POINTS_H
 #define DEMO_POINTS_H
 
 #include <stdbool.h>
-#include <stddef.h>
 #include <stdint.h>
 
 typedef struct point_file {
-    double (*points)[3]; /* z is 0 when there are two columns; the caller frees this */
-    uint32_t count;
-    uint32_t columns;
-    uint32_t heading_lines; /* titles and headers that were passed over */
-    char error[256];        /* after a failure: the line and the cause */
+    double (*points)[3]; /* z is 0 when there are two axes; the caller frees this, after a failure too */
+    uint32_t count, axes;
+    uint32_t column[3];     /* of each axis, from 0 */
+    char name[3][32];       /* of those columns; empty unless they were chosen by name */
+    uint32_t skipped_lines; /* the header, titles and comments */
+    bool rounded;           /* to float, as the points were read */
+    char error[320];        /* after a failure: the cause and the cure */
 } point_file;
 
-/* After a failure there are no points, and nothing to free. */
-bool points_parse(const void *bytes, size_t size, point_file *file);
-bool points_read(const char *path, point_file *file);
+/* `columns` is the value of --columns, or null. */
+bool points_read(const char *path, const char *columns, point_file *file);
 
 #endif

@@ -5,7 +5,7 @@ add_executable(spatial_points_test points_test.c)
 target_link_libraries(spatial_points_test PRIVATE spatial_points)
 add_test(NAME examples.points COMMAND spatial_points_test)
 
-add_test(NAME examples.demo COMMAND "${here}/demo" $<TARGET_FILE:spatial_demo>)
+add_test(NAME examples.demo COMMAND "${here}/demo" $<TARGET_FILE:spatial_demo> $<BOOL:${ASSIMP_LIBRARY}>)
 add_test(NAME examples.pipes COMMAND "${here}/pipes" $<TARGET_FILE:spatial_pipes>)
 
 if(TARGET spatial_boids)

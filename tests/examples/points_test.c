@@ -8,68 +8,129 @@
 typedef struct sample {
     const char *bytes;
     size_t size;
+    const char *columns;
     const char *expected; /* the points as `describe` writes them, or the start of the error */
 } sample;
 
-#define SAMPLE(text, expected) \
-    { text, sizeof(text) - 1, expected }
+#define CHOSEN(text, columns, expected) \
+    { text, sizeof(text) - 1, columns, expected }
+#define SAMPLE(text, expected) CHOSEN(text, NULL, expected)
 #define SOLID "(1.5 -2 3)(4 5.25 600)"
 #define FLAT "(1.5 -2 0)(4 5.25 0)"
+#define PLY(format, properties) "ply\nformat " format " 1.0\nelement vertex 2\n" properties "end_header\n"
+#define XY(type) "property " type " x\nproperty " type " y\n"
 
 static const sample accepted[] = {
     SAMPLE("1.5 -2 3\n4 5.25 600\n", SOLID),
     SAMPLE("1.5 -2\n4 5.25", FLAT),
-    SAMPLE("  1.5\t-2   3 \n4\t\t5.25 +6E2\t\n", SOLID),
+    SAMPLE("  1.5 -2   3 \n4\t\t5.25 +6E2\t\n", SOLID),
     SAMPLE("1.5,-2,3\n4, 5.25 ,600,\n", SOLID),
     SAMPLE("1.5;-2;3\n4; 5.25; 600;;\n", SOLID),
     SAMPLE("1,5;-2;3\n4;5,25;600\n", SOLID),
     SAMPLE("1,500;-2\n4;5,250\n", FLAT),
     SAMPLE("1,5\t-2\n4\t5,25\n", FLAT),
+    SAMPLE("1,5 -2\n4 5,25\n", FLAT),
     SAMPLE("\"x\",\"y\"\n\"1,5\",\"-2\"\n\"4\",\"5,25\"\n", FLAT),
     SAMPLE("x,y,z\r\n1.5,-2,3\r\n\r\n,,\r\n4,5.25,600\r\n\x1A", SOLID),
     SAMPLE("1.5 -2\r4 5.25\r", FLAT),
     SAMPLE("sep=;\n3D scan\nSurvey 2024\n2024-05-01\n\nx (m);y (m)\n1.5;-2\n4;5.25\n", FLAT),
-    SAMPLE("Exported 2024-05-01 12:00\n1.5 -2 3\n4 5.25 600\n", SOLID),
+    SAMPLE("Exported on 2024-05-01 12:00\n1.5 -2 3\n4 5.25 600\n", SOLID),
     SAMPLE("Easting (m),Northing (m)\n1.5,-2\n4,5.25\n", FLAT),
     SAMPLE("2\nthe count comes first\n1.5 -2 3\n4 5.25 600\n", SOLID),
-    SAMPLE("# 7 8 9\n1.5 -2 3 # the first\n// 7 8 9\n4 5.25 600\n", SOLID),
-    SAMPLE(",,\n,1.5,-2\n,4,5.25\n", FLAT),
+    SAMPLE("# 7 8 9\n1.5 -2 3 # the first, as it is\n// 7 8 9\n4 5.25 600\n", SOLID),
     SAMPLE("\357\273\2771.5 -2\n4 5.25\n", FLAT),               /* a UTF-8 byte-order mark */
-    SAMPLE("1.5\302\240\342\210\2222\n4 5.25\n", FLAT),         /* a no-break space and a typographic minus */
-    SAMPLE("H\366he Breite\n1.5 -2\n4 5.25\n", FLAT),           /* Latin-1 */
+    SAMPLE("1.5 \342\210\2222\n4 5.25\n", FLAT),                /* a typographic minus */
+    SAMPLE("x y H\366he\n1.5 -2 7\n4 5.25 8\n", FLAT),          /* Latin-1 */
     SAMPLE("\377\3761\0\t\0002\0\r\0\n\0", "(1 2 0)"),          /* UTF-16, little-endian */
     SAMPLE("\376\377\0001\0\t\0002", "(1 2 0)"),                /* and big-endian */
     SAMPLE("637177.98 849393.95\n", "(637177.98 849393.95 0)"), /* more digits than a float has */
+
+    SAMPLE("Z,note,Y,X\n3,\"a, \"\"b\"\"\",-2,1.5\n600,,5.25,4\n", SOLID),
+    SAMPLE("\tx\ty\nwell A\t1.5\t-2\n\t4\t5.25\n", FLAT),
+    SAMPLE(",,\n,x,y\n,1.5,-2\n,4,5.25\n", FLAT),
+    SAMPLE("x,y,2020,2021\n1.5,-2,7,8\n4,5.25,7,8\n", FLAT),
+    SAMPLE("# columns: id x y\n7 1.5 -2\n9 4 5.25\n", FLAT),
+    SAMPLE("//X,Y,Z,R\n1.5,-2,3,255\n4,5.25,600,0\n", SOLID),
+    SAMPLE("0,1\n2,3\n", "(0 1 0)(2 3 0)"),
+    CHOSEN("x,y,lon,lat\n7,8,1.5,-2\n7,8,4,5.25\n", "lon, LAT", FLAT),
+    CHOSEN("x,y,z\n1.5,-2,3\n4,5.25,600\n", "x,y", FLAT),
+    CHOSEN("a,b,c\n7,-2,1.5\n8,5.25,4\n", "3,2", FLAT),
+    CHOSEN("C 1.5 -2 3 255\nO 4 5.25 600 0\n", "2,3,4", SOLID),
+    CHOSEN("#,0,1\n0,1.5,-2\n1,4,5.25\n", "2,3", FLAT),
+#ifdef DEMO_ASSIMP
+    SAMPLE(PLY("ascii", XY("double") "property int z\n") "1.5 -2 3\n4 5.25 600", SOLID),
+    SAMPLE("ply \r\nformat ascii 1.0\r\ncomment \"\r\nelement vertex 1\r\n" XY("float") "end_header\r\n1 2\r\n",
+           "(1 2 0)"),
+    CHOSEN(PLY("ascii", XY("float") "property float u\n") "7 -2 1.5\n8 5.25 4\n", "u,y", FLAT),
+    SAMPLE(PLY("binary_little_endian", XY("uchar")) "\n\r\1\2", "(10 13 0)(1 2 0)"), /* begins like a line end */
+    SAMPLE(PLY("binary_big_endian", "property uchar id\n" XY("short")) "\7\0\1\377\376\7\1\0\0\4", "(1 -2 0)(256 4 0)"),
+#endif
 };
 
 static const sample refused[] = {
     SAMPLE("", "no points"),
     SAMPLE("x y z\n\n", "no points"),
     SAMPLE("1|2|3\n4|5|6\n", "no points"),
-    SAMPLE("PK\3\4\0\0", "not a text file"),
-    SAMPLE("1 2 3\n4 five 6\n", "line 2: \"five\" in column 2 is not a plain number"),
-    SAMPLE("l.5 2 3\n4 5 6\n", "line 1: \"l.5\" in column 1 is not a plain number"),
-    SAMPLE("1 two\n4 5\n", "line 1: \"two\" in column 2 is not a plain number"),
-    SAMPLE("x y\nn/a 2\n4 5\n", "line 2: \"n/a\" in column 1 is not a plain number"),
-    SAMPLE("about 1.5,2,3\n4,5,6\n", "line 1: \"about 1.5\" in column 1 is not a plain number"),
-    SAMPLE("1m 2m 3m\n", "line 1: \"1m\" in column 1 is not a plain number"),
-    SAMPLE("1,2,#N/A\n3,4,#N/A\n", "line 1: \"#N/A\" in column 3 is not a plain number"),
-    SAMPLE("0x10 2 3\n", "line 1: \"0x10\" in column 1 is not a plain number"),
-    SAMPLE("1.234,5;2\n", "line 1: \"1.234,5\" in column 1 is not a plain number"),
-    SAMPLE("1 2\r\n\r\nTotal 3\r\n", "line 3: \"Total\" in column 1 is not a plain number"),
-    SAMPLE("nan nan nan\n1 2 3\n", "line 1: \"nan\" is not a finite number"),
-    SAMPLE("1 2\n3 1e19\n", "line 2: \"1e19\" is not a finite number between"),
-    SAMPLE("1,2,3\n4,,6\n", "line 2: column 2 is empty"),
-    SAMPLE("x y z\n1 2 3\n4 5\n", "line 3: 2 columns, but line 2 has 3"),
-    SAMPLE("1 2 3 4\n", "line 1: 4 columns"),
-    SAMPLE("1 2 3 4 5 6 7 8 9 1 2 3 4 5 6 7 8 9\n", "line 1: 18 columns"),
-    SAMPLE("1\n2\n3\n", "line 1: 1 column"),
-    SAMPLE("7\n1 2\n3 4\n", "line 1: 1 column"),
-    SAMPLE("id,x,y\n1,2,3\n", "line 1: the column \"id\" is not a coordinate"),
-    SAMPLE("1;2\n3,5\n", "line 2: columns are separated by ','"),
-    SAMPLE("1.5\t2\n1,234\t3\n", "line 2: numbers have both points (line 1) and commas (line 2)"),
-    SAMPLE("12\t2\n1,234\t3\n", "line 2: the commas may mark decimals or thousands"),
+    SAMPLE("1m 2m 3m\n", "no points"),
+    SAMPLE("1\n2\n3\n", "no points"),
+    SAMPLE("PK\3\4\0\0", "not text or PLY"),
+    SAMPLE("1 2 3\n4 five 6\n", "line 2: \"five\" is not a plain number"),
+    SAMPLE("l.5 2 3\n4 5 6\n", "line 1: \"l.5\" is not"),
+    SAMPLE("1 two\n4 5\n", "line 1 does not name the coordinates"),
+    SAMPLE("x y\nn/a 2\n4 5\n", "line 2: \"n/a\" is not"),
+    SAMPLE("about 1.5,2,3\n4,5,6\n", "line 1: \"about 1.5\" is not"),
+    SAMPLE("1,2,3\n#N/A,3,4\n", "line 2: \"#N/A\" is not"),
+    SAMPLE("0x10 2 3\n", "line 1: \"0x10\" is not"),
+    SAMPLE("x;y\n1.234,5;2\n", "line 2: \"1.234,5\" is not"),
+    SAMPLE("name,x,y\r\n\r\nTotal,3,4\r\n", "line 3 is a summary"),
+    SAMPLE("nan nan nan\n1 2 3\n", "line 1: \"nan\" is not"),
+    SAMPLE("1 2\n3 1e19\n", "line 2: \"1e19\" is not"),
+    SAMPLE("1,2,3\n4,,6\n", "line 2: \"\" is not"),
+    SAMPLE("x,y\n\"1,2\n", "line 2 has an unclosed quote"),
+    SAMPLE("x y z\n1 2 3\n4 5\n", "line 3 does not have the columns of line 1"),
+    SAMPLE("1,2,\n3,4,5\n", "line 2 does not have the columns of line 1"),
+    SAMPLE("1;2\n3,5\n", "line 2 does not have the columns of line 1"),
+    SAMPLE("7\n1 2\n3 4\n", "the lone 7 is neither"),
+    SAMPLE("1.5\t2\n1,234\t3\n", "commas may mark decimals or thousands"),
+    SAMPLE("12\t2\n1,234\t3\n", "commas may mark decimals or thousands"),
+
+    SAMPLE("1 2 3 4\n", "4 columns, and no header"),
+    SAMPLE("id,a,b\n7,2,3\n", "line 1 does not name the coordinates"),
+    SAMPLE("x,y,x,y\n1,2,3,4\n", "line 1 does not name the coordinates"),
+    SAMPLE("\"x\" \"y\"\n\"1\" 5 6\n", "line 2 does not have the columns of line 1"), /* R's write.table */
+    SAMPLE("1 5 6\n2 8 1\n3 0 0\n4 2 2\n", "column 1 counts the rows"),
+    SAMPLE("0,1,2\n1.5,-2,3\n", "line 1 may be pandas' column numbers"),
+    CHOSEN(",0,1\n0,5,6\n", "2,3", "line 1 may be pandas' column numbers"),
+    CHOSEN("OFF\n1 0 0\n1 2 3\n", "1,2,3", "line 1 is OFF"),
+    CHOSEN("v 1 2 3\nf 1 1 1\n", "2,3,4", "line 1 is OFF, PCD or OBJ"),
+    CHOSEN("n/a 2\n4 5\n", "1,2", "line 1 does not name the coordinates"),
+    CHOSEN("x,y\n1,2\n", "x,y,z", "line 1 does not name the coordinates"),
+    CHOSEN("1,2\n", "1,3", "2 columns, and no header"),
+    CHOSEN("1,2\n", "1,1", "2 columns, and no header"),
+    CHOSEN("1,2\n", "1", "--columns takes"),
+    CHOSEN("1,2,3,4\n", "1,2,3,4", "--columns takes"),
+
+    SAMPLE(PLY("ascii", XY("float")) "1 2\n", "line 8 is not a whole vertex"),
+    SAMPLE(PLY("binary_little_endian", XY("uchar")) "\1\2\3", "the last vertex is cut off"),
+    SAMPLE(PLY("ascii", "property float u\nproperty float y\n") "1 2\n3 4\n", "no vertex properties x and y"),
+    SAMPLE(PLY("ascii", "property list uchar int x\n"), "line 4: unusual property"),
+    SAMPLE("ply\nformat ascii 1.0\nelement camera 1\nelement vertex 1\n", "the PLY header lacks"),
+#ifdef DEMO_ASSIMP
+    SAMPLE(PLY("ascii", XY("float")) "1 2\n3 nan\n", "a vertex is not a number"),
+#else
+    SAMPLE(PLY("ascii", XY("float")) "1 2\n3 4\n", "PLY needs Assimp"),
+#endif
 };
+
+/* Reads the first `size` bytes of the sample, by way of a file in the working folder. */
+static bool read_sample(const sample *given, size_t size, point_file *file) {
+    const char *path = "points_test.sample";
+    FILE *stream = fopen(path, "wb");
+    if (!stream || fwrite(given->bytes, 1, size, stream) != size || fclose(stream) != 0) abort();
+    const bool read = points_read(path, given->columns, file);
+    remove(path);
+    return read;
+}
 
 static void describe(const point_file *file, char *text, size_t capacity) {
     size_t used = 0;
@@ -82,11 +143,11 @@ static void describe(const point_file *file, char *text, size_t capacity) {
 static bool holds(const sample *given, bool readable) {
     point_file file;
     char points[256] = "";
-    const bool read = points_parse(given->bytes, given->size, &file);
-    describe(&file, points, sizeof points);
+    const bool read = read_sample(given, given->size, &file);
+    if (read) describe(&file, points, sizeof points);
     free(file.points);
     if (readable ? read && strcmp(points, given->expected) == 0
-                 : !read && file.count == 0 && strstr(file.error, given->expected) == file.error)
+                 : !read && strstr(file.error, given->expected) == file.error)
         return true;
     printf("FAILED:\n%s\nexpected: %s\ngot: %s%s\n\n", given->bytes, given->expected, points, file.error);
     return false;
@@ -96,12 +157,9 @@ static bool holds(const sample *given, bool readable) {
 static bool survives_every_cut(const sample *given) {
     bool survived = true;
     for (size_t size = 1; size < given->size; size++) {
-        char *exact = malloc(size);
-        if (!exact) return false;
         point_file file;
-        survived &= points_parse(memcpy(exact, given->bytes, size), size, &file) ? file.count > 0 : file.error[0] != 0;
+        survived &= read_sample(given, size, &file) ? file.count > 0 : file.error[0] != 0;
         free(file.points);
-        free(exact);
     }
     return survived;
 }
