@@ -118,13 +118,20 @@ TEST_CASE("a population that wanders off for ever keeps memory flat", "[memory]"
     CHECK(ledger.held_bytes <= 2 * early_bytes);
 }
 
-TEST_CASE("500 entities that are each alone take under 2 MB", "[memory]") {
-    Ledger ledger;
-    Grid grid({}, ledger.grid_desc({GENERATE(0.0f, 1.0f)}));
-    const Points points = scattered(500, 7, 1e9f);
-    for (uint32_t row = 0; row < 500; row++) REQUIRE(grid.add(row * 0x9E3779B1u, points[row]) == SPATIAL_OK);
-    grid.build(points);
-    CHECK(ledger.peak_bytes < 2000000);
+TEST_CASE("entities that are each alone take no more memory than a crowd", "[memory]") {
+    const uint32_t count = 50000; // many tiles
+    const spatial_desc desc{GENERATE(0.0f, 1.0f)};
+    const auto peak_bytes = [&](const Points &points) {
+        Ledger ledger;
+        Grid grid({}, ledger.grid_desc(desc));
+        for (uint32_t row = 0; row < count; row++) grid.add(row * 0x9E3779B1u, points[row]);
+        REQUIRE(spatial_count(grid) == count);
+        grid.build(points);
+        return ledger.peak_bytes;
+    };
+    const size_t alone = peak_bytes(scattered(count, 7, 1e9f)), crowded = peak_bytes(scattered(count, 7));
+    CHECK(alone <= crowded + crowded / 8);
+    CHECK(alone <= size_t{128} * count);
 }
 
 TEST_CASE("lists of a trillion ids are refused within the limit's memory", "[memory][batches]") {

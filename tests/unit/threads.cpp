@@ -23,27 +23,36 @@ spatial_status run_on_threads(spatial_batch *batch) {
     return *std::min_element(lowest.begin(), lowest.end());
 }
 
-// Asks every kind of question that a const grid answers.
-uint64_t read_everything(const spatial_grid *grid, const Points &points) {
+struct Reading {
+    uint64_t digest = 0;
+    uint32_t refusals = 0, empty_answers = 0;
+
+    void note(spatial_status status) { refusals += status < 0; }
+    void note(spatial_status status, const Ids &answer) {
+        note(status);
+        empty_answers += answer.empty() || answer[0] == SPATIAL_NONE;
+        for (const spatial_id id : answer) digest = digest_word(digest, id);
+    }
+    void note(spatial_status status, const Hits &hits) { note(status, hits.found()); }
+    void note(spatial_status status, const Matches &matches) { note(status, ids_of(matches)); }
+};
+
+// Asks every kind of question that a const grid answers. Each has an answer when entity 2i is at points[2i].
+Reading read_everything(const spatial_grid *grid, const Points &points) {
     Hits hits(100);
     Matches matches(70);
-    uint64_t digest = spatial_checksum(grid);
-    const auto note = [&](spatial_status status) {
-        digest = digest_word(digest, static_cast<uint32_t>(status));
-        for (const spatial_id id : hits.found()) digest = digest_word(digest, id);
-        for (const spatial_match &match : matches) digest = digest_word(digest, match.id);
-    };
-    for (spatial_id id = 0; id < 60; id++) {
-        const spatial_query query = facing({1, 1, 0}, 200, query_at(points[id], 3, id % 4));
+    Reading reading{spatial_checksum(grid)};
+    for (spatial_id id = 0; id < 120; id += 2) {
+        const spatial_query query = facing({1, 1, 0}, 200, query_at(points[id], 3, id / 2 % 4));
         const spatial_segment segment = segment_between(points[id], points[id + 1], 0.5f);
         spatial_box box = whole_box();
         box.upper[0] = points[id][0];
-        note(spatial_neighbors_of(grid, id, 2, &hits));
-        note(spatial_within(grid, &query, &hits));
-        note(spatial_nearest(grid, &query, id + 10, matches.data(), nullptr));
-        note(spatial_any(grid, &query, &matches[0].id));
-        note(spatial_within_box(grid, &box, &hits));
-        note(spatial_along_segment(grid, &segment, 8, matches.data(), nullptr));
+        reading.note(spatial_neighbors_of(grid, id, 3, &hits), hits);
+        reading.note(spatial_within(grid, &query, &hits), hits);
+        reading.note(spatial_nearest(grid, &query, id / 2 + 10, matches.data(), nullptr), matches);
+        reading.note(spatial_any(grid, &query, &matches[0].id), matches);
+        reading.note(spatial_within_box(grid, &box, &hits), hits);
+        reading.note(spatial_along_segment(grid, &segment, 8, matches.data(), nullptr), matches);
     }
     spatial_statistics statistics;
     Bytes snapshot(spatial_save_bytes(grid));
@@ -51,17 +60,18 @@ uint64_t read_everything(const spatial_grid *grid, const Points &points) {
     spatial_batch *batch = nullptr;
     const spatial_query query = query_at(origin, 2);
     const spatial_askers askers{70, vectors_of(points)};
-    note(spatial_all_ids(grid, &hits));
-    note(spatial_get_statistics(grid, &statistics));
-    note(spatial_save(grid, snapshot.data(), snapshot.size()));
-    note(spatial_create(nullptr, &copy));
-    note(spatial_copy(copy, grid));
-    note(spatial_batch_create(nullptr, &batch));
-    note(spatial_plan_nearest(batch, grid, &query, &askers, 1, matches.data()));
-    note(spatial_batch_run(batch));
+    reading.note(spatial_all_ids(grid, &hits), hits);
+    reading.note(spatial_get_statistics(grid, &statistics));
+    reading.note(spatial_save(grid, snapshot.data(), snapshot.size()));
+    reading.note(spatial_create(nullptr, &copy));
+    reading.note(spatial_copy(copy, grid));
+    reading.note(spatial_all_ids(copy, &hits), hits);
+    reading.note(spatial_batch_create(nullptr, &batch));
+    reading.note(spatial_plan_nearest(batch, grid, &query, &askers, 1, matches.data()));
+    reading.note(spatial_batch_run(batch), matches);
     spatial_batch_destroy(batch);
     spatial_destroy(copy);
-    return digest;
+    return reading;
 }
 
 // Prefers the candidate with the fewest neighbours of its own.
@@ -80,9 +90,14 @@ TEST_CASE("many threads may read one grid", "[threads]") {
     const Points points = scattered(6000, 1);
     Grid grid(scattered(6000, 2), desc);
     for (spatial_id id = 0; id < 6000; id += 2) grid.update(id, points[id]);
-    std::vector<uint64_t> digests(thread_count);
-    on_threads([&](uint32_t index) { digests[index] = read_everything(grid, points); });
-    CHECK(digests == std::vector<uint64_t>(thread_count, read_everything(grid, points)));
+    std::vector<Reading> readings(thread_count);
+    on_threads([&](uint32_t index) { readings[index] = read_everything(grid, points); });
+    const uint64_t alone = read_everything(grid, points).digest;
+    for (const Reading &reading : readings) {
+        CHECK(reading.refusals == 0);
+        CHECK(reading.empty_answers == 0);
+        CHECK(reading.digest == alone);
+    }
 }
 
 TEST_CASE("jobs on many threads give the same bytes as on one", "[threads]") {
