@@ -42,6 +42,7 @@ static unsafe class CrowdTest
         yield return $"{name} 0 {Marshal.SizeOf(type)}";
         foreach (FieldInfo field in type.GetFields(BindingFlags.Public | BindingFlags.Instance))
         {
+            if (field.Name == "Reserved") continue; // later releases take their new fields from it
             int size = field.FieldType.IsPointer ? IntPtr.Size : Marshal.SizeOf(field.FieldType);
             yield return $"{name}.{CName(field.Name)} {Marshal.OffsetOf(type, field.Name)} {size}";
         }
@@ -54,10 +55,7 @@ static unsafe class CrowdTest
         Expect(structs.Contains(typeof(Query)), "the structs are found");
         foreach (Type type in structs)
         {
-            string[] ours = Layout(type).ToArray();
-            string name = ours[0].Split(' ')[0];
-            Expect(ours.SequenceEqual(layouts.Where(line => line.Split(' ', '.')[0] == name)),
-                   "the C layout is:\n" + string.Join("\n", ours));
+            foreach (string line in Layout(type)) Expect(layouts.Contains(line), "C has the layout " + line);
             GCHandle.Alloc(Activator.CreateInstance(type), GCHandleType.Pinned).Free(); // throws unless blittable
         }
     }
