@@ -1,0 +1,150 @@
+// The types of spatial.h, under their C names, so that its comments are their manual. Every struct is blittable.
+// A function pointer is an IntPtr: get it from a delegate of the type below, and keep that delegate alive.
+using System;
+using System.Runtime.InteropServices;
+
+namespace Spatial.Interop
+{
+    [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
+    public unsafe delegate void spatial_score_fn(
+        void* user, uint asker, spatial_match* candidates, uint count, float* scores);
+
+    [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
+    public unsafe delegate void* spatial_allocator_allocate(void* user, nuint bytes, nuint alignment);
+
+    [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
+    public unsafe delegate void spatial_allocator_release(void* user, void* memory, nuint bytes);
+
+    public struct spatial_grid { }
+
+    public struct spatial_batch { }
+
+    public unsafe struct spatial_allocator
+    {
+        public IntPtr allocate;
+        public IntPtr release;
+        public void* user;
+    }
+
+    public unsafe struct spatial_vectors
+    {
+        public float* x, y, z;
+        public nuint stride;
+    }
+
+    public unsafe struct spatial_floats
+    {
+        public float* data;
+        public nuint stride;
+    }
+
+    public unsafe struct spatial_uints
+    {
+        public uint* data;
+        public nuint stride;
+    }
+
+    public unsafe struct spatial_desc
+    {
+        public float cell_size;
+        public int backend;
+        public spatial_allocator allocator;
+        public fixed uint reserved[29];
+        public fixed float period[3];
+    }
+
+    public unsafe struct spatial_entity
+    {
+        public fixed float position[3];
+        public float body_radius;
+        public uint layers;
+    }
+
+    public unsafe struct spatial_entities
+    {
+        public uint count;
+        public spatial_vectors position;
+        public spatial_uints id;
+        public spatial_floats body_radius;
+        public spatial_uints layers;
+        public fixed uint reserved[64];
+    }
+
+    public unsafe struct spatial_hits
+    {
+        public uint* ids;
+        public uint capacity;
+        public float* distances;
+        public uint count;
+        public uint total;
+    }
+
+    public struct spatial_match
+    {
+        public uint id;
+        public float distance;
+        public float surface_distance;
+    }
+
+    public unsafe struct spatial_query
+    {
+        public fixed float position[3];
+        public float radius;
+        public fixed float heading[3];
+        public float fov_degrees;
+        public float body_radius;
+        public uint layers;
+        public uint exclude;
+        public uint flags;
+        public IntPtr score;
+        public void* score_user;
+        public fixed uint reserved[16];
+    }
+
+    public unsafe struct spatial_askers
+    {
+        public uint count;
+        public spatial_vectors position;
+        public spatial_vectors heading;
+        public spatial_floats radius;
+        public spatial_floats body_radius;
+        public spatial_uints layers;
+        public spatial_uints exclude;
+        public fixed uint reserved[64];
+    }
+
+    public unsafe struct spatial_batch_desc
+    {
+        public spatial_allocator allocator;
+        public ulong max_list_ids;
+        public fixed uint reserved[16];
+    }
+
+    public unsafe struct spatial_box
+    {
+        public fixed float lower[3];
+        public fixed float upper[3];
+        public uint layers;
+        public uint exclude;
+        public uint flags;
+        public fixed uint reserved[15];
+    }
+
+    public unsafe struct spatial_segment
+    {
+        public fixed float from[3];
+        public fixed float to[3];
+        public float body_radius;
+        public uint layers;
+        public uint exclude;
+        public fixed uint reserved[15];
+    }
+
+    public unsafe struct spatial_statistics
+    {
+        public ulong memory_bytes;
+        public uint cells_in_use;
+        public uint fullest_cell;
+        public fixed uint reserved[12];
+    }
+}

@@ -1,0 +1,55 @@
+using System;
+using System.Linq;
+
+namespace Spatial.Tests
+{
+    sealed class GarbageTests
+    {
+        const int WorkerCount = 3, Frames = 200;
+
+        // Each thread that scores notes its own count of allocated bytes, so the workers are measured too.
+        static readonly long[] AllocatedByThread = new long[1024];
+
+        public static void ASteadyFrameMakesNoGarbageOnAnyThread()
+        {
+            Agent[] askers = Scenes.Scatter(3000, 1), others = Scenes.Scatter(1000, 2);
+            var matches = new NeighborMatch[askers.Length * 4];
+            using var first = new NearestQuery(new Neighborhood(4, 1, 200), NoteAllocations, WorkerCount);
+            using var second = new NearestQuery(new Neighborhood(4, 1), NoteAllocations, WorkerCount);
+            long BytesInFrames()
+            {
+                long before = Allocated();
+                for (int frame = 0; frame < Frames; frame++)
+                {
+                    first.Find(askers, others, matches);
+                    second.Schedule(others, matches, first.Schedule(askers, others, matches)).Complete();
+                }
+                return Allocated() - before;
+            }
+
+            // A runtime allocates once in a while, as when a thread first blocks. Garbage would show in every round.
+            long[] rounds = Enumerable.Range(0, 5).Select(_ => BytesInFrames()).ToArray();
+            long start = Allocated();
+            GC.KeepAlive(new object());
+            Expect.That(Allocated() > start, "a count that sees one object");
+            Expect.That(rounds.Contains(0), "a round without garbage, in: " + string.Join(" ", rounds));
+        }
+
+        static long Allocated()
+        {
+            NoteThisThread();
+            long sum = 0;
+            foreach (long bytes in AllocatedByThread) sum += bytes;
+            return sum;
+        }
+
+        static void NoteThisThread() =>
+            AllocatedByThread[Environment.CurrentManagedThreadId] = GC.GetAllocatedBytesForCurrentThread();
+
+        static float NoteAllocations(int i, in Agent asker, in Agent other, in NeighborMatch match)
+        {
+            NoteThisThread();
+            return match.DistanceToOrigin;
+        }
+    }
+}

@@ -1,0 +1,86 @@
+using System;
+using System.IO;
+using System.Linq;
+using System.Reflection;
+using System.Runtime.InteropServices;
+using Spatial.Interop;
+using static Spatial.Interop.Native;
+using static Spatial.SpatialException;
+
+namespace Spatial.Tests
+{
+    sealed unsafe class InteropTests
+    {
+        static readonly string Header = File.ReadAllText("src/api.h");
+
+        public static void TheBindingHasTheHeadersNamesTypesSizesOffsetsAndValues()
+        {
+            string differences = Differences(Header);
+            Expect.That(differences.Length == 0, "no differences, but:\n" + differences);
+        }
+
+        public static void AChangeToTheHeaderIsNoticed()
+        {
+            foreach ((string from, string to, string noticed) in new[]
+            {
+                ("spatial_reset(", "spatial_clear(", "function Void spatial_clear"),
+                ("double step", "float step", "function Int32 spatial_persistence_key"),
+                ("uint32_t total;", "uint32_t sum;", "field spatial_hits.sum"),
+                ("float cell_size;", "float cell_size[3];", "field spatial_desc.backend Int32 offset 12"),
+                ("float period[3];", "float period[5];", "struct spatial_desc size"),
+                ("SPATIAL_SKIPPED = 2", "SPATIAL_SKIPPED = 3", "constant SPATIAL_SKIPPED 3"),
+                ("size_t alignment", "uint32_t alignment", "callback Void* spatial_allocator_allocate"),
+            })
+            {
+                string differences = Differences(Header.Replace(from, to, StringComparison.Ordinal));
+                Expect.That(differences.Contains("only in C: " + noticed, StringComparison.Ordinal), noticed);
+            }
+        }
+
+        public static void EveryFunctionIsInTheLibraryAndEveryCallIsCdecl()
+        {
+            foreach (MethodInfo function in BindingFacts.Functions)
+            {
+                Marshal.Prelink(function);
+                var import = function.GetCustomAttribute<DllImportAttribute>();
+                Expect.That(import.CallingConvention == CallingConvention.Cdecl, function.Name + " is cdecl");
+            }
+            foreach (Type callback in BindingFacts.Types.Where(type => type.IsSubclassOf(typeof(Delegate))))
+            {
+                var pointer = callback.GetCustomAttribute<UnmanagedFunctionPointerAttribute>();
+                Expect.That(pointer?.CallingConvention == CallingConvention.Cdecl, callback.Name + " is cdecl");
+            }
+        }
+
+        public static void TheUnityPackageHasTheLibrarysVersion()
+        {
+            string version = $"\"{SPATIAL_VERSION_MAJOR}.{SPATIAL_VERSION_MINOR}.{SPATIAL_VERSION_PATCH}\"";
+            string manifest = File.ReadAllText("bindings/csharp/package/package.json");
+            Expect.That(manifest.Contains(version, StringComparison.Ordinal), version);
+        }
+
+        public static void TheRawLayerKeepsAGridFromCallToCall()
+        {
+            spatial_grid* grid;
+            Check(spatial_create(null, &grid));
+            Check(spatial_add(grid, 7, 0, 0, 0));
+            Check(spatial_add(grid, 8, 3, 4, 0));
+            uint id;
+            float distance;
+            var hits = new spatial_hits { ids = &id, distances = &distance, capacity = 1 };
+            Check(spatial_neighbors_of(grid, 7, 5, &hits));
+            int removed = spatial_remove(grid, 9);
+            spatial_destroy(grid);
+
+            Expect.That(hits.count == 1 && id == 8 && distance == 5, "entity 8 at distance 5");
+            Expect.That(Expect.Throws<SpatialException>(() => Check(removed)).Status == SPATIAL_ERROR_UNKNOWN_ID, "9");
+        }
+
+        static string Differences(string header)
+        {
+            string[] inC = HeaderFacts.Of(header), inCSharp = BindingFacts.All.ToArray();
+            return string.Concat(inC.Except(inCSharp).Select(fact => $"only in C: {fact}\n")
+                .Concat(inCSharp.Except(inC).Select(fact => $"only in C#: {fact}\n")));
+        }
+    }
+}
