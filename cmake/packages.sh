@@ -26,6 +26,7 @@ has_package() {
     libassimp-dev) has_header assimp/cimport.h ;;
     libstb-dev) has_header stb/stb_image_write.h ;;
     libclang-rt-dev-wasm32) compgen -G '/usr/lib/llvm-*/lib/clang/*/lib/wasi/*builtins-wasm32.a' >/dev/null ;;
+    lua-check) has_command luacheck ;;
     mono-mcs) has_command mcs ;;
     mono-runtime) has_command mono ;;
     nodejs) has_command node ;;

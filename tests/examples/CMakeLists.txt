@@ -34,8 +34,10 @@ add_custom_command(TARGET spatial_layouts POST_BUILD COMMAND spatial_layouts > "
 
 find_program(LUAJIT luajit)
 if(LUAJIT)
-  add_test(NAME examples.lua COMMAND "${CMAKE_COMMAND}" -E env "SPATIAL_LIBRARY=$<TARGET_FILE:spatial_shared>"
-    "LUA_PATH=${examples}/lua/?.lua" "${LUAJIT}" "${here}/spatial_index_test.lua" "${layouts}")
+  set(luajit "${CMAKE_COMMAND}" -E env "SPATIAL_LIBRARY=$<TARGET_FILE:spatial_shared>"
+    "LUA_PATH=${examples}/lua/?.lua" "${LUAJIT}")
+  add_test(NAME examples.lua.answers COMMAND ${luajit} "${PROJECT_SOURCE_DIR}/bindings/lua/tests/spatial_index_test.lua")
+  add_test(NAME examples.lua.layouts COMMAND ${luajit} "${here}/lua_layouts.lua" "${layouts}")
 else()
   spatiali_leave_out("the Lua example" LuaJIT)
 endif()

@@ -1,5 +1,5 @@
--- Usage: luajit spatial_index_test.lua LAYOUTS
-local ffi = require("ffi")
+-- Runs on Lua 5.4 and on LuaJIT, over the C module or over the FFI of examples/lua.
+setmetatable(_G, { __newindex = function(_, name) error("undeclared global " .. name) end }) -- as strict hosts do
 local index = require("spatial_index")
 
 local ORIGIN = { 0, 0, 0 }
@@ -16,10 +16,10 @@ end
 
 ---@param name string | integer
 ---@param x number
----@return Instance
+---@return spatial.Instance
 local function at(name, x) return { name = name, pos = { x, 0, 0 } } end
 
----@param instances Instance[]
+---@param instances spatial.Instance[]
 ---@return string
 local function names(instances)
     local list = {}
@@ -30,24 +30,11 @@ local function names(instances)
     return table.concat(list, " ")
 end
 
----@param instances Instance[]
+---@param instances spatial.Instance[]
 ---@param expected string
 local function expect(instances, expected)
     if names(instances) ~= expected then error(("got '%s', not '%s'"):format(names(instances), expected), 2) end
 end
-
-test("the structs are laid out as in C", function()
-    local unchecked = { spatial_allocator = true, spatial_desc = true, spatial_hits = true, spatial_entity = true }
-    for line in io.lines(arg[1]) do
-        local struct, field, offset, size = line:match("^([%w_]+)%.?([%w_]*) (%d+) (%d+)$")
-        if pcall(ffi.typeof, struct) then
-            unchecked[struct] = nil
-            assert(field ~= "" or ffi.sizeof(struct) == tonumber(size), line)
-            assert(field == "" or ffi.offsetof(struct, field) == tonumber(offset), line)
-        end
-    end
-    assert(next(unchecked) == nil)
-end)
 
 test("instances are added, moved and removed", function()
     local a, b = at("a", 0), { name = "b", pos = { x = 0, y = 210, z = 280 } }
@@ -75,7 +62,7 @@ test("no position or a bad radius gives an empty list", function()
     end
     a.pos = nil
     expect(a:neighbors(1), "")
-    assert(index.count() == 2)
+    assert(index.count() == 1)
 end)
 
 test("reindexAll adds and moves but never removes", function()
@@ -108,7 +95,11 @@ end)
 
 test("the index survives a reload, and a reset clears it for old and new holders", function()
     index.indexAdd(at("a", 0))
-    package.loaded.spatial_index = nil
+    for name in pairs(package.loaded) do
+        if name:find("^spatial") then package.loaded[name] = nil end
+    end
+    collectgarbage()
+    collectgarbage()
     local reloaded = require("spatial_index")
     collectgarbage()
     assert(reloaded ~= index)
@@ -120,7 +111,7 @@ test("the index survives a reload, and a reset clears it for old and new holders
 end)
 
 test("cells are 200 by default, and another size keeps the contents", function()
-    assert(index.cellSize() == 200)
+    assert(index.cellSize() == 200 and index.BUCKET_CM == 200)
     index.reindexAll({ at("a", 0), at("b", 400) })
     assert(not pcall(index.setCellSize, -1) and index.cellSize() == 200)
     index.setCellSize(50)
@@ -145,12 +136,105 @@ test("a random history gives the lists of a plain loop, however long", function(
         if step % 50 == 0 then
             local radius, expected = math.random(1500), {}
             for _, instance in pairs(live) do
-                local x, y, z = unpack(instance.pos)
+                local x, y, z = instance.pos[1], instance.pos[2], instance.pos[3]
                 if x * x + y * y + z * z <= radius * radius then table.insert(expected, instance) end
             end
             collectgarbage()
             expect(index.neighbors(ORIGIN, radius), names(expected))
         end
+    end
+end)
+
+test("answers are exact in doubles, at any distance from the origin and in any unit", function()
+    math.randomseed(2)
+    for _, case in ipairs({ { 0, 350 }, { 4e5, 350 }, { -1e9, 350 }, { 1e17, 1e9 }, { 1e-25, 1e-30 }, { 1, 1e17 } }) do
+        local far, radius = case[1], case[2]
+        for _ = 1, 300 do
+            index.indexReset()
+            local x, y, z = far * (1 + math.random()), far * math.random(), far * math.random()
+            local u, v, w = math.random() - 0.5, math.random() - 0.5, math.random() - 0.5
+            local expected = {}
+            for name = 1, math.random(3) do
+                local off = (math.random() - 0.5) * 10 ^ -math.random(3, 12)
+                local scale = radius * (1 + off) / math.sqrt(u * u + v * v + w * w)
+                local instance = { name = name, pos = { x + u * scale, y + v * scale, z + w * scale } }
+                local dx, dy, dz = instance.pos[1] - x, instance.pos[2] - y, instance.pos[3] - z
+                if dx * dx + dy * dy + dz * dz <= radius * radius then table.insert(expected, instance) end
+                assert(index.indexAdd(instance))
+            end
+            expect(index.neighbors({ x, y, z }, radius), names(expected))
+        end
+    end
+end)
+
+test("large whole numbers do not wrap around", function()
+    index.reindexAll({ at("a", 4294967296), at("b", 4294967297) })
+    expect(index.neighbors(ORIGIN, 4294967296), "a")
+end)
+
+test("asking never adds the asker, and moves one that is indexed", function()
+    local all = { at("a", 0) }
+    local Pipe = index.attach({}, all)
+    Pipe.__index = Pipe
+    expect(Pipe:neighbors(350), "")
+    Pipe.pos = ORIGIN
+    expect(Pipe:neighbors(350), "a")
+    local b = setmetatable(at("b", 1), Pipe)
+    all[2] = b
+    index.indexAdd(b)
+    b.pos = { 900, 0, 0 }
+    expect(b:neighbors(350), "")
+    expect(index.neighbors(b.pos, 1), "b")
+    index.indexRemove(b)
+    expect(b:neighbors(1000), "a")
+    assert(index.count() == 1)
+end)
+
+test("a persistence key rounds to whole steps, of GRID_CM by default", function()
+    assert(index.GRID_CM == 100)
+    assert(index.persistenceKey({ 149.99, 150, -150 }) == "1,2,-1")
+    assert(index.persistenceKey({ x = -49, y = 400049.999 }) == "0,4000,0")
+    assert(index.persistenceKey({ 2 ^ 60, 7, -7 }, 1) == "1152921504606846976,7,-7")
+    assert(index.persistenceKey({ 0 / 0, 0, 0 }) == false and index.persistenceKey(ORIGIN, -1) == false)
+end)
+
+test("no argument gives nil, and only a bad cell size raises an error", function()
+    local odd = { false, true, 0, -1, 350, 0 / 0, math.huge, 1e300, "5", print, io.stdout, {}, ORIGIN, { pos = 5 } }
+    table.insert(odd, at("a", 0))
+    local functions = { method = index.attach({}, odd).neighbors }
+    for name, value in pairs(index) do
+        if type(value) == "function" then functions[name] = value end
+    end
+    for name, call in pairs(functions) do
+        for i = 0, #odd do -- 0 gives nil
+            for j = 0, #odd do
+                local passed, result = pcall(call, odd[i], odd[j], odd[i])
+                assert(passed and result ~= nil or name == "setCellSize" and result:find("spatial: "), name)
+            end
+        end
+    end
+    index.setCellSize(index.BUCKET_CM)
+end)
+
+test("a finalizer may remove instances during a query", function()
+    local all, removed = {}, 0
+    for i = 1, 400 do
+        all[i] = at(i, i)
+    end
+    index.reindexAll(all)
+    local function removeOne()
+        if removed < #all and index.indexRemove(all[removed + 1]) then removed = removed + 1 end
+    end
+    local newproxy = rawget(_G, "newproxy") -- LuaJIT finalizes no tables
+    while removed < #all do
+        if newproxy then
+            getmetatable(newproxy(true)).__gc = removeOne
+        else
+            setmetatable({}, { __gc = removeOne })
+        end
+        local before = removed
+        local found = index.neighbors(ORIGIN, #all)
+        assert(#found <= #all - before and #found >= #all - removed)
     end
 end)
 

@@ -1,0 +1,2 @@
+std = "min" -- what every Lua has
+files["examples/lua"] = { std = "luajit" }
