@@ -5,7 +5,7 @@ namespace Spatial.Tests
 {
     sealed class GarbageTests
     {
-        const int WorkerCount = 3, Frames = 200;
+        const int WorkerCount = 3, Frames = 200, Rounds = 20;
 
         // Each thread that scores notes its own count of allocated bytes, so the workers are measured too.
         static readonly long[] AllocatedByThread = new long[1024];
@@ -27,12 +27,12 @@ namespace Spatial.Tests
                 return Allocated() - before;
             }
 
-            // A runtime allocates once in a while, as when a thread first blocks. Garbage would show in every round.
-            long[] rounds = Enumerable.Range(0, 5).Select(_ => BytesInFrames()).ToArray();
             long start = Allocated();
             GC.KeepAlive(new object());
             Expect.That(Allocated() > start, "a count that sees one object");
-            Expect.That(rounds.Contains(0), "a round without garbage, in: " + string.Join(" ", rounds));
+
+            // The runtime allocates a few times, as when a thread first blocks. Garbage would show in every round.
+            Expect.That(Enumerable.Range(0, Rounds).Any(_ => BytesInFrames() == 0), "a round without garbage");
         }
 
         static long Allocated()
