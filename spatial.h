@@ -1123,11 +1123,16 @@ typedef struct spatiali_ranking {
 
 /* ---- Backends: the kernels compiled once for each width, and the choice between them ---- */
 
+/* SIMDe's native aliases turn the intrinsics that no flag asks for into macros, which immintrin.h cannot follow. */
+#if defined(SIMDE_ENABLE_NATIVE_ALIASES) && (!defined(__AVX2__) || defined(SIMDE_NO_NATIVE) || defined(_mm512_add_ps))
+#define SPATIALI_INTRINSICS_ARE_EMULATED
+#endif
+
 /* The NEON of 32-bit ARM flushes denormals and has no exact square root, so it cannot give our answers. */
 #if defined(SPATIAL_NO_SIMD) || defined(__arm__) || defined(_M_ARM) || \
     (defined(__wasm__) && !defined(__wasm_simd128__)) || (defined(__i386__) && !defined(__SSE2__))
 #define SPATIALI_WIDEST 1
-#elif defined(SPATIALI_X86)
+#elif defined(SPATIALI_X86) && !defined(SPATIALI_INTRINSICS_ARE_EMULATED)
 #define SPATIALI_WIDEST 16
 #else
 #define SPATIALI_WIDEST 4
@@ -1164,7 +1169,33 @@ typedef struct spatiali_ranking {
 #define SPATIALI_RUN(backend, kernel, ...) ((void)(backend), spatiali_##kernel##_scalar(__VA_ARGS__))
 #endif
 
-#if SPATIALI_WIDEST == 16
+/* ---- The best backend for this CPU, which has the narrower ones too ----
+ *
+ * A hypervisor takes microseconds over each CPUID, and the library has no global in which to keep the answer. So
+ * it asks the system where it can. __builtin_cpu_supports will not do: clang-cl and zig do not link it. */
+
+#if SPATIALI_WIDEST < 16
+
+static spatial_backend spatiali_best_backend(void) {
+    return SPATIALI_WIDEST == 4 ? SPATIAL_BACKEND_SIMD128 : SPATIAL_BACKEND_SCALAR;
+}
+
+#elif defined(__GLIBC__) && __GLIBC__ * 100 + __GLIBC_MINOR__ >= 234
+
+#if defined(__cplusplus) && !defined(_Bool)
+#define _Bool bool /* the header needs it; stdbool.h does the same, except in Clang's strict C++ */
+#endif
+#include <sys/platform/x86.h>
+
+static spatial_backend spatiali_best_backend(void) {
+    if (!CPU_FEATURE_ACTIVE(AVX2) || !CPU_FEATURE_ACTIVE(BMI1) || !CPU_FEATURE_ACTIVE(BMI2) ||
+        !CPU_FEATURE_ACTIVE(POPCNT)) {
+        return SPATIAL_BACKEND_SIMD128;
+    }
+    return CPU_FEATURE_ACTIVE(AVX512F) ? SPATIAL_BACKEND_AVX512 : SPATIAL_BACKEND_AVX2;
+}
+
+#else
 
 typedef struct spatiali_registers {
     uint32_t eax, ebx, ecx, edx;
@@ -1193,24 +1224,30 @@ static uint32_t spatiali_saved_registers(void) {
 #endif
 }
 
-/* Each backend's CPU has the narrower ones too. */
+#if defined(_WIN32) && !defined(_WINDOWS_) /* without windows.h, whose macros a user may not want */
+#ifdef __cplusplus
+extern "C"
+#endif
+    __declspec(dllimport) int __stdcall IsProcessorFeaturePresent(unsigned long feature);
+#endif
+
 static spatial_backend spatiali_best_backend(void) {
+#ifdef _WIN32
+    const unsigned long pf_avx2 = 40, pf_avx512f = 41, pf_bmi2 = 60; /* older versions deny those they don't know */
+    if (IsProcessorFeaturePresent(pf_avx2) && IsProcessorFeaturePresent(pf_bmi2)) {
+        return IsProcessorFeaturePresent(pf_avx512f) ? SPATIAL_BACKEND_AVX512 : SPATIAL_BACKEND_AVX2;
+    }
+#endif
     const uint32_t popcnt_xsave_avx = 1u << 23 | 1u << 27 | 1u << 28;
     const uint32_t bmi1_avx2_bmi2 = 1u << 3 | 1u << 5 | 1u << 8;
     const uint32_t avx512f = 1u << 16, ymm_state = 0x06, zmm_state = 0xE6;
-    if (spatiali_cpuid(0).eax < 7) return SPATIAL_BACKEND_SIMD128;
     if ((spatiali_cpuid(1).ecx & popcnt_xsave_avx) != popcnt_xsave_avx) return SPATIAL_BACKEND_SIMD128;
+    /* XSAVE is set up from leaf 13, so leaf 7 exists. */
     const uint32_t features = spatiali_cpuid(7).ebx, saved = spatiali_saved_registers();
     if ((features & bmi1_avx2_bmi2) != bmi1_avx2_bmi2 || (saved & ymm_state) != ymm_state) {
         return SPATIAL_BACKEND_SIMD128;
     }
     return (features & avx512f) && (saved & zmm_state) == zmm_state ? SPATIAL_BACKEND_AVX512 : SPATIAL_BACKEND_AVX2;
-}
-
-#else
-
-static spatial_backend spatiali_best_backend(void) {
-    return SPATIALI_WIDEST == 4 ? SPATIAL_BACKEND_SIMD128 : SPATIAL_BACKEND_SCALAR;
 }
 
 #endif
@@ -5321,6 +5358,7 @@ SPATIALI_RESTORE_FLOAT_MODE
 #undef SPATIALI_CONE_SLACK
 #undef SPATIALI_BLURRED
 #undef SPATIALI_NO_CANDIDATE
+#undef SPATIALI_INTRINSICS_ARE_EMULATED
 #undef SPATIALI_WIDEST
 #undef SPATIALI_SCALAR
 #undef SPATIALI_WIDTH

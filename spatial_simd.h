@@ -199,6 +199,13 @@ SPATIALI_OP void spatiali_pack(void *to, spatiali_vu a, uint32_t flags) {
 #define SIMDE_FLOAT16_API SIMDE_FLOAT16_API_PORTABLE
 #endif
 
+/* For Windows on ARM, SIMDe uses C11's atomics without including them. */
+#if defined(_MSC_VER) && defined(SPATIALI_ARM64) && defined(__STDC_VERSION__) && !defined(__STDC_NO_ATOMICS__)
+#if __STDC_VERSION__ >= 201112L
+#include <stdatomic.h>
+#endif
+#endif
+
 #if defined(SPATIALI_SIMDE) && defined(SPATIALI_X86)
 #include <simde/x86/sse2.h>
 #elif defined(SPATIALI_SIMDE)
