@@ -1,55 +1,64 @@
 using System;
 using System.Linq;
+using System.Threading;
 
 namespace Spatial.Tests
 {
+    /// <summary>
+    /// A thread can count only its own allocations. So each worker counts from the score, and waits there for the
+    /// others, which makes every one of them take part in every search.
+    /// </summary>
     sealed class GarbageTests
     {
-        const int WorkerCount = 3, Frames = 200, Rounds = 20;
+        const int WorkerCount = 3, Frames = 5, Rounds = 20;
 
-        // Each thread that scores notes its own count of allocated bytes, so the workers are measured too.
-        static readonly long[] AllocatedByThread = new long[1024];
+        [ThreadStatic] static int lastSearchJoined;
+        readonly long[] bytesByThread = new long[1024];
+        int searchNumber, arrived;
 
-        public static void ASteadyFrameMakesNoGarbageOnAnyThread()
+        public void ASteadyFrameMakesNoGarbageOnAnyThread()
         {
-            Agent[] askers = Scenes.Scatter(3000, 1), others = Scenes.Scatter(1000, 2);
+            Agent[] askers = Scenes.Scatter(20000, 1), others = Scenes.Scatter(1000, 2);
             var matches = new NeighborMatch[askers.Length * 4];
-            using var first = new NearestQuery(new Neighborhood(4, 1, 200), NoteAllocations, WorkerCount);
-            using var second = new NearestQuery(new Neighborhood(4, 1), NoteAllocations, WorkerCount);
+            using var query = new NearestQuery(new Neighborhood(4, 1, 200), CountAndMeet, WorkerCount);
+            using var earlier = new NearestQuery(new Neighborhood(4, 1), workerCount: WorkerCount);
             long BytesInFrames()
             {
                 long before = Allocated();
                 for (int frame = 0; frame < Frames; frame++)
                 {
-                    first.Find(askers, others, matches);
-                    second.Schedule(others, matches, first.Schedule(askers, others, matches)).Complete();
+                    (searchNumber, arrived) = (searchNumber + 1, 0);
+                    query.Find(askers, others, matches);
+                    (searchNumber, arrived) = (searchNumber + 1, 0);
+                    query.Schedule(askers, others, matches, earlier.Schedule(others, matches)).Complete();
                 }
                 return Allocated() - before;
             }
 
-            long start = Allocated();
-            GC.KeepAlive(new object());
-            Expect.That(Allocated() > start, "a count that sees one object");
-
+            Expect.That(BytesInFrames() > 0, "a count that sees the first frame start a thread");
             // The runtime allocates a few times, as when a thread first blocks. Garbage would show in every round.
             Expect.That(Enumerable.Range(0, Rounds).Any(_ => BytesInFrames() == 0), "a round without garbage");
         }
 
-        static long Allocated()
+        long Allocated()
         {
-            NoteThisThread();
+            CountThisThread();
             long sum = 0;
-            foreach (long bytes in AllocatedByThread) sum += bytes;
+            foreach (long bytes in bytesByThread) sum += bytes;
             return sum;
         }
 
-        static void NoteThisThread() =>
-            AllocatedByThread[Environment.CurrentManagedThreadId] = GC.GetAllocatedBytesForCurrentThread();
+        void CountThisThread() =>
+            bytesByThread[Environment.CurrentManagedThreadId] = GC.GetAllocatedBytesForCurrentThread();
 
-        static float NoteAllocations(int i, in Agent asker, in Agent other, in NeighborMatch match)
+        float CountAndMeet(int i, in Agent asker, in Agent other, in NeighborMatch match)
         {
-            NoteThisThread();
-            return match.DistanceToOrigin;
+            if (lastSearchJoined == searchNumber) return 0;
+            lastSearchJoined = searchNumber;
+            CountThisThread();
+            Interlocked.Increment(ref arrived);
+            while (Volatile.Read(ref arrived) < WorkerCount) Thread.Sleep(1);
+            return 0;
         }
     }
 }
