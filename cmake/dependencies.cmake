@@ -2,11 +2,16 @@
 # Sets SIMDE_INCLUDE_DIR. With tests, also gives Catch2::Catch2, Catch2_VERSION and benchmark::benchmark.
 
 include(FetchContent)
+include("${CMAKE_CURRENT_LIST_DIR}/simde-path.cmake")
 
-# Only x86 can go without SIMDe, so only there is a download spared.
+# x86 and scalar builds go without SIMDe, and are spared the download.
 set(simde_needed ON)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64|i[3-6]86|x86|X86)$" AND NOT EMSCRIPTEN
-   AND NOT "${CMAKE_OSX_ARCHITECTURES};${CMAKE_C_COMPILER_ARCHITECTURE_ID}" MATCHES "arm|ARM")
+get_directory_property(definitions COMPILE_DEFINITIONS)
+get_directory_property(options COMPILE_OPTIONS)
+if(SPATIAL_NO_SIMD OR "${definitions};${options};${CMAKE_C_FLAGS};${CMAKE_CXX_FLAGS}" MATCHES SPATIAL_NO_SIMD)
+  set(simde_needed OFF)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64|i[3-6]86|x86|X86)$" AND NOT EMSCRIPTEN
+       AND NOT "${CMAKE_OSX_ARCHITECTURES};${CMAKE_C_COMPILER_ARCHITECTURE_ID}" MATCHES "arm|ARM")
   set(simde_needed ${testing})
 endif()
 

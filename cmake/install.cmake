@@ -17,11 +17,17 @@ if(SPATIAL_BUILD_SHARED)
 endif()
 
 # A fetched SIMDe would vanish with the build folder, so it is installed too, out of the way of any other copy.
+# The package remembers any other, unless it is among the system's headers.
 set(pc_simde "")
-if(simde_fetched)
+set(simde_hint "")
+if(SPATIAL_NO_SIMD)
+  set(pc_simde " -DSPATIAL_NO_SIMD")
+elseif(simde_fetched)
   install(DIRECTORY "${SIMDE_INCLUDE_DIR}/simde" DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/spatial")
   set(pc_simde " -I\${includedir}/spatial")
-elseif(SIMDE_INCLUDE_DIR AND NOT SIMDE_INCLUDE_DIR IN_LIST CMAKE_C_IMPLICIT_INCLUDE_DIRECTORIES)
+elseif(SIMDE_INCLUDE_DIR AND NOT SIMDE_INCLUDE_DIR IN_LIST CMAKE_C_IMPLICIT_INCLUDE_DIRECTORIES
+       AND NOT EXISTS "${SIMDE_INCLUDE_DIR}/stdlib.h")
+  set(simde_hint "${SIMDE_INCLUDE_DIR}")
   set(pc_simde " -I\"${SIMDE_INCLUDE_DIR}\"")
 endif()
 
@@ -31,7 +37,7 @@ configure_package_config_file(cmake/spatial-config.cmake.in spatial-config.cmake
 write_basic_package_version_file(spatial-config-version.cmake COMPATIBILITY AnyNewerVersion ${architecture})
 install(EXPORT spatial NAMESPACE spatial:: FILE spatial-targets.cmake DESTINATION "${cmake_dir}")
 install(FILES "${PROJECT_BINARY_DIR}/spatial-config.cmake" "${PROJECT_BINARY_DIR}/spatial-config-version.cmake"
-  DESTINATION "${cmake_dir}")
+  cmake/simde-path.cmake DESTINATION "${cmake_dir}")
 
 # spatial.pc finds the headers from its own place, so `cmake --install --prefix` and moving the tree both work.
 get_filename_component(pc_dir "${package_root}/pkgconfig" ABSOLUTE BASE_DIR "${CMAKE_INSTALL_PREFIX}")

@@ -77,6 +77,10 @@ if(UNIX AND NOT SPATIALI_SANITIZE)
   target_link_options(spatial_tests_tsan PRIVATE -fsanitize=thread)
 endif()
 
+if(NOT SPATIALI_SANITIZE)
+  add_subdirectory(platforms)
+endif()
+
 add_test(NAME "each guarantee names a test" COMMAND "${CMAKE_COMMAND}" -P "${CMAKE_CURRENT_SOURCE_DIR}/guarantees.cmake")
 add_test(NAME "the join follows includes and refuses bad ones"
   COMMAND "${CMAKE_COMMAND}" "-DWORK=${CMAKE_CURRENT_BINARY_DIR}/join" -P "${CMAKE_CURRENT_SOURCE_DIR}/join.cmake")

@@ -1,4 +1,4 @@
-foreach(way copy add_subdirectory fetch_content find_package pkg_config fetched_simde shared)
+foreach(way copy add_subdirectory fetch_content find_package pkg_config fetched_simde no_simd shared)
   add_test(NAME packaging.${way} COMMAND "${CMAKE_COMMAND}" -E env
     "CC=${CMAKE_C_COMPILER}" "SIMDE_INCLUDE_DIR=${SIMDE_INCLUDE_DIR}" "VERSION=${PROJECT_VERSION}"
     "${CMAKE_CURRENT_SOURCE_DIR}/run" ${way})

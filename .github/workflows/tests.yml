@@ -1,0 +1,31 @@
+# The library's tests on the systems that .ci/run cannot reach from Linux.
+name: tests
+
+on: [push, pull_request, workflow_dispatch]
+
+permissions:
+  contents: read
+
+jobs:
+  tests:
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { system: windows-latest, cc: cl, cxx: cl }
+          - { system: macos-latest, cc: clang, cxx: clang++ }
+    runs-on: ${{ matrix.system }}
+    timeout-minutes: 45
+    env:
+      CC: ${{ matrix.cc }}
+      CXX: ${{ matrix.cxx }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: ilammy/msvc-dev-cmd@v1
+        if: runner.os == 'Windows'
+      - name: Configure # with CI set, it would insist on the tools of every example
+        run: cmake -E env --unset=CI cmake -S . -B build -G Ninja
+      - name: Build
+        run: cmake --build build --target tests/all
+      - name: Test
+        run: ctest --test-dir build/tests --parallel 3 --output-on-failure --no-tests=error
