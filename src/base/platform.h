@@ -88,15 +88,16 @@
 #pragma float_control(precise, on, push)
 #pragma fp_contract(off) /* which has no push, and so may stay off for the rest of the file */
 #define SPATIALI_RESTORE_FLOAT_MODE __pragma(float_control(pop))
-#elif defined(__clang__) && (defined(SPATIALI_X86) || (defined(SPATIALI_ARM64) && __clang_major__ >= 16))
-#if __clang_major__ >= 13 /* always, since no macro tells of -ffast-math -fno-finite-math-only */
-#pragma float_control(precise, on, push)
+#elif defined(__clang__)
+#if __clang_major__ >= 13 && (defined(SPATIALI_X86) || (defined(SPATIALI_ARM64) && __clang_major__ >= 16))
+#pragma float_control(precise, on, push) /* always, since no macro tells of -ffast-math -fno-finite-math-only */
 #define SPATIALI_RESTORE_FLOAT_MODE _Pragma("float_control(pop)")
-#endif
-#elif defined(__clang__) /* on a target that has no float_control */
-#if defined(__FAST_MATH__) && __clang_major__ >= 18
+#elif __clang_major__ >= 18 && defined(__FAST_MATH__) /* on a target that has no float_control */
 #pragma clang fp reassociate(off) reciprocal(off)
 #define SPATIALI_RESTORE_FLOAT_MODE _Pragma("clang fp reassociate(on) reciprocal(on)")
+#elif __clang_major__ >= 13 && defined(__FAST_MATH__) /* spatiali_quotient does the rest */
+#pragma clang fp reassociate(off)
+#define SPATIALI_RESTORE_FLOAT_MODE _Pragma("clang fp reassociate(on)")
 #endif
 #elif defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__)
 #pragma GCC push_options
