@@ -19,7 +19,7 @@ extern "C" {
 /* ---- Values ---- */
 
 #define SPATIAL_VERSION_MAJOR 1
-#define SPATIAL_VERSION_MINOR 0
+#define SPATIAL_VERSION_MINOR 1
 #define SPATIAL_VERSION_PATCH 0
 #define SPATIAL_VERSION (SPATIAL_VERSION_MAJOR * 10000 + SPATIAL_VERSION_MINOR * 100 + SPATIAL_VERSION_PATCH)
 /* The SPATIAL_VERSION that the implementation was compiled from. */
@@ -49,7 +49,7 @@ enum {
     SPATIAL_ERROR_LIMIT = -8,             /* past SPATIAL_MAX_COUNT or a batch's max_list_ids */
     SPATIAL_ERROR_UNSUPPORTED = -9,       /* this CPU or build lacks the backend asked for */
     SPATIAL_ERROR_LAYOUT = -10,           /* the grid or batch comes from a build with another internal layout */
-    SPATIAL_ERROR_WRAPPING = -11,         /* this query does not work in a wrapping world */
+    SPATIAL_ERROR_WRAPPING = -11,         /* a segment is longer than a period of the world */
     SPATIAL_ERROR_SNAPSHOT_SHORT = -12,   /* the buffer ends before the snapshot does */
     SPATIAL_ERROR_SNAPSHOT_CORRUPT = -13, /* not a snapshot, or a damaged one */
     SPATIAL_ERROR_SNAPSHOT_NEWER = -14    /* saved in a format that this release does not know */
@@ -66,6 +66,16 @@ enum {
     SPATIAL_BACKEND_AVX512 = 4
 };
 SPATIAL_API const char *spatial_backend_name(spatial_backend backend);
+
+typedef void spatial_job_fn(void *context, uint32_t job);
+
+/* The engine's parallel-for. `run` calls job(context, i) once for each i below `job_count`, on any threads
+ * and in any order, and returns when all have finished. The library never keeps it. A scheduler with a
+ * null `run` is SPATIAL_ERROR_ARGUMENT. */
+typedef struct spatial_scheduler {
+    void (*run)(void *user, spatial_job_fn *job, void *context, uint32_t job_count);
+    void *user;
+} spatial_scheduler;
 
 /* All zero means malloc and free. A batch's allocator is called from the threads that run its jobs. */
 typedef struct spatial_allocator {
@@ -97,7 +107,7 @@ typedef struct spatial_grid spatial_grid;
 
 /* Zero picks the default, here and in every `reserved`, which later fields take their room from. */
 typedef struct spatial_desc {
-    float cell_size; /* 0: follow the data. Otherwise a hint, 1e-9 to 1e18. Affects speed, never who is found. */
+    float cell_size; /* 0, or 1e-9 to 1e18. Checked, kept and saved, but affects neither speed nor answers. */
     spatial_backend backend;
     spatial_allocator allocator;
     uint32_t reserved[29];
@@ -140,6 +150,12 @@ typedef struct spatial_entities {
 /* Replaces the contents; `position` is required unless `count` is 0. One bad value or repeated id
  * refuses the call, and `bad_row`, if not null, gets the first such row. */
 SPATIAL_API spatial_status spatial_build(spatial_grid *grid, const spatial_entities *entities, uint32_t *bad_row);
+/* spatial_build of the parts laid end to end, such as the chunks of an ECS. Rows count on from part to
+ * part, for `bad_row` and for absent ids; each part may have columns of its own. The grid is the same,
+ * raw order included, with any scheduler or none and however the rows are divided. The grid's allocator
+ * is called only from the calling thread. `parts` may be null when `part_count` is 0. */
+SPATIAL_API spatial_status spatial_build_parts(spatial_grid *grid, const spatial_entities *parts, uint32_t part_count,
+                                               const spatial_scheduler *scheduler /* or null */, uint32_t *bad_row);
 /* Moves or adds each row; of a repeated id the last wins. Entities that are not listed stay, and an
  * absent column leaves that attribute alone (with no `position`, an unknown id is a bad row). One bad
  * row refuses the call. Only on SPATIAL_ERROR_MEMORY may some rows have been applied; repeating the
@@ -189,8 +205,20 @@ enum {
     SPATIAL_EXCLUDE_ROW = 1 << 2,
     /* Keeps only ids above the excluded one, so that with one radius, no cone and matching layers each
      * pair of a set appears once. Refused when the call has no source of exclusion. */
-    SPATIAL_PAIRS_ONCE = 1 << 3
+    SPATIAL_PAIRS_ONCE = 1 << 3,
+    /* For spatial_query alone. A plan of lists keeps each hit's distance too; other calls ignore it. */
+    SPATIAL_LIST_DISTANCES = 1 << 4,
+    /* The score only accepts or rejects. Rank stays as it is without a score, so the search ends at the
+     * k-th that it accepts, and the callback sees few candidates beyond it. No effect without a score. */
+    SPATIAL_SCORE_FILTERS = 1 << 5,
+    /* For spatial_segment alone. Ignores a body whose centre is not ahead (t <= 0), so that a ball can back
+     * away from what it touches. A segment of length 0 then finds nothing. */
+    SPATIAL_SKIP_LEAVING = 1 << 6
 };
+
+/* Layer rules. A query, box, segment or region of planes sees an entity whose layers `e` have
+ *     (e & layers) != 0  &&  (e & layers_all) == layers_all  &&  (e & layers_none) == 0
+ * A bit in both `layers_all` and `layers_none` is no error: the answer is empty. */
 
 /* Start from spatial_query_init, which sets the values in brackets. A zeroed query is refused. */
 typedef struct spatial_query {
@@ -204,7 +232,9 @@ typedef struct spatial_query {
     uint32_t flags;          /* [0] */
     spatial_score_fn *score; /* [null] */
     void *score_user;
-    uint32_t reserved[16];
+    uint32_t reserved[14];
+    uint32_t layers_all;  /* [0] the entity must be in every one of these */
+    uint32_t layers_none; /* [0] and in none of these */
 } spatial_query;
 SPATIAL_API void spatial_query_init(spatial_query *query);
 
@@ -233,7 +263,7 @@ typedef struct spatial_askers {
 typedef struct spatial_batch spatial_batch;
 typedef struct spatial_batch_desc {
     spatial_allocator allocator;
-    uint64_t max_list_ids; /* most ids in all the lists of one plan together; 0: 2^28 */
+    uint64_t max_list_ids; /* most ids in all the lists or pairs of one plan together; 0: 2^28 */
     uint32_t reserved[16];
 } spatial_batch_desc;
 SPATIAL_API spatial_status spatial_batch_create(const spatial_batch_desc *desc /* or null */, spatial_batch **batch);
@@ -243,7 +273,7 @@ SPATIAL_API void spatial_batch_destroy(spatial_batch *batch /* or null */);
  * have run the grid, the askers' arrays and `matches` must stay as they are.
  * `query` must be valid by itself. A refused plan leaves no jobs, empty lists and, when `matches` and
  * its size are usable, empty slots. An invalid row only gets an empty answer, with SPATIAL_SKIPPED.
- * Lists can also fail in any job, with SPATIAL_ERROR_LIMIT or _MEMORY; all lists then read empty. */
+ * Lists and pairs can also fail in any job, with SPATIAL_ERROR_LIMIT or _MEMORY; all then read empty. */
 
 /* Row i gets what spatial_nearest gives, in matches[i*k] to matches[i*k + k - 1]. */
 SPATIAL_API spatial_status spatial_plan_nearest(spatial_batch *batch, const spatial_grid *grid,
@@ -258,8 +288,98 @@ SPATIAL_API uint32_t spatial_batch_job_count(const spatial_batch *batch);
 SPATIAL_API spatial_status spatial_batch_run_job(spatial_batch *batch, uint32_t job);
 /* Runs all the jobs on this thread. */
 SPATIAL_API spatial_status spatial_batch_run(spatial_batch *batch);
+/* spatial_batch_run on the scheduler's threads. */
+SPATIAL_API spatial_status spatial_batch_run_on(spatial_batch *batch, const spatial_scheduler *scheduler /* or null */);
+/* The rows that a job answers, neighbours close together. Their answers may be read as soon as that job
+ * has run, while they are still in the cache. Each valid row belongs to one job. Never null; `count` is 0
+ * for an unknown job and in a plan of pairs. */
+SPATIAL_API const uint32_t *spatial_batch_job_askers(const spatial_batch *batch, uint32_t job, uint32_t *count);
+
+/* ---- Reading lists ---- */
+
 /* Valid until the batch's next plan. Never null; `count` is 0 for an empty or unknown row. */
 SPATIAL_API const spatial_id *spatial_batch_list(const spatial_batch *batch, uint32_t asker, uint32_t *count);
+/* Beside spatial_batch_list's ids; null unless the plan is of lists and has SPATIAL_LIST_DISTANCES. */
+SPATIAL_API const float *spatial_batch_distances(const spatial_batch *batch, uint32_t asker);
+
+/* All lists end to end: row i is [offsets[i], offsets[i + 1]). `offsets` has room for one more than the
+ * askers and is always filled. `ids` and `distances` (either may be null) are filled only when `capacity`
+ * holds them all; otherwise the answer is SPATIAL_TRUNCATED. Without a plan of lists, or with `distances`
+ * but no SPATIAL_LIST_DISTANCES, it is SPATIAL_ERROR_ARGUMENT and nothing is written. */
+SPATIAL_API spatial_status spatial_batch_flatten(const spatial_batch *batch, uint64_t *offsets, spatial_id *ids,
+                                                 float *distances, uint64_t capacity);
+
+/* Enter and leave events: who is only in `now`, and who only in `before`. Both must rise strictly, as
+ * SPATIAL_SORT_BY_ID gives them, and so do the answers; anything else is SPATIAL_ERROR_ARGUMENT. It is
+ * SPATIAL_TRUNCATED when either answer is. `distances` get 0. */
+SPATIAL_API spatial_status spatial_changes(const spatial_id *before, uint32_t before_count, const spatial_id *now,
+                                           uint32_t now_count, spatial_hits *entered, spatial_hits *left);
+
+/* ---- Pairs: the grid against itself ---- */
+
+typedef struct spatial_pair {
+    spatial_id a, b;
+} spatial_pair;
+
+/* Two different entities pair up when one shares a bit with `a_layers`, the other with `b_layers`, and
+ *     distance <= radius                                      (radius > 0), or, with SPATIAL_BY_SURFACE,
+ *     distance - (a.body_radius + b.body_radius) <= radius    (any radius but NaN),
+ * which is the same from both sides. Where either could be `a`, it is the lower id. Wrapping worlds work.
+ * Start from spatial_pair_query_init, which sets the values in brackets. */
+typedef struct spatial_pair_query {
+    float radius;      /* [0] */
+    uint32_t a_layers; /* [SPATIAL_ALL_LAYERS] */
+    uint32_t b_layers; /* [SPATIAL_ALL_LAYERS] */
+    uint32_t flags;    /* [SPATIAL_BY_SURFACE] or 0; any other is SPATIAL_ERROR_ARGUMENT */
+    uint32_t reserved[16];
+} spatial_pair_query;
+SPATIAL_API void spatial_pair_query_init(spatial_pair_query *query);
+
+/* Each pair is found once, by one job. A pair counts as two ids against the batch's max_list_ids. */
+SPATIAL_API spatial_status spatial_plan_pairs(spatial_batch *batch, const spatial_grid *grid,
+                                              const spatial_pair_query *query);
+/* One job's pairs, as one array. May be read as soon as that job has run, and until the next plan.
+ * Never null; `count` is 0 for an unknown job and in any other kind of plan. */
+SPATIAL_API const spatial_pair *spatial_batch_pairs(const spatial_batch *batch, uint32_t job, uint32_t *count);
+
+/* ---- Sums over neighbours, without lists: flocking, fluid density, crowd pressure, influence maps ---- */
+
+/* The weight w of a neighbour, where r is the sum's reach. It is never below 0, and with an infinite reach
+ * LINEAR and SMOOTH are 1. */
+typedef int32_t spatial_weight;
+enum {
+    SPATIAL_WEIGHT_ONE = 0,
+    SPATIAL_WEIGHT_LINEAR = 1,        /* 1 - distance/r */
+    SPATIAL_WEIGHT_SMOOTH = 2,        /* (1 - d2/r^2)^3 */
+    SPATIAL_WEIGHT_INVERSE_SQUARE = 3 /* 1/max(d2, FLT_MIN), or 0 when d2 is 0 */
+};
+#define SPATIAL_MAX_SUMS 4
+#define SPATIAL_MAX_SUM_VALUES 8
+
+/* A zeroed struct with `results` set counts the neighbours and adds up their offsets. */
+typedef struct spatial_sum {
+    /* Asker i gets 4 + value_count floats, from results[i * (4 + value_count)]: over its neighbours, the sums
+     * of w, of w*dx, w*dy and w*dz (to the nearest image, in a wrapping world), and of w times each value. */
+    float *results;
+    const float *values; /* entity `id` has value_count floats, which start id * value_stride bytes in */
+    size_t value_stride; /* 0: packed */
+    uint32_t value_count;
+    uint32_t value_rows; /* with values, a plan is refused unless this is above every id in the grid */
+    spatial_weight weight;
+    float radius; /* the reach r is the asker's radius, or this where it is positive and smaller */
+    uint32_t reserved[16];
+} spatial_sum;
+
+/* The neighbours are those of spatial_within, so the view, layers and exclusion apply; those beyond r add
+ * nothing, even when their values are not finite. A skipped asker gets zeros. The order of addition is
+ * unspecified, as raw order is, and like it gives the same bits on every backend, platform and number of
+ * threads. The plan copies the `sums` structs; `sum_count` may be 0.
+ * SPATIAL_ERROR_ARGUMENT: a score; any flag but SPATIAL_EXCLUDE_ROW; more than SPATIAL_MAX_SUMS sums or
+ * SPATIAL_MAX_SUM_VALUES values; null `results`; a `value_count` with null `values` or too few `value_rows`;
+ * an unknown weight. SPATIAL_ERROR_RADIUS: a sum's radius is NaN.
+ * A refused plan fills with zeros those `results` whose address and size are usable. */
+SPATIAL_API spatial_status spatial_plan_sums(spatial_batch *batch, const spatial_grid *grid, const spatial_query *query,
+                                             const spatial_askers *askers, const spatial_sum *sums, uint32_t sum_count);
 
 /* ---- Other questions: these never allocate either ---- */
 
@@ -274,13 +394,35 @@ typedef struct spatial_box {
     uint32_t layers;    /* [SPATIAL_ALL_LAYERS] the layers to look in */
     spatial_id exclude; /* [SPATIAL_NONE] */
     uint32_t flags;     /* [0] or SPATIAL_SORT_BY_ID */
-    uint32_t reserved[15];
+    uint32_t reserved[13];
+    uint32_t layers_all;  /* [0] */
+    uint32_t layers_none; /* [0] */
 } spatial_box;
 SPATIAL_API void spatial_box_init(spatial_box *box);
 
 /* Every entity whose centre has lower <= position <= upper on each axis; `distances` get 0.
  * A bound may be infinite. A NaN, or lower > upper, is SPATIAL_ERROR_POSITION. */
 SPATIAL_API spatial_status spatial_within_box(const spatial_grid *grid, const spatial_box *box, spatial_hits *hits);
+
+/* A convex region, such as a camera's frustum or a turned box: start from spatial_planes_init. */
+#define SPATIAL_MAX_PLANES 8
+typedef struct spatial_planes {
+    float planes[SPATIAL_MAX_PLANES][4]; /* [0] only the first `count` are read */
+    uint32_t count;                      /* [0] more than SPATIAL_MAX_PLANES is SPATIAL_ERROR_ARGUMENT */
+    uint32_t layers;                     /* [SPATIAL_ALL_LAYERS] the layers to look in */
+    uint32_t layers_all;                 /* [0] */
+    uint32_t layers_none;                /* [0] */
+    spatial_id exclude;                  /* [SPATIAL_NONE] */
+    uint32_t flags;                      /* [0] SPATIAL_BY_SURFACE, SPATIAL_SORT_BY_ID */
+    uint32_t reserved[16];
+} spatial_planes;
+SPATIAL_API void spatial_planes_init(spatial_planes *planes);
+
+/* With ((a*x + b*y) + c*z) + d as its height over the plane {a, b, c, d}, an entity is inside when every
+ * height is >= 0, or with SPATIAL_BY_SURFACE >= -body_radius, for which (a, b, c) should have length 1.
+ * `distances` get 0. A value that is not finite, or past SPATIAL_MAX_COORDINATE, is SPATIAL_ERROR_POSITION. */
+SPATIAL_API spatial_status spatial_within_planes(const spatial_grid *grid, const spatial_planes *planes,
+                                                 spatial_hits *hits);
 
 /* The path of a point, or of a ball: start from spatial_segment_init. */
 typedef struct spatial_segment {
@@ -289,7 +431,10 @@ typedef struct spatial_segment {
     float body_radius;  /* [0] of the ball, so half the thickness of the path */
     uint32_t layers;    /* [SPATIAL_ALL_LAYERS] the layers to look in */
     spatial_id exclude; /* [SPATIAL_NONE] */
-    uint32_t reserved[15];
+    uint32_t reserved[12];
+    uint32_t layers_all;  /* [0] */
+    uint32_t layers_none; /* [0] */
+    uint32_t flags;       /* [0] or SPATIAL_SKIP_LEAVING */
 } spatial_segment;
 SPATIAL_API void spatial_segment_init(spatial_segment *segment);
 
@@ -308,7 +453,8 @@ SPATIAL_API spatial_status spatial_along_segment(const spatial_grid *grid, const
  * your own data. `distances` get 0. */
 SPATIAL_API spatial_status spatial_all_ids(const spatial_grid *grid, spatial_hits *hits);
 
-/* For a debug overlay; takes time in proportion to the count. */
+/* For a debug overlay; takes time in proportion to the count. A cell is a block of up to 16 entities that
+ * are stored together. Consecutive blocks that lie all on one spot count as one cell. */
 typedef struct spatial_statistics {
     uint64_t memory_bytes; /* all that the grid holds from its allocator */
     uint32_t cells_in_use; /* cells with at least one entity */
@@ -324,7 +470,20 @@ SPATIAL_API spatial_status spatial_get_statistics(const spatial_grid *grid, spat
  * and spatial_get returns that value. Distance and view go to the nearest image, so that an entity is
  * found once however large the radius:
  *     if (dx > period/2) dx -= period;  else if (dx < -period/2) dx += period;
- * Box and segment queries refuse such a grid with SPATIAL_ERROR_WRAPPING. */
+ *
+ * A box is an interval around the axis. It holds everything when a bound is infinite or, in float,
+ * upper - lower >= period. Otherwise, with lo and hi the bounds brought into [0, period) as positions are:
+ *     crosses = lo > hi || (lo == hi && upper - lower > period/2)
+ *     inside = crosses ? (v >= lo || v <= hi) : (lo <= v && v <= hi)
+ *
+ * A segment runs across seams. Its w = to - from is taken as given, and only then is `from` brought into
+ * [0, period). It is refused with SPATIAL_ERROR_WRAPPING when |w| > period on an axis with a period. On each
+ * such axis a body has five images, in float and with n*period exact:
+ *     d = (entity - from) + n*period      for n from -2 to 2
+ * Each image is tested as in an open world, SPATIAL_SKIP_LEAVING included. The body is met once: its match
+ * is that of the image that hits with the least distance, and then the least surface_distance.
+ *
+ * Planes do not wrap: they test the positions that spatial_get returns. */
 
 /* The (dx, dy, dz) above: the shortest way from one point to another. Zero after a refusal. */
 SPATIAL_API spatial_status spatial_offset(const spatial_grid *grid, const float from[3], const float to[3],
