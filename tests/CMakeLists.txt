@@ -1,15 +1,21 @@
 include(Catch)
 find_package(Threads REQUIRED)
-set(implementation "${PROJECT_SOURCE_DIR}/cmake/spatial.c")
+
+# The project's programs share one compilation of the implementation. Here it gains the validator.
+set(implementation "${CMAKE_CURRENT_SOURCE_DIR}/library.c")
+set_property(TARGET spatial_c PROPERTY SOURCES "${implementation}")
 
 # The plain loop and the random histories, in C so that the fuzzer and the other platforms share them.
 add_library(spatial_oracle OBJECT
+  oracle/history_batches.c
   oracle/history_changes.c
   oracle/history_queries.c
   oracle/plain.c
   oracle/trial_batches.c
   oracle/trial_changes.c
+  oracle/trial_pairs.c
   oracle/trial_queries.c
+  oracle/trial_sums.c
   oracle/verdict.c
   oracle/world.c)
 target_link_libraries(spatial_oracle PUBLIC spatial::spatial)

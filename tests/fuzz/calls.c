@@ -1,4 +1,5 @@
 /* The input scripts a world and a sequence of calls, hostile floats included, which the plain loop judges. */
+#include "../library.h"
 #include "../oracle/history.h"
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +16,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes) {
     w.hostile_odds = ROLL_FROM(&d, hostile_odds);
     trial t;
     trial_begin(&t, &w.desc);
+    t.validator = broken_invariant;
     play_opening(&t, &d, &w);
     for (uint32_t work = 0; d.script_bytes && work < WORK_PER_INPUT; work += WORK_PER_STEP + t.plain.count) {
         const uint32_t choice = roll_below(&d, 16);

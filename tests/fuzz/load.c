@@ -1,5 +1,6 @@
 /* The input is a snapshot. It is loaded as it is, and then again with its count and CRCs put right,
  * which a fuzzer would never guess. */
+#include "../library.h"
 #include "../oracle/dice.h"
 #include "../oracle/format.h"
 #include "../oracle/plain.h"
@@ -9,8 +10,9 @@ static void require(bool holds) {
     if (!holds) abort();
 }
 
-/* Each entity is listed, and is found where the grid says that it is. */
+/* The structure is sound, and each entity is listed and is found where the grid says that it is. */
 static void require_whole(const spatial_grid *grid, uint32_t count) {
+    require(!broken_invariant(grid));
     spatial_id *ids = must_allocate(2 * (size_t)count, sizeof *ids);
     spatial_hits all = {.ids = ids, .capacity = count};
     require(spatial_count(grid) == count && spatial_all_ids(grid, &all) == SPATIAL_OK && all.count == count);

@@ -14,11 +14,17 @@ void play_opening(trial *t, dice *d, const world *w);
 void play_change(trial *t, dice *d, const world *w);
 void play_query(trial *t, dice *d, const world *w);
 void play_batch(trial *t, dice *d, const world *w);
-/* An opening, then `rounds` of changes, queries and a batch. Stops at the first failure. */
+/* An opening, then `rounds` of changes, queries and batches. Stops at the first failure. */
 void play_history(trial *t, dice *d, const world *w, uint32_t rounds);
 
 /* Mostly an entity that is there. */
 spatial_id roll_id(dice *d, const world *w, const plain_grid *plain);
+/* Half the time, an entity's own position. */
+void roll_spot(dice *d, const world *w, const plain_grid *plain, float position[3]);
+uint32_t roll_k(dice *d);
+/* The range of one of the `most` nearest entities or the float just below it; now and then a much wider one. */
+float roll_radius(dice *d, const world *w, plain_grid *plain, const spatial_query *query, uint32_t most);
+spatial_query roll_query(dice *d, const world *w, plain_grid *plain);
 
 #ifdef __cplusplus
 }

@@ -115,6 +115,25 @@ static void roll_row(dice *d, const world *w, const table *rows, uint32_t row, s
     *table_at(rows, row, COLUMN_LAYERS) = roll_layers(d);
 }
 
+enum { MOST_PARTS = 40 };
+
+/* Cuts the rows at random places. The parts are copies, each with a stride and columns of its own. */
+static void build_in_parts(trial *t, dice *d, const world *w, const table *rows) {
+    const uint32_t part_count = rows->count ? 1 + roll_below(d, roll_one_in(d, 2) ? 4 : MOST_PARTS) : roll_below(d, 3);
+    table copies[MOST_PARTS];
+    spatial_entities parts[MOST_PARTS];
+    for (uint32_t p = 0, begin = 0; p < part_count; begin += copies[p++].count) {
+        const uint32_t left = rows->count - begin;
+        copies[p] = roll_table(d, p + 1 == part_count ? left : roll_below(d, 1 + 2 * left / (part_count - p)));
+        for (uint32_t row = 0; row < copies[p].count; row++) {
+            for (uint32_t c = 0; c < COLUMNS; c++) *table_at(&copies[p], row, c) = *table_at(rows, begin + row, c);
+        }
+        parts[p] = copies[p].count || roll_one_in(d, 2) ? roll_columns(d, w, &copies[p]) : (spatial_entities){0};
+    }
+    trial_build_parts(t, part_count ? parts : NULL, part_count);
+    for (uint32_t p = 0; p < part_count; p++) free(copies[p].words);
+}
+
 static void build(trial *t, dice *d, const world *w) {
     const table rows = roll_table(d, roll_count(d, w));
     const bool backwards = roll_one_in(d, 4);
@@ -126,7 +145,11 @@ static void build(trial *t, dice *d, const world *w) {
         *table_at(&rows, roll_below(d, rows.count), COLUMN_ID) = intruder;
     }
     const spatial_entities entities = roll_columns(d, w, &rows);
-    trial_build(t, &entities);
+    if (roll_one_in(d, 2)) {
+        build_in_parts(t, d, w, &rows);
+    } else {
+        trial_build(t, &entities);
+    }
     free(rows.words);
 }
 
@@ -157,6 +180,7 @@ static void change_in_bulk(trial *t, dice *d, const world *w, change_fn *change)
     const world tamed = roll_tamed(d, w);
     dice bulk = roll_dice(d);
     change(t, &bulk, &tamed);
+    trial_structure(t);
 }
 
 void play_opening(trial *t, dice *d, const world *w) { change_in_bulk(t, d, w, roll_one_in(d, 2) ? add_many : build); }
@@ -167,6 +191,7 @@ void play_change(trial *t, dice *d, const world *w) {
     const uint32_t choice = roll_below(d, 64);
     if (choice < 36) {
         change_one(t, d, w);
+        trial_structure(t);
     } else if (choice < 58) {
         change_in_bulk(t, d, w, ROLL_FROM(d, bulk_changes));
     } else if (choice < 61) {
@@ -181,8 +206,8 @@ void play_change(trial *t, dice *d, const world *w) {
 void play_history(trial *t, dice *d, const world *w, uint32_t rounds) {
     for (uint32_t round = 0; round < rounds && !t->failure[0]; round++) {
         if (t->plain.count <= w->population / 64) play_opening(t, d, w);
-        for (int i = 0; i < 16; i++) play_query(t, d, w);
-        play_batch(t, d, w);
+        for (int i = 0; i < 20; i++) play_query(t, d, w);
+        for (int i = 0; i < 2; i++) play_batch(t, d, w);
         for (int i = 0; i < 3; i++) play_change(t, d, w);
     }
     trial_contents(t);

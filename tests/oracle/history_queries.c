@@ -1,13 +1,10 @@
 /* Random questions. Bounds are taken from the entities themselves, so that many lie exactly on an edge. */
 #include "history.h"
-#include "table.h"
 #include <float.h>
 #include <math.h>
+#include <stdlib.h>
 
-/* Roughly the most ids or slots that a batch is asked for: enough to pass TRIAL_MAX_LIST_IDS at times. */
-enum { BATCH_BUDGET = 500000 };
-
-static void roll_spot(dice *d, const world *w, const plain_grid *plain, float position[3]) {
+void roll_spot(dice *d, const world *w, const plain_grid *plain, float position[3]) {
     const plain_entity *entity = roll_one_in(d, 2) ? plain_find(plain, roll_id(d, w, plain)) : NULL;
     if (entity) {
         memcpy(position, entity->is.position, sizeof entity->is.position);
@@ -20,7 +17,7 @@ static void roll_spot(dice *d, const world *w, const plain_grid *plain, float po
     roll_position(d, &around, position);
 }
 
-static uint32_t roll_k(dice *d) {
+uint32_t roll_k(dice *d) {
     static const uint32_t edges[] = {0, 1, 1, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65};
     if (roll_one_in(d, 10)) return roll_below(d, 700);
     return roll_one_in(d, 2) ? ROLL_FROM(d, edges) : 1 + roll_below(d, 32);
@@ -43,12 +40,11 @@ static void moody_score(void *user, uint32_t asker, const spatial_match *candida
     }
 }
 
-/* The range of the nth nearest entity, or the float just below it. */
-static float roll_radius(dice *d, const world *w, plain_grid *plain, const spatial_query *query) {
+float roll_radius(dice *d, const world *w, plain_grid *plain, const spatial_query *query, uint32_t most) {
     static const float wide[] = {INFINITY, INFINITY, FLT_MAX, 3e9f};
     if (roll_one_in(d, 6) || query_faults(query)) return ROLL_FROM(d, wide);
     if (roll_one_in(d, 8)) return roll_fraction(d) * WORLD_SIDE * w->unit;
-    const uint32_t count = plain_keep_best(plain, plain_within(plain, query, 0), 1 + roll_below(d, 60));
+    const uint32_t count = plain_keep_best(plain, plain_within(plain, query, 0), 1 + roll_below(d, most));
     if (!count) return w->unit;
     const spatial_match *last = &plain->hits[count - 1].match;
     const float radius = query->flags & SPATIAL_BY_SURFACE ? last->surface_distance : last->distance;
@@ -56,25 +52,65 @@ static float roll_radius(dice *d, const world *w, plain_grid *plain, const spati
     return roll_one_in(d, 4) ? nextafterf(radius, -INFINITY) : radius;
 }
 
-static spatial_query roll_query(dice *d, const world *w, plain_grid *plain) {
+static uint32_t roll_layer_rule(dice *d, const world *w) {
+    static const uint32_t rules[] = {1, 2, 2, 3, 4, 6, 0x80000000u, SPATIAL_ALL_LAYERS};
+    return roll_one_in(d, w->has_layers ? 5 : 24) ? ROLL_FROM(d, rules) : 0;
+}
+
+spatial_query roll_query(dice *d, const world *w, plain_grid *plain) {
     static const float views[] = {90, 180, 270, 270, 120, 360, 1, 1e-6f, 179.9f, 359.9f};
     spatial_query query;
     spatial_query_init(&query);
     roll_spot(d, w, plain, query.position);
     if (roll_one_in(d, 4)) query.flags |= SPATIAL_BY_SURFACE;
     if (roll_one_in(d, 3)) query.body_radius = roll_body_radius(d, w);
-    query.radius = roll_spoiled(d, w, roll_radius(d, w, plain, &query));
+    query.radius = roll_spoiled(d, w, roll_radius(d, w, plain, &query, 60));
     if (roll_one_in(d, 3)) {
         roll_heading(d, w, query.heading);
         query.fov_degrees = roll_spoiled(d, w, roll_one_in(d, 3) ? roll_fraction(d) * 360 : ROLL_FROM(d, views));
     }
     if (roll_one_in(d, 4)) query.layers = roll_layers(d);
+    query.layers_all = roll_layer_rule(d, w);
+    query.layers_none = roll_layer_rule(d, w);
     if (roll_one_in(d, 2)) query.exclude = roll_id(d, w, plain);
     if (roll_one_in(d, 4)) query.flags |= SPATIAL_SORT_BY_ID;
     if (roll_one_in(d, query.exclude == SPATIAL_NONE ? 30 : 5)) query.flags |= SPATIAL_PAIRS_ONCE;
     if (roll_one_in(d, 60)) query.flags |= SPATIAL_EXCLUDE_ROW;
-    if (roll_one_in(d, 8)) query.score = moody_score;
+    if (roll_one_in(d, 3)) query.flags |= SPATIAL_LIST_DISTANCES;
+    if (roll_one_in(d, 5)) query.score = moody_score;
+    if (roll_one_in(d, query.score ? 2 : 16)) query.flags |= SPATIAL_SCORE_FILTERS;
+    if (roll_one_in(d, 200)) query.flags |= (uint32_t)SPATIAL_SKIP_LEAVING << roll_below(d, 26);
     return query;
+}
+
+#define COPY_FILTER(to, from)                                                                                       \
+    ((to)->layers = (from)->layers, (to)->layers_all = (from)->layers_all, (to)->layers_none = (from)->layers_none, \
+     (to)->exclude = (from)->exclude)
+
+/* Those of the query's flags that are `allowed`, or now and then all of them. */
+static uint32_t roll_flags(dice *d, const spatial_query *like, uint32_t allowed) {
+    return roll_one_in(d, 24) ? like->flags : like->flags & allowed;
+}
+
+/* Moves a pair of coordinates by whole periods. */
+static void roll_laps(dice *d, float period, float *first, float *second) {
+    static const float laps[] = {0, 0, 0, 1, -1, -2, 1000};
+    const float shift = ROLL_FROM(d, laps) * period;
+    *first += shift;
+    *second += shift;
+}
+
+/* Leaves an interval as it is, takes the way round the other side, or makes it just short of the period. */
+static void roll_around(dice *d, float period, float *lower, float *upper) {
+    const float old_lower = *lower;
+    const uint32_t choice = roll_below(d, 8);
+    if (choice < 3 && *upper - *lower <= period) {
+        *lower = *upper - period;
+        *upper = old_lower;
+    } else if (choice == 3) {
+        *upper = nextafterf(*lower + period, *lower);
+    }
+    roll_laps(d, period, lower, upper);
 }
 
 static void ask_box(trial *t, dice *d, const world *w, const spatial_query *like) {
@@ -84,13 +120,48 @@ static void ask_box(trial *t, dice *d, const world *w, const spatial_query *like
     roll_spot(d, w, &t->plain, corner);
     for (int axis = 0; axis < 3; axis++) {
         const bool ordered = like->position[axis] < corner[axis];
-        if (!roll_one_in(d, 8)) box.lower[axis] = roll_spoiled(d, w, ordered ? like->position[axis] : corner[axis]);
-        if (!roll_one_in(d, 8)) box.upper[axis] = roll_spoiled(d, w, ordered ? corner[axis] : like->position[axis]);
+        float lower = ordered ? like->position[axis] : corner[axis];
+        float upper = ordered ? corner[axis] : like->position[axis];
+        if (t->plain.period[axis] > 0) roll_around(d, t->plain.period[axis], &lower, &upper);
+        if (!roll_one_in(d, 8)) box.lower[axis] = roll_spoiled(d, w, lower);
+        if (!roll_one_in(d, 8)) box.upper[axis] = roll_spoiled(d, w, upper);
     }
-    box.layers = like->layers;
-    box.exclude = like->exclude;
-    box.flags = like->flags & (roll_one_in(d, 16) ? UINT32_MAX : (uint32_t)SPATIAL_SORT_BY_ID);
+    COPY_FILTER(&box, like);
+    box.flags = roll_flags(d, like, SPATIAL_SORT_BY_ID);
     trial_box(t, &box, roll_buffer(d, &t->plain));
+}
+
+/* Through a spot, or touching a body there, and facing the point `inside`. */
+static void roll_plane(dice *d, const world *w, const plain_grid *plain, const float inside[3], float plane[4]) {
+    static const float lengths[] = {1, 1, 1, 1, 1, 1, 7, 1e-30f, 1e17f, 0};
+    const float length = ROLL_FROM(d, lengths);
+    const bool aligned = roll_one_in(d, 2);
+    float spot[3];
+    roll_spot(d, w, plain, spot);
+    float facing = 0;
+    for (int axis = 0; axis < 3; axis++) {
+        plane[axis] = (aligned ? (float)roll_below(d, 3) - 1 : roll_signed(d)) * length;
+        facing += plane[axis] * (inside[axis] - spot[axis]);
+    }
+    for (int axis = 0; axis < 3 && facing < 0; axis++) plane[axis] = -plane[axis];
+    plane[3] = -((plane[0] * spot[0] + plane[1] * spot[1]) + plane[2] * spot[2]);
+    if (roll_one_in(d, 4)) plane[3] -= roll_body_radius(d, w);
+    plane[3] = fminf(fmaxf(plane[3], -SPATIAL_MAX_COORDINATE), SPATIAL_MAX_COORDINATE);
+    const uint32_t spoiled = roll_below(d, 4);
+    plane[spoiled] = roll_spoiled(d, w, plane[spoiled]);
+}
+
+static void ask_planes(trial *t, dice *d, const world *w, const spatial_query *like) {
+    spatial_planes planes;
+    spatial_planes_init(&planes);
+    memset(planes.planes, 0xFF, sizeof planes.planes); /* NaNs, in those that are not counted */
+    planes.count = roll_below(d, SPATIAL_MAX_PLANES + 1);
+    for (uint32_t p = 0; p < planes.count; p++) roll_plane(d, w, &t->plain, like->position, planes.planes[p]);
+    if (roll_one_in(d, 100)) planes.count += SPATIAL_MAX_PLANES;
+    COPY_FILTER(&planes, like);
+    planes.flags = roll_flags(d, like, SPATIAL_SORT_BY_ID);
+    if (roll_one_in(d, 2)) planes.flags |= SPATIAL_BY_SURFACE;
+    trial_planes(t, &planes, roll_buffer(d, &t->plain));
 }
 
 static void ask_segment(trial *t, dice *d, const world *w, const spatial_query *like) {
@@ -99,18 +170,52 @@ static void ask_segment(trial *t, dice *d, const world *w, const spatial_query *
     memcpy(segment.from, like->position, sizeof segment.from);
     roll_spot(d, w, &t->plain, segment.to);
     for (int axis = 0; axis < 3; axis++) {
-        if (roll_one_in(d, 4)) segment.to[axis] = segment.from[axis];
+        const float period = t->plain.period[axis];
+        float *from = &segment.from[axis];
+        float *to = &segment.to[axis];
+        if (period > 0 && (fabsf(*to - *from) > period || roll_one_in(d, 2))) {
+            *to = *from + period * (roll_one_in(d, 8) ? (float)roll_below(d, 3) - 1 : roll_signed(d) * 1.02f);
+        }
+        if (period > 0) roll_laps(d, period, from, to);
+        if (roll_one_in(d, 4)) *to = *from;
     }
     if (!roll_one_in(d, 3)) segment.body_radius = roll_body_radius(d, w);
-    segment.layers = like->layers;
-    segment.exclude = like->exclude;
+    COPY_FILTER(&segment, like);
+    segment.flags = roll_flags(d, like, 0);
+    if (roll_one_in(d, 3)) segment.flags |= SPATIAL_SKIP_LEAVING;
     trial_segment(t, &segment, roll_k(d));
+}
+
+/* Some of the grid's ids in rising order, which is now and then broken. */
+static uint32_t roll_members(dice *d, const plain_grid *plain, spatial_id *ids) {
+    const uint32_t share = roll_below(d, 9);
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < plain->count; i++) {
+        if (roll_below(d, 8) < share) ids[count++] = plain->entities[i].id;
+    }
+    if (count > 1 && roll_one_in(d, 12)) {
+        const uint32_t at = roll_below(d, count - 1);
+        ids[at] = ids[at + 1 + roll_below(d, count - 1 - at)];
+    }
+    return count;
+}
+
+static void ask_events(trial *t, dice *d, hits_buffer entered) {
+    dice bulk = roll_dice(d);
+    spatial_id *before = must_allocate(t->plain.count, sizeof *before);
+    spatial_id *now = must_allocate(t->plain.count, sizeof *now);
+    const uint32_t before_count = roll_members(&bulk, &t->plain, before);
+    const uint32_t now_count = roll_members(&bulk, &t->plain, now);
+    trial_events(t, before_count ? before : NULL, before_count, now_count ? now : NULL, now_count, entered,
+                 roll_buffer(d, &t->plain));
+    free(before);
+    free(now);
 }
 
 void play_query(trial *t, dice *d, const world *w) {
     const spatial_query query = roll_query(d, w, &t->plain);
     const hits_buffer buffer = roll_buffer(d, &t->plain);
-    const uint32_t choice = roll_below(d, 32);
+    const uint32_t choice = roll_below(d, 38);
     if (choice < 10) {
         trial_nearest(t, &query, roll_k(d));
     } else if (choice < 16) {
@@ -121,75 +226,19 @@ void play_query(trial *t, dice *d, const world *w) {
         trial_neighbors_of(t, roll_id(d, w, &t->plain), query.radius, buffer);
     } else if (choice < 24) {
         trial_any(t, &query);
-    } else if (choice < 26) {
+    } else if (choice < 27) {
         ask_box(t, d, w, &query);
     } else if (choice < 30) {
+        ask_planes(t, d, w, &query);
+    } else if (choice < 35) {
         ask_segment(t, d, w, &query);
-    } else if (choice < 31) {
+    } else if (choice < 36) {
+        ask_events(t, d, buffer);
+    } else if (choice < 37) {
         trial_all_ids(t, buffer);
     } else {
         float to[3];
         roll_spot(d, w, &t->plain, to);
         trial_offset(t, query.position, to);
     }
-}
-
-/* With as many rows as entities, the askers are the entities. */
-static void roll_askers(dice *d, const world *w, const plain_grid *plain, float radius, const table *rows) {
-    for (uint32_t row = 0; row < rows->count; row++) {
-        const plain_entity *self = rows->count == plain->count ? &plain->entities[row] : NULL;
-        float vector[3];
-        roll_spot(d, w, plain, vector);
-        table_set_vector(rows, row, COLUMN_POSITION, self ? self->is.position : vector);
-        roll_heading(d, w, vector);
-        table_set_vector(rows, row, COLUMN_HEADING, vector);
-        const float factor = roll_one_in(d, 300) ? 1000 : 0.5f + roll_fraction(d);
-        *table_at(rows, row, COLUMN_RADIUS) = bits_of(roll_spoiled(d, w, radius * factor));
-        *table_at(rows, row, COLUMN_BODY) = bits_of(roll_body_radius(d, w));
-        *table_at(rows, row, COLUMN_LAYERS) = roll_layers(d);
-        *table_at(rows, row, COLUMN_ID) = self ? self->id : roll_id(d, w, plain);
-    }
-}
-
-static spatial_askers roll_asker_columns(dice *d, const world *w, const table *rows, spatial_query *query) {
-    spatial_askers askers = {.count = rows->count};
-    if (!roll_one_in(d, 16)) askers.position = table_vectors(rows, COLUMN_POSITION, w);
-    if (roll_one_in(d, 2)) askers.heading = table_vectors(rows, COLUMN_HEADING, w);
-    if (roll_one_in(d, 4)) askers.radius = table_floats(rows, COLUMN_RADIUS);
-    if (roll_one_in(d, 4)) askers.body_radius = table_floats(rows, COLUMN_BODY);
-    if (roll_one_in(d, 4)) askers.layers = table_uints(rows, COLUMN_LAYERS);
-    if (roll_one_in(d, 3)) askers.exclude = table_uints(rows, COLUMN_ID);
-    if (askers.exclude.data && roll_one_in(d, 4)) query->flags |= SPATIAL_PAIRS_ONCE;
-    return askers;
-}
-
-static uint32_t count_in_range(plain_grid *plain, spatial_query query) {
-    query.flags &= SPATIAL_BY_SURFACE;
-    query.fov_degrees = 360;
-    query.layers = SPATIAL_ALL_LAYERS;
-    query.score = NULL;
-    return query_faults(&query) ? 0 : plain_within(plain, &query, 0);
-}
-
-void play_batch(trial *t, dice *d, const world *w) {
-    plain_grid *plain = &t->plain;
-    spatial_query query = roll_query(d, w, plain);
-    const bool lists = roll_one_in(d, 2);
-    const uint32_t k = roll_k(d);
-    const uint32_t most =
-        BATCH_BUDGET / (1 + (lists || query.score ? count_in_range(plain, query) : 0) + (lists ? 0 : k));
-    const uint32_t wanted = roll_one_in(d, 2) ? plain->count : roll_below(d, roll_one_in(d, 2) ? 40 : w->population);
-    const table rows = roll_table(d, wanted < most ? wanted : most);
-    dice bulk = roll_dice(d);
-    roll_askers(&bulk, w, plain, query.radius, &rows);
-    const spatial_askers askers = roll_asker_columns(d, w, &rows, &query);
-    const bool rows_are_ids = plain->count && rows.count == plain->count &&
-                              plain_find(plain, rows.count - 1) == &plain->entities[rows.count - 1];
-    if (rows_are_ids && !askers.exclude.data && !roll_one_in(d, 4)) query.flags |= SPATIAL_EXCLUDE_ROW;
-    if (lists) {
-        trial_batch_lists(t, &query, &askers);
-    } else {
-        trial_batch_nearest(t, &query, &askers, k);
-    }
-    free(rows.words);
 }

@@ -54,17 +54,15 @@ static void grow(plain_grid *plain) {
     plain->hits = must_allocate(plain->capacity, sizeof *plain->hits);
 }
 
+static float wrap_axis(float v, float period) {
+    if (period == 0) return v;
+    v = fmodf(v, period);
+    if (v < 0) v += period;
+    return v == period ? 0 : v;
+}
+
 static void wrap(const plain_grid *plain, const float position[3], float wrapped[3]) {
-    for (int axis = 0; axis < 3; axis++) {
-        const float period = plain->period[axis];
-        float v = position[axis];
-        if (period > 0) {
-            v = fmodf(v, period);
-            if (v < 0) v += period;
-            if (v == period) v = 0;
-        }
-        wrapped[axis] = v;
-    }
+    for (int axis = 0; axis < 3; axis++) wrapped[axis] = wrap_axis(position[axis], plain->period[axis]);
 }
 
 plain_entity *plain_place(plain_grid *plain, spatial_id id, const float position[3]) {
@@ -148,8 +146,18 @@ static bool in_view(plain_grid *plain, const spatial_query *query, const cone *v
     return cosine >= view->edge || (cosine >= view->margin && referee_sees(plain, query, position));
 }
 
-static bool is_sought(const plain_entity *entity, uint32_t layers, spatial_id exclude) {
-    return (entity->is.layers & layers) && entity->id != exclude;
+/* Who a question looks for. Every kind of question has these four fields. */
+typedef struct filter {
+    uint32_t layers, layers_all, layers_none;
+    spatial_id exclude;
+} filter;
+#define FILTER_OF(question) \
+    ((filter){(question)->layers, (question)->layers_all, (question)->layers_none, (question)->exclude})
+
+static bool is_sought(const plain_entity *entity, filter sought) {
+    const uint32_t layers = entity->is.layers;
+    return (layers & sought.layers) && (layers & sought.layers_all) == sought.layers_all &&
+           !(layers & sought.layers_none) && entity->id != sought.exclude;
 }
 
 uint32_t plain_within(plain_grid *plain, const spatial_query *query, uint32_t asker) {
@@ -165,52 +173,121 @@ uint32_t plain_within(plain_grid *plain, const spatial_query *query, uint32_t as
         const float distance = sqrtf(dot(d, d));
         const float surface_distance = (distance - query->body_radius) - entity->is.body_radius;
         if ((by_surface ? surface_distance : distance) > query->radius) continue;
-        if (!is_sought(entity, query->layers, query->exclude)) continue;
+        if (!is_sought(entity, FILTER_OF(query))) continue;
         if ((query->flags & SPATIAL_PAIRS_ONCE) && entity->id < query->exclude) continue;
         if (!in_view(plain, query, &view, entity->is.position, d)) continue;
         plain_hit hit = {{entity->id, distance, surface_distance}, by_surface ? surface_distance : dot(d, d)};
-        if (query->score) query->score(query->score_user, asker, &hit.match, 1, &hit.rank);
-        if (hit.rank < INFINITY) plain->hits[count++] = hit;
+        float score = hit.rank;
+        if (query->score) query->score(query->score_user, asker, &hit.match, 1, &score);
+        if (!(query->flags & SPATIAL_SCORE_FILTERS)) hit.rank = score;
+        if (score < INFINITY) plain->hits[count++] = hit;
     }
     return count;
 }
 
+typedef struct interval {
+    float lower, upper;
+    bool crosses_seam;
+} interval;
+
+static interval interval_of(float lower, float upper, float period) {
+    if (period == 0) return (interval){lower, upper, false};
+    if (isinf(lower) || isinf(upper) || upper - lower >= period) return (interval){-INFINITY, INFINITY, false};
+    const float lo = wrap_axis(lower, period);
+    const float hi = wrap_axis(upper, period);
+    return (interval){lo, hi, lo > hi || (lo == hi && upper - lower > period / 2)};
+}
+
+static bool holds(interval span, float v) {
+    return span.crosses_seam ? v >= span.lower || v <= span.upper : span.lower <= v && v <= span.upper;
+}
+
 uint32_t plain_box(plain_grid *plain, const spatial_box *box) {
+    interval spans[3];
+    for (int axis = 0; axis < 3; axis++)
+        spans[axis] = interval_of(box->lower[axis], box->upper[axis], plain->period[axis]);
     uint32_t count = 0;
     for (uint32_t i = 0; i < plain->count; i++) {
         const plain_entity *entity = &plain->entities[i];
-        bool inside = is_sought(entity, box->layers, box->exclude);
-        for (int axis = 0; axis < 3; axis++) {
-            const float v = entity->is.position[axis];
-            inside = inside && box->lower[axis] <= v && v <= box->upper[axis];
+        bool inside = is_sought(entity, FILTER_OF(box));
+        for (int axis = 0; axis < 3; axis++) inside = inside && holds(spans[axis], entity->is.position[axis]);
+        if (inside) plain->hits[count++] = (plain_hit){.match.id = entity->id};
+    }
+    return count;
+}
+
+uint32_t plain_planes(plain_grid *plain, const spatial_planes *planes) {
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < plain->count; i++) {
+        const plain_entity *entity = &plain->entities[i];
+        const float least = planes->flags & SPATIAL_BY_SURFACE ? -entity->is.body_radius : 0;
+        bool inside = is_sought(entity, FILTER_OF(planes));
+        for (uint32_t p = 0; p < planes->count; p++) {
+            inside = inside && dot(planes->planes[p], entity->is.position) + planes->planes[p][3] >= least;
         }
         if (inside) plain->hits[count++] = (plain_hit){.match.id = entity->id};
     }
     return count;
 }
 
-uint32_t plain_segment(plain_grid *plain, const spatial_segment *segment) {
+typedef struct path {
+    float from[3], u[3], length;
+    bool skips_leaving;
+} path;
+
+static path path_of(const plain_grid *plain, const spatial_segment *segment) {
     float w[3];
-    float u[3];
     for (int axis = 0; axis < 3; axis++) w[axis] = segment->to[axis] - segment->from[axis];
     const double norm = sqrt(wide_dot(w, w));
-    const float length = (float)norm;
-    for (int axis = 0; axis < 3; axis++) u[axis] = norm > 0 ? (float)((double)w[axis] / norm) : 0;
+    path way = {.length = (float)norm, .skips_leaving = segment->flags & SPATIAL_SKIP_LEAVING};
+    for (int axis = 0; axis < 3; axis++) way.u[axis] = norm > 0 ? (float)((double)w[axis] / norm) : 0;
+    wrap(plain, segment->from, way.from);
+    return way;
+}
+
+/* Keeps the image at `d` in `best` if the path touches it, and sooner or deeper. */
+static void touch_image(const path *way, const float d[3], float r, spatial_match *best) {
+    float c[3];
+    float p[3];
+    const float t = dot(d, way->u);
+    if (way->skips_leaving && t <= 0) return;
+    for (int axis = 0; axis < 3; axis++) c[axis] = d[axis] - clamp(t, way->length) * way->u[axis];
+    const float surface_distance = sqrtf(dot(c, c)) - r;
+    if (surface_distance > 0) return;
+    for (int axis = 0; axis < 3; axis++) p[axis] = d[axis] - t * way->u[axis];
+    const float distance = clamp(t - sqrtf(clamp(r * r - dot(p, p), INFINITY)), way->length);
+    if (distance < best->distance || (distance == best->distance && surface_distance < best->surface_distance)) {
+        *best = (spatial_match){best->id, distance, surface_distance};
+    }
+}
+
+static spatial_match touch_body(const plain_grid *plain, const path *way, const plain_entity *entity, float r) {
+    int last[3];
+    int n[3];
+    for (int axis = 0; axis < 3; axis++) last[axis] = plain->period[axis] > 0 ? 2 : 0;
+    spatial_match best = {entity->id, INFINITY, INFINITY};
+    for (n[0] = -last[0]; n[0] <= last[0]; n[0]++) {
+        for (n[1] = -last[1]; n[1] <= last[1]; n[1]++) {
+            for (n[2] = -last[2]; n[2] <= last[2]; n[2]++) {
+                float d[3];
+                for (int axis = 0; axis < 3; axis++) {
+                    d[axis] = (entity->is.position[axis] - way->from[axis]) + (float)n[axis] * plain->period[axis];
+                }
+                touch_image(way, d, r, &best);
+            }
+        }
+    }
+    return best;
+}
+
+uint32_t plain_segment(plain_grid *plain, const spatial_segment *segment) {
+    const path way = path_of(plain, segment);
     uint32_t count = 0;
     for (uint32_t i = 0; i < plain->count; i++) {
         const plain_entity *entity = &plain->entities[i];
-        float d[3];
-        float c[3];
-        float p[3];
-        for (int axis = 0; axis < 3; axis++) d[axis] = entity->is.position[axis] - segment->from[axis];
-        const float t = dot(d, u);
-        const float r = entity->is.body_radius + segment->body_radius;
-        for (int axis = 0; axis < 3; axis++) c[axis] = d[axis] - clamp(t, length) * u[axis];
-        const float surface_distance = sqrtf(dot(c, c)) - r;
-        if (surface_distance > 0 || !is_sought(entity, segment->layers, segment->exclude)) continue;
-        for (int axis = 0; axis < 3; axis++) p[axis] = d[axis] - t * u[axis];
-        const float distance = clamp(t - sqrtf(clamp(r * r - dot(p, p), INFINITY)), length);
-        plain->hits[count++] = (plain_hit){{entity->id, distance, surface_distance}, distance};
+        if (!is_sought(entity, FILTER_OF(segment))) continue;
+        const spatial_match match = touch_body(plain, &way, entity, entity->is.body_radius + segment->body_radius);
+        if (match.distance < INFINITY) plain->hits[count++] = (plain_hit){match, match.distance};
     }
     return count;
 }
@@ -218,6 +295,16 @@ uint32_t plain_segment(plain_grid *plain, const spatial_segment *segment) {
 uint32_t plain_all(plain_grid *plain) {
     for (uint32_t i = 0; i < plain->count; i++) plain->hits[i] = (plain_hit){.match.id = plain->entities[i].id};
     return plain->count;
+}
+
+uint32_t plain_only_in(plain_grid *plain, const spatial_id *ids, uint32_t count, const spatial_id *others,
+                       uint32_t other_count) {
+    uint32_t found = 0;
+    for (uint32_t i = 0, at = 0; i < count; i++) {
+        while (at < other_count && others[at] < ids[i]) at++;
+        if (at == other_count || others[at] != ids[i]) plain->hits[found++] = (plain_hit){.match.id = ids[i]};
+    }
+    return found;
 }
 
 /* An insertion sort is stable, so ties stay in order of id. */
@@ -230,6 +317,63 @@ uint32_t plain_keep_best(plain_grid *plain, uint32_t count, uint32_t k) {
         hits[at] = hit;
     }
     return count < k ? count : k;
+}
+
+/* ---- Pairs and sums ---- */
+
+static bool fit_layers(const spatial_pair_query *query, const plain_entity *a, const plain_entity *b) {
+    return (a->is.layers & query->a_layers) && (b->is.layers & query->b_layers);
+}
+
+bool plain_is_pair(const plain_grid *plain, const spatial_pair_query *query, const plain_entity *a,
+                   const plain_entity *b) {
+    if (!fit_layers(query, a, b) || (a->id >= b->id && fit_layers(query, b, a))) return false;
+    float d[3];
+    nearest_image(plain, a->is.position, b->is.position, d);
+    const float bodies = query->flags & SPATIAL_BY_SURFACE ? a->is.body_radius + b->is.body_radius : 0;
+    return sqrtf(dot(d, d)) - bodies <= query->radius;
+}
+
+/* The weight, and how far from it the library's may lie. */
+static plain_total weigh(spatial_weight weight, float d2, float reach) {
+    const double rounding = 16 * (double)FLT_EPSILON;
+    if (weight == SPATIAL_WEIGHT_INVERSE_SQUARE) {
+        const double w = d2 > 0 ? 1 / (double)(d2 > FLT_MIN ? d2 : FLT_MIN) : 0;
+        return (plain_total){w, w * rounding};
+    }
+    if (weight == SPATIAL_WEIGHT_ONE || isinf(reach)) return (plain_total){1, 0};
+    const double share = fmin(sqrt((double)d2) / (double)reach, 1);
+    const double w = weight == SPATIAL_WEIGHT_LINEAR ? 1 - share : pow(1 - share * share, 3);
+    /* Where the square of the reach leaves the range of floats, only the weight's bounds are left. */
+    return (plain_total){w, rounding + (reach < 1e-18f ? 1 : reach > 1e18f ? 1 - w : 0)};
+}
+
+void plain_sum(const plain_grid *plain, const spatial_query *query, uint32_t count, const spatial_sum *sum,
+               plain_total totals[PLAIN_MAX_TOTALS]) {
+    const float reach = sum->radius > 0 && sum->radius < query->radius ? sum->radius : query->radius;
+    const size_t value_bytes = sum->value_count * sizeof(float);
+    double magnitudes[PLAIN_MAX_TOTALS] = {0};
+    memset(totals, 0, PLAIN_MAX_TOTALS * sizeof *totals);
+    float from[3];
+    wrap(plain, query->position, from);
+    for (const plain_hit *hit = plain->hits; hit < plain->hits + count; hit++) {
+        if (hit->match.distance > reach) continue;
+        float terms[PLAIN_MAX_TOTALS] = {1};
+        nearest_image(plain, from, plain_find(plain, hit->match.id)->is.position, terms + 1);
+        const size_t at = hit->match.id * (sum->value_stride ? sum->value_stride : value_bytes);
+        if (value_bytes) memcpy(terms + 4, (const char *)sum->values + at, value_bytes);
+        const plain_total w = weigh(sum->weight, dot(terms + 1, terms + 1), reach);
+        for (uint32_t i = 0; i < 4 + sum->value_count; i++) {
+            totals[i].value += w.value * (double)terms[i];
+            totals[i].tolerance += w.tolerance * fabs((double)terms[i]) + 0x1p-149; /* a product may underflow */
+            magnitudes[i] += (w.value + w.tolerance) * fabs((double)terms[i]);
+        }
+    }
+    for (uint32_t i = 0; i < 4 + sum->value_count; i++) {
+        const bool fits = magnitudes[i] < (double)FLT_MAX / 2;
+        totals[i].tolerance =
+            fits ? totals[i].tolerance + magnitudes[i] * count * (double)FLT_EPSILON : (double)INFINITY;
+    }
 }
 
 /* ---- Validity: by bits, so that it holds when denormals are flushed ---- */
@@ -250,15 +394,26 @@ fault_set body_radius_faults(float body_radius) {
     return fault_if(!valid, SPATIAL_ERROR_RADIUS);
 }
 
+fault_set flag_faults(uint32_t flags, uint32_t allowed) { return fault_if(flags & ~allowed, SPATIAL_ERROR_ARGUMENT); }
+
+static fault_set radius_faults(float radius, uint32_t flags) {
+    const bool valid = flags & SPATIAL_BY_SURFACE ? is_at_most(radius, INFINITY) : is_positive_up_to(radius, INFINITY);
+    return fault_if(!valid, SPATIAL_ERROR_RADIUS);
+}
+
 fault_set query_faults(const spatial_query *query) {
-    const bool has_range = query->flags & SPATIAL_BY_SURFACE ? is_at_most(query->radius, INFINITY)
-                                                             : is_positive_up_to(query->radius, INFINITY);
+    const uint32_t allowed = SPATIAL_BY_SURFACE | SPATIAL_SORT_BY_ID | SPATIAL_EXCLUDE_ROW | SPATIAL_PAIRS_ONCE |
+                             SPATIAL_LIST_DISTANCES | SPATIAL_SCORE_FILTERS;
     bool has_view = is_positive_up_to(query->fov_degrees, 360);
     for (int axis = 0; axis < 3; axis++) has_view = has_view && isfinite(query->heading[axis]);
     const bool lacks_exclusion = (query->flags & SPATIAL_PAIRS_ONCE) && query->exclude == SPATIAL_NONE;
     return fault_if(lacks_exclusion, SPATIAL_ERROR_ARGUMENT) | position_faults(query->position) |
-           body_radius_faults(query->body_radius) | fault_if(!has_range, SPATIAL_ERROR_RADIUS) |
-           fault_if(!has_view, SPATIAL_ERROR_VIEW);
+           body_radius_faults(query->body_radius) | radius_faults(query->radius, query->flags) |
+           flag_faults(query->flags, allowed) | fault_if(!has_view, SPATIAL_ERROR_VIEW);
+}
+
+fault_set pair_query_faults(const spatial_pair_query *query) {
+    return radius_faults(query->radius, query->flags) | flag_faults(query->flags, SPATIAL_BY_SURFACE);
 }
 
 /* ---- Views ---- */

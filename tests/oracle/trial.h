@@ -22,7 +22,8 @@ typedef struct trial {
     plain_grid plain;
     subject subjects[4];
     uint32_t subject_count;
-    bool statuses_only; /* for floating-point modes in which answers are not exact */
+    bool statuses_only;                                 /* for floating-point modes in which answers are not exact */
+    const char *(*validator)(const spatial_grid *grid); /* optional: names a broken invariant, or gives null */
     const char *call;
     uint64_t call_count, hit_count, refusal_count;
     char failure[240]; /* empty while all is well */
@@ -38,11 +39,15 @@ void trial_set_body_radius(trial *t, spatial_id id, float body_radius);
 void trial_set_layers(trial *t, spatial_id id, uint32_t layers);
 void trial_reset(trial *t);
 void trial_build(trial *t, const spatial_entities *entities);
+/* By turns, one backend builds from the same rows in a single array. The others differ in their schedulers. */
+void trial_build_parts(trial *t, const spatial_entities *parts, uint32_t part_count);
 void trial_update_all(trial *t, const spatial_entities *entities);
 /* Swaps one backend's grid for a copy of the next one's, which must then keep step with the rest. */
 void trial_copy(trial *t, uint32_t choice);
 void trial_save_and_load(trial *t);
-/* Checks every entity, the checksum and the statistics. */
+/* Runs the validator on every grid. */
+void trial_structure(trial *t);
+/* Checks the structure, every entity, the checksum and the statistics. */
 void trial_contents(trial *t);
 
 typedef struct hits_buffer {
@@ -54,13 +59,21 @@ void trial_neighbors(trial *t, const float position[3], float radius, spatial_id
 void trial_neighbors_of(trial *t, spatial_id id, float radius, hits_buffer buffer);
 void trial_within(trial *t, const spatial_query *query, hits_buffer buffer);
 void trial_box(trial *t, const spatial_box *box, hits_buffer buffer);
+void trial_planes(trial *t, const spatial_planes *planes, hits_buffer buffer);
 void trial_all_ids(trial *t, hits_buffer buffer);
 void trial_any(trial *t, const spatial_query *query);
 void trial_nearest(trial *t, const spatial_query *query, uint32_t k);
 void trial_segment(trial *t, const spatial_segment *segment, uint32_t k);
 void trial_offset(trial *t, const float from[3], const float to[3]);
+/* spatial_changes. Neither list is longer than the count of entities. */
+void trial_events(trial *t, const spatial_id *before, uint32_t before_count, const spatial_id *now, uint32_t now_count,
+                  hits_buffer entered, hits_buffer left);
 void trial_batch_nearest(trial *t, const spatial_query *query, const spatial_askers *askers, uint32_t k);
 void trial_batch_lists(trial *t, const spatial_query *query, const spatial_askers *askers);
+void trial_batch_pairs(trial *t, const spatial_pair_query *query);
+/* Supplies the `results` itself. The counts of sums and of values are within their limits. */
+void trial_batch_sums(trial *t, const spatial_query *query, const spatial_askers *askers, const spatial_sum *sums,
+                      uint32_t sum_count);
 
 #ifdef __cplusplus
 }

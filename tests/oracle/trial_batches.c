@@ -1,14 +1,15 @@
-/* Batches. Every row is compared between backends; of a large batch, a spread of rows meets the plain loop. */
-#include "verdict.h"
+/* Plans of nearest and of lists, and what other plans share with them. */
+#include "trial_batches.h"
+#include "schedulers.h"
 #include <stdlib.h>
 
 enum { DISTANCES_PER_BATCH = 2000000 };
 
-static uint32_t row_step(const trial *t, const spatial_askers *askers) {
-    return 1 + (uint32_t)((uint64_t)askers->count * t->plain.count / DISTANCES_PER_BATCH);
+uint32_t row_step(const trial *t, uint32_t rows) {
+    return 1 + (uint32_t)((uint64_t)rows * t->plain.count / DISTANCES_PER_BATCH);
 }
 
-static fault_set plan_faults(const trial *t, const spatial_query *query, const spatial_askers *askers) {
+fault_set plan_faults(const trial *t, const spatial_query *query, const spatial_askers *askers) {
     const uint32_t count = t->plain.count;
     const bool ids_are_rows = count == askers->count && (count == 0 || t->plain.entities[count - 1].id == count - 1);
     const bool by_row = query->flags & SPATIAL_EXCLUDE_ROW;
@@ -17,7 +18,7 @@ static fault_set plan_faults(const trial *t, const spatial_query *query, const s
     return query_faults(&common) | fault_if(by_row && (!ids_are_rows || askers->exclude.data), SPATIAL_ERROR_ARGUMENT);
 }
 
-static spatial_status remark_on_rows(const spatial_query *query, const spatial_askers *askers) {
+spatial_status remark_on_rows(const spatial_query *query, const spatial_askers *askers) {
     for (uint32_t row = 0; row < askers->count; row++) {
         const spatial_query own = query_of_row(query, askers, row);
         if (query_faults(&own)) return SPATIAL_SKIPPED;
@@ -25,20 +26,47 @@ static spatial_status remark_on_rows(const spatial_query *query, const spatial_a
     return SPATIAL_OK;
 }
 
-static uint32_t plain_row(trial *t, const spatial_query *query, const spatial_askers *askers, uint32_t row) {
+uint32_t plain_row(trial *t, const spatial_query *query, const spatial_askers *askers, uint32_t row) {
     const spatial_query own = query_of_row(query, askers, row);
     return query_faults(&own) ? 0 : plain_within(&t->plain, &own, row);
 }
 
-/* By turns, spatial_batch_run or single jobs from last to first. Gives the worst status. */
-static spatial_status run_jobs(const trial *t, const subject *s) {
-    if ((t->call_count + (uint64_t)(s - t->subjects)) % 2) return spatial_batch_run(s->batch);
+spatial_status run_jobs(const trial *t, const subject *s) {
+    const uint64_t turn = turn_of(t, s);
+    if (turn % 3 == 0) return spatial_batch_run(s->batch);
+    if (turn % 3 == 1) return spatial_batch_run_on(s->batch, scheduler_of_turn(turn));
     spatial_status worst = SPATIAL_OK;
     for (uint32_t job = spatial_batch_job_count(s->batch); job-- > 0;) {
         const spatial_status status = spatial_batch_run_job(s->batch, job);
         if (worst >= 0 && status != SPATIAL_OK) worst = status;
     }
     return worst;
+}
+
+void expect_plan(trial *t, const subject *s, spatial_status status, fault_set faults, const spatial_query *query,
+                 const spatial_askers *askers) {
+    const uint32_t job_count = spatial_batch_job_count(s->batch);
+    expect_status(t, s, status, faults, remark_on_rows(query, askers));
+    if (faults) {
+        expect_equal(t, s, "jobs after a refusal", 0, job_count, 0);
+        return;
+    }
+    uint32_t *jobs_of_row = must_allocate(askers->count, sizeof *jobs_of_row);
+    for (uint32_t job = 0; job <= job_count; job++) {
+        uint32_t count = 77;
+        const uint32_t *rows = spatial_batch_job_askers(s->batch, job, &count);
+        if (!rows) abort();
+        for (uint32_t i = 0; i < count; i++) {
+            const bool exists = job < job_count && rows[i] < askers->count;
+            expect_equal(t, s, "job's row exists", job, exists, true);
+            if (exists) jobs_of_row[rows[i]]++;
+        }
+    }
+    for (uint32_t row = 0; row < askers->count; row++) {
+        const spatial_query own = query_of_row(query, askers, row);
+        if (jobs_of_row[row] || !query_faults(&own)) expect_equal(t, s, "jobs of row", row, jobs_of_row[row], 1);
+    }
+    free(jobs_of_row);
 }
 
 void trial_batch_nearest(trial *t, const spatial_query *query, const spatial_askers *askers, uint32_t k) {
@@ -49,12 +77,11 @@ void trial_batch_nearest(trial *t, const spatial_query *query, const spatial_ask
     begin_call(t, "plan_nearest", faults);
     FOR_EACH_SUBJECT(s, t) {
         spatial_match *own = matches[s - t->subjects] = fenced_allocate(slots * sizeof *own);
-        expect_status(t, s, spatial_plan_nearest(s->batch, s->grid, query, askers, k, own), faults, remark);
-        if (faults) expect_equal(t, s, "jobs after a refusal", 0, spatial_batch_job_count(s->batch), 0);
+        expect_plan(t, s, spatial_plan_nearest(s->batch, s->grid, query, askers, k, own), faults, query, askers);
         if (!faults) expect_status(t, s, run_jobs(t, s), 0, remark);
         record_words(s, own, 3 * slots);
     }
-    for (uint32_t row = 0; row < askers->count; row += row_step(t, askers)) {
+    for (uint32_t row = 0; row < askers->count; row += row_step(t, askers->count)) {
         const uint32_t best = faults ? 0 : plain_keep_best(&t->plain, plain_row(t, query, askers, row), k);
         FOR_EACH_SUBJECT(s, t) { expect_matches(t, s, matches[s - t->subjects] + (size_t)row * k, k, best); }
     }
@@ -82,14 +109,56 @@ static uint64_t record_lists(subject *s, uint32_t rows) {
     return total;
 }
 
-static void expect_list(trial *t, const subject *s, uint32_t row, uint32_t total, bool sorted) {
+static void *copy_of_words(const void *words, uint32_t count) {
+    return words ? memcpy(must_allocate(count, sizeof(uint32_t)), words, count * sizeof(uint32_t)) : NULL;
+}
+
+static void expect_list(trial *t, const subject *s, uint32_t row, uint32_t total, uint32_t flags) {
     uint32_t count = 0;
     const spatial_id *list = spatial_batch_list(s->batch, row, &count);
-    spatial_id *ids = memcpy(must_allocate(count, sizeof *ids), list, count * sizeof *ids);
-    const spatial_hits hits = {.ids = ids, .capacity = count, .count = count, .total = count};
+    const float *distances = spatial_batch_distances(s->batch, row);
+    const spatial_hits hits = {copy_of_words(list, count), count, copy_of_words(distances, count), count, count};
+    expect_equal(t, s, "list has distances", row, distances != NULL, (flags & SPATIAL_LIST_DISTANCES) != 0);
     expect_equal(t, s, "length of list", row, count, total);
-    expect_hits(t, s, &hits, total, sorted);
-    free(ids);
+    expect_hits(t, s, &hits, total, flags & SPATIAL_SORT_BY_ID);
+    free(hits.ids);
+    free(hits.distances);
+}
+
+/* By turns with and without each array, and with room for all the `total` ids or for one fewer. */
+static void expect_flattened(trial *t, const subject *s, uint32_t rows, uint64_t total, bool has_distances) {
+    const uint64_t choice = scramble(turn_of(t, s));
+    const bool fits = total == 0 || choice % 4;
+    const size_t capacity = (size_t)total - !fits;
+    const size_t bytes = capacity * sizeof(uint32_t);
+    const size_t offset_bytes = ((size_t)rows + 1) * sizeof(uint64_t);
+    uint64_t *offsets = fenced_allocate(offset_bytes);
+    spatial_id *ids = fenced_allocate(bytes);
+    float *distances = fenced_allocate(bytes);
+    const bool wants_ids = choice % 5;
+    const bool wants_distances = has_distances && choice % 3;
+    const spatial_status status =
+        spatial_batch_flatten(s->batch, offsets, wants_ids ? ids : NULL, wants_distances ? distances : NULL, capacity);
+    expect_status(t, s, status, 0, fits ? SPATIAL_OK : SPATIAL_TRUNCATED);
+    uint64_t at = 0;
+    for (uint32_t row = 0; row < rows && !t->failure[0]; row++) {
+        uint32_t count = 0;
+        const spatial_id *list = spatial_batch_list(s->batch, row, &count);
+        bool same = offsets[row] == at;
+        if (fits && wants_ids) same = same && !memcmp(ids + at, list, count * sizeof *ids);
+        for (uint32_t i = 0; fits && wants_distances && i < count; i++) {
+            same = same && bits_of(distances[at + i]) == bits_of(spatial_batch_distances(s->batch, row)[i]);
+        }
+        expect_equal(t, s, "flattened row is its list", row, same, true);
+        at += count;
+    }
+    expect_equal(t, s, "last offset is the total", rows, offsets[rows] == total, true);
+    if (!fits)
+        expect_equal(t, s, "short arrays are untouched", 0, is_untouched(ids, bytes) && is_untouched(distances, bytes),
+                     true);
+    fenced_release(t, s, offsets, offset_bytes);
+    fenced_release(t, s, ids, bytes);
+    fenced_release(t, s, distances, bytes);
 }
 
 void trial_batch_lists(trial *t, const spatial_query *query, const spatial_askers *askers) {
@@ -100,17 +169,18 @@ void trial_batch_lists(trial *t, const spatial_query *query, const spatial_asker
         spatial_status status = spatial_plan_lists(s->batch, s->grid, query, askers);
         if (status < 0) expect_equal(t, s, "jobs after a refusal", 0, spatial_batch_job_count(s->batch), 0);
         if (status >= 0) {
-            expect_status(t, s, status, faults & ~fault_if(true, SPATIAL_ERROR_LIMIT), remark);
+            expect_plan(t, s, status, faults & ~fault_if(true, SPATIAL_ERROR_LIMIT), query, askers);
             status = run_jobs(t, s);
         }
         if (status == SPATIAL_ERROR_LIMIT && !faults) faults = fault_if(lists_pass_limit(t, query, askers), status);
         expect_status(t, s, status, faults, remark);
-        const uint64_t most = faults ? 0 : TRIAL_MAX_LIST_IDS;
-        expect_equal(t, s, "lists keep to the limit", 0, record_lists(s, askers->count) <= most, true);
+        const uint64_t total = record_lists(s, askers->count);
+        expect_equal(t, s, "lists keep to the limit", 0, total <= (faults ? 0 : TRIAL_MAX_LIST_IDS), true);
+        if (!faults) expect_flattened(t, s, askers->count, total, query->flags & SPATIAL_LIST_DISTANCES);
     }
-    for (uint32_t row = 0; !faults && row < askers->count; row += row_step(t, askers)) {
+    for (uint32_t row = 0; !faults && row < askers->count; row += row_step(t, askers->count)) {
         const uint32_t total = plain_row(t, query, askers, row);
-        FOR_EACH_SUBJECT(s, t) { expect_list(t, s, row, total, query->flags & SPATIAL_SORT_BY_ID); }
+        FOR_EACH_SUBJECT(s, t) { expect_list(t, s, row, total, query->flags); }
     }
     end_call(t);
 }

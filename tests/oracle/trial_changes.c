@@ -1,6 +1,10 @@
 /* The calls that change a grid. */
+#include "schedulers.h"
 #include "verdict.h"
 #include <stdlib.h>
+
+/* The validator reads the whole grid, so in a larger one than this it skips some single changes. */
+enum { ENTITIES_VALIDATED_PER_CHANGE = 32 };
 
 void trial_begin(trial *t, const spatial_desc *desc) {
     *t = (trial){.call = "create"};
@@ -48,6 +52,7 @@ static void expect_change(trial *t, const subject *s, spatial_status status, fau
     spatial_entity absent;
     expect_status(t, s, status, faults, SPATIAL_OK);
     expect_equal(t, s, "entity count", 0, spatial_count(s->grid), t->plain.count);
+    if (t->call_count % (1 + t->plain.count / ENTITIES_VALIDATED_PER_CHANGE) == 0) expect_sound(t, s);
     if (expected) {
         expect_entity(t, s, expected);
     } else {
@@ -120,32 +125,73 @@ static void apply_row(plain_grid *plain, const spatial_entities *entities, uint3
     entity->is.layers = read_uint(&entities->layers, row, entity->is.layers);
 }
 
-typedef spatial_status bulk_fn(spatial_grid *grid, const spatial_entities *entities, uint32_t *bad_row);
-
-static void expect_bulk(trial *t, bulk_fn *call, const spatial_entities *entities, fault_set faults, uint32_t row) {
-    FOR_EACH_SUBJECT(s, t) {
-        uint32_t bad_row = SPATIAL_NONE;
-        expect_status(t, s, call(s->grid, entities, &bad_row), faults, SPATIAL_OK);
-        if (faults) expect_equal(t, s, "bad row", 0, bad_row, row);
-    }
-    trial_contents(t);
+static void expect_bulk(trial *t, const subject *s, spatial_status status, uint32_t bad_row, fault_set faults,
+                        uint32_t row) {
+    expect_status(t, s, status, faults, SPATIAL_OK);
+    if (faults) expect_equal(t, s, "bad row", 0, bad_row, row);
 }
 
-void trial_build(trial *t, const spatial_entities *entities) {
-    plain_grid built;
-    plain_begin(&built, t->plain.period);
-    fault_set faults = 0;
-    uint32_t row = 0;
-    for (; row < entities->count; row++) {
-        const bool repeated = plain_find(&built, read_uint(&entities->id, row, row));
-        faults = row_faults(entities, row) | fault_if(repeated, SPATIAL_ERROR_DUPLICATE_ID);
-        if (faults) break;
-        apply_row(&built, entities, row);
+static spatial_entities columns_of(const plain_entity *rows, uint32_t count) {
+    if (!count) return (spatial_entities){0};
+    const float *position = rows->is.position;
+    return (spatial_entities){.count = count,
+                              .position = {position, position + 1, position + 2, sizeof *rows},
+                              .id = {&rows->id, sizeof *rows},
+                              .body_radius = {&rows->is.body_radius, sizeof *rows},
+                              .layers = {&rows->is.layers, sizeof *rows}};
+}
+
+/* The parts end to end, with their absent columns written out. */
+static plain_entity *join_parts(const spatial_entities *parts, uint32_t part_count, uint32_t count) {
+    plain_entity *rows = must_allocate(count, sizeof *rows);
+    uint32_t joined = 0;
+    for (uint32_t p = 0; p < part_count; p++) {
+        for (uint32_t row = 0; row < parts[p].count; row++, joined++) {
+            rows[joined].id = read_uint(&parts[p].id, row, joined);
+            read_vector(&parts[p].position, row, rows[joined].is.position);
+            rows[joined].is.body_radius = read_float(&parts[p].body_radius, row, 0);
+            rows[joined].is.layers = read_uint(&parts[p].layers, row, 1);
+        }
     }
-    plain_end(faults ? &built : &t->plain);
-    if (!faults) t->plain = built;
+    return rows;
+}
+
+static fault_set plain_build(plain_grid *plain, const spatial_entities *entities, uint32_t *row) {
+    plain_grid built;
+    plain_begin(&built, plain->period);
+    fault_set faults = 0;
+    for (*row = 0; *row < entities->count; ++*row) {
+        const bool repeated = plain_find(&built, read_uint(&entities->id, *row, *row));
+        faults = row_faults(entities, *row) | fault_if(repeated, SPATIAL_ERROR_DUPLICATE_ID);
+        if (faults) break;
+        apply_row(&built, entities, *row);
+    }
+    plain_end(faults ? &built : plain);
+    if (!faults) *plain = built;
+    return faults;
+}
+
+void trial_build(trial *t, const spatial_entities *entities) { trial_build_parts(t, entities, 1); }
+
+void trial_build_parts(trial *t, const spatial_entities *parts, uint32_t part_count) {
+    uint32_t count = 0;
+    for (uint32_t p = 0; p < part_count; p++) count += parts[p].count;
+    plain_entity *rows = join_parts(parts, part_count, count);
+    const spatial_entities whole = part_count == 1 ? parts[0] : columns_of(rows, count);
+    uint32_t row = 0;
+    const fault_set faults = plain_build(&t->plain, &whole, &row);
     begin_call(t, "build", faults);
-    expect_bulk(t, spatial_build, entities, faults, row);
+    FOR_EACH_SUBJECT(s, t) {
+        const spatial_scheduler *scheduler = scheduler_of_turn(scramble(turn_of(t, s)));
+        uint32_t bad_row = SPATIAL_NONE;
+        const spatial_status status = turn_of(t, s) % t->subject_count == 0
+                                          ? spatial_build(s->grid, &whole, &bad_row)
+                                          : spatial_build_parts(s->grid, parts, part_count, scheduler, &bad_row);
+        expect_bulk(t, s, status, bad_row, faults, row);
+    }
+    free(rows);
+    trial_contents(t);
+    trial_all_ids(t, (hits_buffer){t->plain.count, false});
 }
 
 void trial_update_all(trial *t, const spatial_entities *entities) {
@@ -158,7 +204,12 @@ void trial_update_all(trial *t, const spatial_entities *entities) {
     }
     for (uint32_t i = 0; !faults && i < entities->count; i++) apply_row(&t->plain, entities, i);
     begin_call(t, "update_all", faults);
-    expect_bulk(t, spatial_update_all, entities, faults, row);
+    FOR_EACH_SUBJECT(s, t) {
+        uint32_t bad_row = SPATIAL_NONE;
+        const spatial_status status = spatial_update_all(s->grid, entities, &bad_row);
+        expect_bulk(t, s, status, bad_row, faults, row);
+    }
+    trial_contents(t);
 }
 
 /* ---- Whole grids ---- */
@@ -195,15 +246,7 @@ void trial_save_and_load(trial *t) {
 /* The checksum of the same contents with no history. */
 static uint64_t fresh_checksum(const plain_grid *plain) {
     const spatial_desc desc = {.period = {plain->period[0], plain->period[1], plain->period[2]}};
-    spatial_entities entities = {.count = plain->count};
-    if (plain->count) {
-        const plain_entity *first = plain->entities;
-        const float *position = first->is.position;
-        entities.position = (spatial_vectors){position, position + 1, position + 2, sizeof *first};
-        entities.id = (spatial_uints){&first->id, sizeof *first};
-        entities.body_radius = (spatial_floats){&first->is.body_radius, sizeof *first};
-        entities.layers = (spatial_uints){&first->is.layers, sizeof *first};
-    }
+    const spatial_entities entities = columns_of(plain->entities, plain->count);
     spatial_grid *grid = NULL;
     if (spatial_create(&desc, &grid) || spatial_build(grid, &entities, NULL)) abort();
     const uint64_t checksum = spatial_checksum(grid);
@@ -211,7 +254,12 @@ static uint64_t fresh_checksum(const plain_grid *plain) {
     return checksum;
 }
 
+void trial_structure(trial *t) {
+    FOR_EACH_SUBJECT(s, t) { expect_sound(t, s); }
+}
+
 void trial_contents(trial *t) {
+    trial_structure(t);
     const uint32_t count = t->plain.count;
     const uint64_t checksum = fresh_checksum(&t->plain);
     FOR_EACH_SUBJECT(s, t) {

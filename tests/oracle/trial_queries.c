@@ -18,13 +18,17 @@ typedef struct expectation {
     bool sorted;
 } expectation;
 
-static void end_hits(trial *t, subject *s, spatial_status status, spatial_hits *hits, expectation expected) {
+static void judge_hits(trial *t, subject *s, spatial_hits *hits, uint32_t total, bool sorted) {
     const size_t bytes = hits->capacity * sizeof(uint32_t);
-    expect_status(t, s, status, expected.faults, expected.total > hits->capacity ? SPATIAL_TRUNCATED : SPATIAL_OK);
-    expect_hits(t, s, hits, expected.total, expected.sorted);
+    expect_hits(t, s, hits, total, sorted);
     if (!t->failure[0]) record_words(s, hits->ids, hits->count);
     if (hits->ids) fenced_release(t, s, hits->ids, bytes);
     if (hits->distances) fenced_release(t, s, hits->distances, bytes);
+}
+
+static void end_hits(trial *t, subject *s, spatial_status status, spatial_hits *hits, expectation expected) {
+    expect_status(t, s, status, expected.faults, expected.total > hits->capacity ? SPATIAL_TRUNCATED : SPATIAL_OK);
+    judge_hits(t, s, hits, expected.total, expected.sorted);
 }
 
 static expectation begin_query(trial *t, const char *name, const spatial_query *query, fault_set faults) {
@@ -76,14 +80,8 @@ void trial_within(trial *t, const spatial_query *query, hits_buffer buffer) {
     end_call(t);
 }
 
-static fault_set wrapping_faults(const trial *t) {
-    const float *period = t->plain.period;
-    return fault_if(period[0] > 0 || period[1] > 0 || period[2] > 0, SPATIAL_ERROR_WRAPPING);
-}
-
 void trial_box(trial *t, const spatial_box *box, hits_buffer buffer) {
-    fault_set faults =
-        wrapping_faults(t) | fault_if(box->flags & ~(uint32_t)SPATIAL_SORT_BY_ID, SPATIAL_ERROR_ARGUMENT);
+    fault_set faults = flag_faults(box->flags, SPATIAL_SORT_BY_ID);
     for (int axis = 0; axis < 3; axis++) {
         faults |= fault_if(!(box->lower[axis] <= box->upper[axis]), SPATIAL_ERROR_POSITION);
     }
@@ -92,6 +90,22 @@ void trial_box(trial *t, const spatial_box *box, hits_buffer buffer) {
     FOR_EACH_SUBJECT(s, t) {
         spatial_hits hits = begin_hits(buffer);
         end_hits(t, s, spatial_within_box(s->grid, box, &hits), &hits, expected);
+    }
+    end_call(t);
+}
+
+void trial_planes(trial *t, const spatial_planes *planes, hits_buffer buffer) {
+    fault_set faults = flag_faults(planes->flags, SPATIAL_BY_SURFACE | SPATIAL_SORT_BY_ID) |
+                       fault_if(planes->count > SPATIAL_MAX_PLANES, SPATIAL_ERROR_ARGUMENT);
+    for (uint32_t p = 0; p < planes->count && p < SPATIAL_MAX_PLANES; p++) {
+        faults |= position_faults(planes->planes[p]) | position_faults(planes->planes[p] + 1);
+    }
+    begin_call(t, "within_planes", faults);
+    const expectation expected = {faults, faults ? 0 : plain_planes(&t->plain, planes),
+                                  planes->flags & SPATIAL_SORT_BY_ID};
+    FOR_EACH_SUBJECT(s, t) {
+        spatial_hits hits = begin_hits(buffer);
+        end_hits(t, s, spatial_within_planes(s->grid, planes, &hits), &hits, expected);
     }
     end_call(t);
 }
@@ -137,8 +151,13 @@ void trial_nearest(trial *t, const spatial_query *query, uint32_t k) {
 }
 
 void trial_segment(trial *t, const spatial_segment *segment, uint32_t k) {
-    const fault_set faults = wrapping_faults(t) | position_faults(segment->from) | position_faults(segment->to) |
-                             body_radius_faults(segment->body_radius);
+    fault_set faults = position_faults(segment->from) | position_faults(segment->to) |
+                       body_radius_faults(segment->body_radius) | flag_faults(segment->flags, SPATIAL_SKIP_LEAVING);
+    for (int axis = 0; axis < 3; axis++) {
+        const float period = t->plain.period[axis];
+        faults |=
+            fault_if(period > 0 && fabsf(segment->to[axis] - segment->from[axis]) > period, SPATIAL_ERROR_WRAPPING);
+    }
     begin_call(t, "along_segment", faults);
     const uint32_t best = faults ? 0 : plain_keep_best(&t->plain, plain_segment(&t->plain, segment), k);
     FOR_EACH_SUBJECT(s, t) {
@@ -160,5 +179,28 @@ void trial_offset(trial *t, const float from[3], const float to[3]) {
         for (uint32_t axis = 0; axis < 3; axis++) {
             expect_equal(t, s, "offset", axis, bits_of(got[axis]), bits_of(expected[axis]));
         }
+    }
+}
+
+static fault_set order_faults(const spatial_id *ids, uint32_t count) {
+    fault_set faults = 0;
+    for (uint32_t i = 1; i < count; i++) faults |= fault_if(ids[i - 1] >= ids[i], SPATIAL_ERROR_ARGUMENT);
+    return faults;
+}
+
+void trial_events(trial *t, const spatial_id *before, uint32_t before_count, const spatial_id *now, uint32_t now_count,
+                  hits_buffer entered, hits_buffer left) {
+    const fault_set faults = order_faults(before, before_count) | order_faults(now, now_count);
+    begin_call(t, "changes", faults);
+    FOR_EACH_SUBJECT(s, t) {
+        spatial_hits in = begin_hits(entered);
+        spatial_hits out = begin_hits(left);
+        const spatial_status status = spatial_changes(before, before_count, now, now_count, &in, &out);
+        const uint32_t in_total = faults ? 0 : plain_only_in(&t->plain, now, now_count, before, before_count);
+        judge_hits(t, s, &in, in_total, true);
+        const uint32_t out_total = faults ? 0 : plain_only_in(&t->plain, before, before_count, now, now_count);
+        judge_hits(t, s, &out, out_total, true);
+        const bool truncated = in_total > entered.capacity || out_total > left.capacity;
+        expect_status(t, s, status, faults, truncated ? SPATIAL_TRUNCATED : SPATIAL_OK);
     }
 }

@@ -19,6 +19,18 @@ void expect_equal(trial *t, const subject *s, const char *what, uint32_t index, 
     if (got != expected && !t->statuses_only) fail(t, s, what, index, got, expected);
 }
 
+void expect_total(trial *t, const subject *s, uint32_t index, float got, plain_total expected) {
+    if (isinf(expected.tolerance) || fabs((double)got - expected.value) <= expected.tolerance) return;
+    if (!t->statuses_only) fail(t, s, "sum", index, bits_of(got), bits_of((float)expected.value));
+}
+
+void expect_sound(trial *t, const subject *s) {
+    const char *broken = t->validator && !t->failure[0] ? t->validator(s->grid) : NULL;
+    if (broken) fail(t, s, broken, 0, false, true);
+}
+
+uint64_t turn_of(const trial *t, const subject *s) { return t->call_count + (uint64_t)(s - t->subjects); }
+
 void begin_call(trial *t, const char *name, fault_set faults) {
     t->call = name;
     t->call_count++;
@@ -89,6 +101,13 @@ void record_words(subject *s, const void *words, size_t count) {
 
 void *fenced_allocate(size_t bytes) {
     return memset(must_allocate(bytes + FENCE_BYTES, 1), RUBBISH, bytes + FENCE_BYTES);
+}
+
+bool is_untouched(const void *fenced, size_t bytes) {
+    for (size_t i = 0; i < bytes; i++) {
+        if (((const uint8_t *)fenced)[i] != RUBBISH) return false;
+    }
+    return true;
 }
 
 void fenced_release(trial *t, const subject *s, void *memory, size_t bytes) {

@@ -9,6 +9,7 @@
 #include <catch2/generators/catch_generators_range.hpp>
 #endif
 
+#include "library.h"
 #include "oracle/history.h"
 #include <algorithm>
 #include <array>
@@ -242,7 +243,10 @@ class Batch : Pinned {
 };
 
 struct Trial : trial, Pinned {
-    explicit Trial(const spatial_desc &desc = {}) : trial{} { trial_begin(this, &desc); }
+    explicit Trial(const spatial_desc &desc = {}) : trial{} {
+        trial_begin(this, &desc);
+        validator = broken_invariant;
+    }
     ~Trial() { trial_end(this); }
     void require_agreement() const {
         if (failure[0]) FAIL(std::string(failure));

@@ -1,0 +1,137 @@
+/* Random batches. */
+#include "history.h"
+#include "table.h"
+
+/* Roughly the most ids or slots that a batch is asked for: enough to pass TRIAL_MAX_LIST_IDS at times. */
+enum { BATCH_BUDGET = 500000 };
+/* Values are stored by id, so a grid with a higher one than this gets sums without them. */
+enum { MOST_VALUE_ROWS = 100000 };
+
+/* With as many rows as entities, the askers are the entities. */
+static void roll_askers(dice *d, const world *w, const plain_grid *plain, float radius, const table *rows) {
+    for (uint32_t row = 0; row < rows->count; row++) {
+        const plain_entity *self = rows->count == plain->count ? &plain->entities[row] : NULL;
+        float vector[3];
+        roll_spot(d, w, plain, vector);
+        table_set_vector(rows, row, COLUMN_POSITION, self ? self->is.position : vector);
+        roll_heading(d, w, vector);
+        table_set_vector(rows, row, COLUMN_HEADING, vector);
+        const float factor = roll_one_in(d, 300) ? 1000 : 0.5f + roll_fraction(d);
+        *table_at(rows, row, COLUMN_RADIUS) = bits_of(roll_spoiled(d, w, radius * factor));
+        *table_at(rows, row, COLUMN_BODY) = bits_of(roll_body_radius(d, w));
+        *table_at(rows, row, COLUMN_LAYERS) = roll_layers(d);
+        *table_at(rows, row, COLUMN_ID) = self ? self->id : roll_id(d, w, plain);
+    }
+}
+
+static spatial_askers roll_asker_columns(dice *d, const world *w, const table *rows, spatial_query *query) {
+    spatial_askers askers = {.count = rows->count};
+    if (!roll_one_in(d, 16)) askers.position = table_vectors(rows, COLUMN_POSITION, w);
+    if (roll_one_in(d, 2)) askers.heading = table_vectors(rows, COLUMN_HEADING, w);
+    if (roll_one_in(d, 4)) askers.radius = table_floats(rows, COLUMN_RADIUS);
+    if (roll_one_in(d, 4)) askers.body_radius = table_floats(rows, COLUMN_BODY);
+    if (roll_one_in(d, 4)) askers.layers = table_uints(rows, COLUMN_LAYERS);
+    if (roll_one_in(d, 3)) askers.exclude = table_uints(rows, COLUMN_ID);
+    if (askers.exclude.data && roll_one_in(d, 4)) query->flags |= SPATIAL_PAIRS_ONCE;
+    return askers;
+}
+
+static uint32_t count_in_range(plain_grid *plain, spatial_query query) {
+    query.flags &= SPATIAL_BY_SURFACE;
+    query.fov_degrees = 360;
+    query.layers = SPATIAL_ALL_LAYERS;
+    query.layers_all = query.layers_none = 0;
+    query.score = NULL;
+    return query_faults(&query) ? 0 : plain_within(plain, &query, 0);
+}
+
+/* Leaves the values, which the caller frees, in `storage`. */
+static spatial_sum roll_sum(dice *d, const world *w, const plain_grid *plain, float radius, float **storage) {
+    static const float shares[] = {0, 0, 0, -1, 1, 0.5f, 0.8f, 2};
+    spatial_sum sum = {.weight = (spatial_weight)roll_below(d, roll_one_in(d, 50) ? 6 : 4)};
+    const float share = ROLL_FROM(d, shares);
+    sum.radius = roll_spoiled(d, w, share == 0 ? 0 : share * (roll_one_in(d, 4) ? w->unit : radius));
+    const uint32_t rows = plain->count ? plain->entities[plain->count - 1].id + 1 : 0;
+    sum.value_rows = rows < MOST_VALUE_ROWS ? rows : MOST_VALUE_ROWS;
+    if (rows == sum.value_rows || roll_one_in(d, 30)) sum.value_count = roll_below(d, SPATIAL_MAX_SUM_VALUES + 1);
+    const size_t step = sum.value_count + (roll_one_in(d, 2) ? 0 : roll_below(d, 4));
+    if (step > sum.value_count || roll_one_in(d, 2)) sum.value_stride = step * sizeof(float);
+    *storage = sum.value_count ? must_allocate(sum.value_rows * step, sizeof(float)) : NULL;
+    dice bulk = roll_dice(d);
+    for (size_t i = 0; *storage && i < sum.value_rows * step; i++)
+        (*storage)[i] = roll_spoiled(&bulk, w, roll_signed(&bulk));
+    if (!roll_one_in(d, 100)) sum.values = *storage;
+    if (sum.value_rows && roll_one_in(d, 50)) sum.value_rows--;
+    return sum;
+}
+
+static void ask_sums(trial *t, dice *d, const world *w, spatial_query query, const spatial_askers *askers) {
+    if (!roll_one_in(d, 16)) query.flags &= SPATIAL_EXCLUDE_ROW;
+    if (!roll_one_in(d, 8)) query.score = NULL;
+    const uint32_t sum_count = roll_one_in(d, 30) ? 0 : 1 + roll_below(d, SPATIAL_MAX_SUMS);
+    spatial_sum sums[SPATIAL_MAX_SUMS];
+    float *storage[SPATIAL_MAX_SUMS];
+    for (uint32_t i = 0; i < sum_count; i++) sums[i] = roll_sum(d, w, &t->plain, query.radius, &storage[i]);
+    trial_batch_sums(t, &query, askers, sums, sum_count);
+    for (uint32_t i = 0; i < sum_count; i++) free(storage[i]);
+}
+
+/* The radius is measured from an entity, so that some pair lies on its edge. */
+static void ask_pairs(trial *t, dice *d, const world *w) {
+    const plain_entity *entity = plain_find(&t->plain, roll_id(d, w, &t->plain));
+    spatial_pair_query query;
+    spatial_pair_query_init(&query);
+    if (roll_one_in(d, 2)) query.flags = 0;
+    spatial_query around;
+    spatial_query_init(&around);
+    around.flags = query.flags;
+    if (entity) {
+        memcpy(around.position, entity->is.position, sizeof around.position);
+        around.body_radius = entity->is.body_radius;
+        around.exclude = entity->id;
+    }
+    if (!query.flags || !roll_one_in(d, 3))
+        query.radius = roll_spoiled(d, w, roll_radius(d, w, &t->plain, &around, 12));
+    if (roll_one_in(d, 3)) query.a_layers = roll_layers(d);
+    if (roll_one_in(d, 3)) query.b_layers = roll_layers(d);
+    if (roll_one_in(d, 60)) query.flags |= 2u << roll_below(d, 31);
+    trial_batch_pairs(t, &query);
+}
+
+typedef enum plan_kind { PLAN_NEAREST, PLAN_LISTS, PLAN_SUMS, PLAN_PAIRS, PLAN_KINDS } plan_kind;
+
+static uint32_t roll_row_count(dice *d, const world *w, plain_grid *plain, const spatial_query *query, plan_kind kind,
+                               uint32_t k) {
+    const uint32_t visited = kind != PLAN_NEAREST || query->score ? count_in_range(plain, *query) : 0;
+    const uint32_t most = BATCH_BUDGET / (1 + visited + (kind == PLAN_NEAREST ? k : 0));
+    const uint32_t wanted = roll_one_in(d, 2) ? plain->count : roll_below(d, roll_one_in(d, 2) ? 40 : w->population);
+    return wanted < most ? wanted : most;
+}
+
+static void ask_rows(trial *t, dice *d, const world *w, plan_kind kind) {
+    plain_grid *plain = &t->plain;
+    spatial_query query = roll_query(d, w, plain);
+    const uint32_t k = roll_k(d);
+    const table rows = roll_table(d, roll_row_count(d, w, plain, &query, kind, k));
+    dice bulk = roll_dice(d);
+    roll_askers(&bulk, w, plain, query.radius, &rows);
+    const spatial_askers askers = roll_asker_columns(d, w, &rows, &query);
+    const bool rows_are_ids = plain->count && rows.count == plain->count &&
+                              plain_find(plain, rows.count - 1) == &plain->entities[rows.count - 1];
+    if (rows_are_ids && !askers.exclude.data && !roll_one_in(d, 4)) query.flags |= SPATIAL_EXCLUDE_ROW;
+    switch (kind) {
+    case PLAN_NEAREST: trial_batch_nearest(t, &query, &askers, k); break;
+    case PLAN_LISTS: trial_batch_lists(t, &query, &askers); break;
+    default: ask_sums(t, d, w, query, &askers); break;
+    }
+    free(rows.words);
+}
+
+void play_batch(trial *t, dice *d, const world *w) {
+    const plan_kind kind = (plan_kind)roll_below(d, PLAN_KINDS);
+    if (kind == PLAN_PAIRS) {
+        ask_pairs(t, d, w);
+    } else {
+        ask_rows(t, d, w, kind);
+    }
+}
