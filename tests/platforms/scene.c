@@ -3,6 +3,7 @@
 #include "../oracle/dice.h"
 #include "spatial.h"
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -12,7 +13,8 @@
 #include <pthread.h>
 #endif
 
-enum { COUNT = 5000, SIDE = 18, FRAMES = 3, K = 8, MOST_THREADS = 8, MOST_JOBS = 256, MOST_HITS = 200 };
+enum { COUNT = 5000, SIDE = 18, FRAMES = 3, K = 8, MOST_THREADS = 8, MOST_JOBS = 1024, MOST_HITS = 200 };
+enum { SUM_VALUES = 3, SUM_WIDTH = 4 + SUM_VALUES };
 
 typedef struct boid {
     float position[3], heading[3], body_radius;
@@ -28,6 +30,8 @@ typedef struct scene {
     uint64_t hash;
     boid boids[COUNT];
     spatial_match matches[COUNT * K];
+    float sums[SPATIAL_MAX_SUMS][COUNT * SUM_WIDTH];
+    uint64_t offsets[COUNT + 1];
 } scene;
 
 static void must(spatial_status status) {
@@ -48,14 +52,15 @@ static void note(scene *s, const void *words, size_t bytes) {
 /* ---- Jobs ---- */
 
 typedef struct worker {
-    spatial_batch *batch;
+    spatial_job_fn *job;
+    void *context;
     const uint32_t *jobs;
     uint32_t begin, end;
 } worker;
 
 static void *work(void *argument) {
     const worker *w = argument;
-    for (uint32_t i = w->begin; i < w->end; i++) must(spatial_batch_run_job(w->batch, w->jobs[i]));
+    for (uint32_t i = w->begin; i < w->end; i++) w->job(w->context, w->jobs[i]);
     return NULL;
 }
 
@@ -82,8 +87,8 @@ static void run_workers(worker *workers, uint32_t count) {
 }
 #endif
 
-static void run_jobs(scene *s) {
-    const uint32_t count = spatial_batch_job_count(s->batch);
+static void run_shuffled(void *user, spatial_job_fn *run_job, void *context, uint32_t count) {
+    scene *s = user;
     uint32_t jobs[MOST_JOBS] = {0};
     if (count > MOST_JOBS) abort();
     for (uint32_t job = 0; job < count; job++) {
@@ -93,10 +98,12 @@ static void run_jobs(scene *s) {
     }
     worker workers[MOST_THREADS];
     for (uint32_t i = 0; i < s->thread_count; i++) {
-        workers[i] = (worker){s->batch, jobs, count * i / s->thread_count, count * (i + 1) / s->thread_count};
+        workers[i] = (worker){run_job, context, jobs, count * i / s->thread_count, count * (i + 1) / s->thread_count};
     }
     run_workers(workers, s->thread_count);
 }
+
+static void run_jobs(scene *s) { must(spatial_batch_run_on(s->batch, &(spatial_scheduler){run_shuffled, s})); }
 
 /* ---- The script ---- */
 
@@ -116,11 +123,19 @@ static spatial_vectors vectors_at(const float first[3]) {
     return (spatial_vectors){first, first + 1, first + 2, sizeof(boid)};
 }
 
-static spatial_entities entities_of(const scene *s) {
-    return (spatial_entities){.count = COUNT,
-                              .position = vectors_at(s->boids->position),
-                              .body_radius = {&s->boids->body_radius, sizeof(boid)},
-                              .layers = {&s->boids->layers, sizeof(boid)}};
+static spatial_entities entities_of(const scene *s, uint32_t begin, uint32_t end) {
+    const boid *first = &s->boids[begin];
+    return (spatial_entities){.count = end - begin,
+                              .position = vectors_at(first->position),
+                              .body_radius = {&first->body_radius, sizeof(boid)},
+                              .layers = {&first->layers, sizeof(boid)}};
+}
+
+/* Where the rows are cut must not matter. */
+static void build(scene *s) {
+    const uint32_t cut = roll_below(&s->shuffle, COUNT);
+    const spatial_entities parts[] = {entities_of(s, 0, cut), entities_of(s, cut, COUNT)};
+    must(spatial_build_parts(s->grid, parts, COUNT_OF(parts), &(spatial_scheduler){run_shuffled, s}, NULL));
 }
 
 static void move(scene *s, bool one_by_one) {
@@ -133,7 +148,7 @@ static void move(scene *s, bool one_by_one) {
         }
         if (one_by_one) must(spatial_update(s->grid, id, p[0], p[1], p[2]));
     }
-    const spatial_entities entities = entities_of(s);
+    const spatial_entities entities = entities_of(s, 0, COUNT);
     if (!one_by_one) must(spatial_update_all(s->grid, &entities, NULL));
 }
 
@@ -142,21 +157,63 @@ static void ask_batches(scene *s, bool by_surface) {
     spatial_query query;
     spatial_query_init(&query);
     query.radius = 1.3f;
-    query.flags = SPATIAL_EXCLUDE_ROW;
+    query.flags = SPATIAL_EXCLUDE_ROW | SPATIAL_LIST_DISTANCES;
     must(spatial_plan_lists(s->batch, s->grid, &query, &askers));
     run_jobs(s);
     for (uint32_t row = 0; row < COUNT; row++) {
         uint32_t count;
         const spatial_id *ids = spatial_batch_list(s->batch, row, &count);
         note(s, ids, count * sizeof *ids);
+        note(s, spatial_batch_distances(s->batch, row), count * sizeof(float));
     }
+    must(spatial_batch_flatten(s->batch, s->offsets, NULL, NULL, 0));
+    note(s, s->offsets, sizeof s->offsets);
     askers.heading = vectors_at(s->boids->heading);
-    askers.body_radius = entities_of(s).body_radius;
+    askers.body_radius = entities_of(s, 0, COUNT).body_radius;
     query.fov_degrees = 233;
     query.flags |= by_surface ? SPATIAL_BY_SURFACE : 0;
     must(spatial_plan_nearest(s->batch, s->grid, &query, &askers, K, s->matches));
     run_jobs(s);
     note(s, s->matches, sizeof s->matches);
+}
+
+static void ask_pairs(scene *s, bool by_surface) {
+    spatial_pair_query query;
+    spatial_pair_query_init(&query);
+    if (!by_surface) query = (spatial_pair_query){.radius = 1, .a_layers = 1, .b_layers = 2};
+    must(spatial_plan_pairs(s->batch, s->grid, &query));
+    run_jobs(s);
+    for (uint32_t job = 0; job < spatial_batch_job_count(s->batch); job++) {
+        uint32_t count;
+        const spatial_pair *pairs = spatial_batch_pairs(s->batch, job, &count);
+        for (uint32_t i = 0; i < count; i++) note(s, &pairs[i], sizeof *pairs);
+    }
+}
+
+/* One sum of the headings for each weight, and each with a reach of its own. */
+static void ask_sums(scene *s, bool has_view) {
+    const spatial_askers askers = {
+        .count = COUNT, .position = vectors_at(s->boids->position), .heading = vectors_at(s->boids->heading)};
+    spatial_query query;
+    spatial_query_init(&query);
+    query.radius = 1.4f;
+    query.fov_degrees = has_view ? 250 : 360;
+    query.flags = SPATIAL_EXCLUDE_ROW;
+    spatial_sum sums[SPATIAL_MAX_SUMS];
+    for (spatial_weight weight = 0; weight < SPATIAL_MAX_SUMS; weight++) {
+        const float reach = 1.5f - 0.2f * (float)weight;
+        sums[weight] =
+            (spatial_sum){s->sums[weight], s->boids->heading, sizeof(boid), SUM_VALUES, COUNT, weight, reach};
+    }
+    must(spatial_plan_sums(s->batch, s->grid, &query, &askers, sums, SPATIAL_MAX_SUMS));
+    run_jobs(s);
+    note(s, s->sums, sizeof s->sums);
+}
+
+static void accept_every_fourth(void *user, uint32_t asker, const spatial_match *candidates, uint32_t count,
+                                float *scores) {
+    (void)user;
+    for (uint32_t i = 0; i < count; i++) scores[i] = (candidates[i].id + asker) % 4 ? INFINITY : 0;
 }
 
 static void note_hits(scene *s, spatial_status status, const spatial_hits *hits) {
@@ -166,7 +223,7 @@ static void note_hits(scene *s, spatial_status status, const spatial_hits *hits)
     note(s, &hits->total, sizeof hits->total);
 }
 
-static void ask_singles(scene *s, spatial_id id, bool wraps) {
+static void ask_singles(scene *s, spatial_id id) {
     const boid *b = &s->boids[id];
     spatial_id ids[MOST_HITS];
     float distances[MOST_HITS];
@@ -188,30 +245,65 @@ static void ask_singles(scene *s, spatial_id id, bool wraps) {
     note_hits(s, spatial_within(s->grid, &query, &hits), &hits);
     must(spatial_any(s->grid, &query, ids));
     note(s, ids, sizeof *ids);
-    if (wraps) return;
 
+    query.layers_none = id % 3;
+    query.flags |= SPATIAL_SCORE_FILTERS;
+    query.score = accept_every_fourth;
+    must(spatial_nearest(s->grid, &query, K, s->matches, NULL));
+    note(s, s->matches, K * sizeof *s->matches);
+}
+
+/* In the wrapping world, many of these boxes and segments cross a seam. */
+static void ask_shapes(scene *s, spatial_id id) {
+    const boid *b = &s->boids[id];
+    spatial_id ids[MOST_HITS];
+    float distances[MOST_HITS];
+    spatial_hits hits = {.ids = ids, .capacity = MOST_HITS, .distances = distances};
     spatial_box box;
-    spatial_box_init(&box);
-    memcpy(box.lower, b->position, sizeof box.lower);
-    note_hits(s, spatial_within_box(s->grid, &box, &hits), &hits);
     spatial_segment segment;
+    spatial_planes planes;
+    spatial_box_init(&box);
     spatial_segment_init(&segment);
-    memcpy(segment.from, b->position, sizeof segment.from);
+    spatial_planes_init(&planes);
+    for (int axis = 0; axis < 3; axis++) {
+        box.lower[axis] = segment.from[axis] = b->position[axis];
+        box.upper[axis] = b->position[axis] + 7;
+        segment.to[axis] = b->position[axis] + 11 * b->heading[axis];
+    }
+    box.layers_all = id % 4;
+    note_hits(s, spatial_within_box(s->grid, &box, &hits), &hits);
+
     segment.body_radius = b->body_radius;
+    segment.flags = id % 2 ? SPATIAL_SKIP_LEAVING : 0;
     must(spatial_along_segment(s->grid, &segment, K, s->matches, NULL));
     note(s, s->matches, K * sizeof *s->matches);
+
+    planes.count = 1 + id % SPATIAL_MAX_PLANES;
+    planes.flags = id % 3 ? SPATIAL_BY_SURFACE : 0;
+    for (uint32_t p = 0; p < planes.count; p++) {
+        float *plane = planes.planes[p];
+        for (int axis = 0; axis < 3; axis++) {
+            plane[axis] = roll_signed(&s->script);
+            plane[3] -= plane[axis] * b->position[axis] - 0.5f;
+        }
+    }
+    note_hits(s, spatial_within_planes(s->grid, &planes, &hits), &hits);
 }
 
 static void play(scene *s, spatial_backend backend, bool wraps) {
     const spatial_desc desc = {.backend = backend, .period = {wraps ? SIDE : 0, 0, wraps ? 11.7f : 0}};
     must(spatial_create(&desc, &s->grid));
     for (spatial_id id = 0; id < COUNT; id++) spawn(s, id);
-    const spatial_entities entities = entities_of(s);
-    must(spatial_build(s->grid, &entities, NULL));
+    build(s);
     for (uint32_t frame = 0; frame < (wraps ? 1 : FRAMES); frame++) {
         move(s, frame != 1);
         ask_batches(s, frame == 2);
-        for (spatial_id id = frame; id < COUNT; id += 199) ask_singles(s, id, wraps);
+        ask_pairs(s, frame != 1);
+        ask_sums(s, frame == 1);
+        for (spatial_id id = frame; id < COUNT; id += 199) {
+            ask_singles(s, id);
+            ask_shapes(s, id);
+        }
     }
     const uint64_t checksum = spatial_checksum(s->grid);
     note(s, &checksum, sizeof checksum);

@@ -54,6 +54,30 @@ static void ask_too_much(spatial_batch *batch, const spatial_grid *grid) {
     REQUIRE(spatial_batch_list(batch, 0, &count) && count == spatial_count(grid));
 }
 
+static void pair_and_sum_too_much(spatial_batch *batch, const spatial_grid *grid) {
+    spatial_pair_query touching;
+    spatial_pair_query_init(&touching);
+    REQUIRE(spatial_plan_pairs(batch, grid, &touching) == SPATIAL_OK && is_too_much(spatial_batch_run(batch)));
+    if (SIZE_MAX > UINT32_MAX) return;
+
+    /* 2^28 rows of results take 2^32 bytes. */
+    spatial_query query;
+    spatial_query_init(&query);
+    float untouched = 5;
+    const spatial_askers askers = {.count = 1u << 28};
+    const spatial_sum sum = {.results = &untouched};
+    REQUIRE(spatial_plan_sums(batch, grid, &query, &askers, &sum, 1) < 0);
+    REQUIRE(untouched == 5 && spatial_batch_job_count(batch) == 0);
+}
+
+/* The counts add up to 2^32 + 1, and so in 32 bits to one. */
+static void build_too_much(spatial_grid *grid) {
+    const float x = 0;
+    const spatial_entities full = {.count = SPATIAL_MAX_COUNT, .position = {&x}};
+    const spatial_entities parts[] = {full, full, full, full, {.count = 1, .position = {&x}}};
+    REQUIRE(spatial_build_parts(grid, parts, 5, NULL, NULL) == SPATIAL_ERROR_LIMIT);
+}
+
 /* 2^29 entities take 3 * 2^32 bytes, and so in 32 bits none. */
 static void load_too_much(spatial_grid *grid) {
     uint8_t snapshot[4 * (HEADER_WORDS + 1)] = {'S', 'P', 'T', 'L', 1};
@@ -70,6 +94,8 @@ int main(void) {
     REQUIRE(spatial_create(NULL, &grid) == SPATIAL_OK && spatial_batch_create(&desc, &batch) == SPATIAL_OK);
     for (spatial_id id = 0; id < 65536; id++) REQUIRE(spatial_add(grid, id, 0, 0, 0) == SPATIAL_OK);
     ask_too_much(batch, grid);
+    pair_and_sum_too_much(batch, grid);
+    build_too_much(grid);
     load_too_much(grid);
     REQUIRE(spatial_count(grid) == 65536);
     spatial_batch_destroy(batch);
