@@ -28,10 +28,15 @@ add_library(spatial_cases OBJECT
   unit/cases.cpp
   unit/faults.cpp
   unit/float_modes.cpp
+  unit/lists.cpp
   unit/memory.cpp
+  unit/pairs.cpp
+  unit/parts.cpp
   unit/properties.cpp
   unit/refusals.cpp
+  unit/shapes.cpp
   unit/snapshots.cpp
+  unit/sums.cpp
   unit/threads.cpp)
 target_include_directories(spatial_cases PRIVATE .)
 target_compile_definitions(spatial_cases PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")

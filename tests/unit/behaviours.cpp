@@ -18,6 +18,12 @@ void tally(void *user, uint32_t, const spatial_match *candidates, uint32_t count
     std::fill_n(scores, count, 0.0f);
 }
 
+// Accepts one id in four, with a score that would reverse the rank, and counts the candidates.
+void accept_every_fourth(void *user, uint32_t, const spatial_match *candidates, uint32_t count, float *scores) {
+    *static_cast<uint64_t *>(user) += count;
+    for (uint32_t i = 0; i < count; i++) scores[i] = candidates[i].id % 4 ? INFINITY : -candidates[i].distance;
+}
+
 } // namespace
 
 TEST_CASE("the version, each status and each backend have their own names", "[basics]") {
@@ -50,27 +56,31 @@ TEST_CASE("the default backend is the widest that the CPU has", "[basics]") {
 }
 
 TEST_CASE("the init calls set the documented defaults", "[basics]") {
-    spatial_query query;
-    spatial_box box;
-    spatial_segment segment;
-    memset(&query, 0xA5, sizeof query);
-    memset(&box, 0xA5, sizeof box);
-    memset(&segment, 0xA5, sizeof segment);
-    spatial_query_init(&query);
-    spatial_box_init(&box);
-    spatial_segment_init(&segment);
-    const uint32_t all = SPATIAL_ALL_LAYERS;
-    const spatial_query usual_query{{}, INFINITY, {}, 360, 0, all, SPATIAL_NONE};
-    const spatial_box usual_box{{-INFINITY, -INFINITY, -INFINITY}, {INFINITY, INFINITY, INFINITY}, all, SPATIAL_NONE};
-    const spatial_segment usual_segment{{}, {}, 0, all, SPATIAL_NONE};
-    const auto bytes_of = [](const auto &value) {
-        Bytes bytes(sizeof value);
-        memcpy(bytes.data(), &value, sizeof value);
-        return bytes;
+    const auto check = [](auto init, const auto &usual) {
+        auto value = usual;
+        memset(&value, 0xA5, sizeof value);
+        init(&value);
+        Bytes got(sizeof value), expected(sizeof value);
+        memcpy(got.data(), &value, sizeof value);
+        memcpy(expected.data(), &usual, sizeof value);
+        CHECK(got == expected);
     };
-    CHECK(bytes_of(query) == bytes_of(usual_query));
-    CHECK(bytes_of(box) == bytes_of(usual_box));
-    CHECK(bytes_of(segment) == bytes_of(usual_segment));
+    const uint32_t all = SPATIAL_ALL_LAYERS;
+    check(spatial_query_init, spatial_query{{}, INFINITY, {}, 360, 0, all, SPATIAL_NONE});
+    check(spatial_box_init,
+          spatial_box{{-INFINITY, -INFINITY, -INFINITY}, {INFINITY, INFINITY, INFINITY}, all, SPATIAL_NONE});
+    check(spatial_segment_init, spatial_segment{{}, {}, 0, all, SPATIAL_NONE});
+    check(spatial_planes_init, spatial_planes{{}, 0, all, 0, 0, SPATIAL_NONE});
+    check(spatial_pair_query_init, spatial_pair_query{0, all, all, SPATIAL_BY_SURFACE});
+}
+
+TEST_CASE("structs keep the sizes and offsets of release 1.0.0", "[basics]") {
+    const size_t pointers = 2 * sizeof(void *);
+    CHECK(offsetof(spatial_query, score) == 48);
+    CHECK(offsetof(spatial_query, reserved) == 48 + pointers);
+    CHECK(sizeof(spatial_query) == 112 + pointers);
+    CHECK((offsetof(spatial_box, reserved) == 36 && sizeof(spatial_box) == 96));
+    CHECK((offsetof(spatial_segment, reserved) == 36 && sizeof(spatial_segment) == 96));
 }
 
 TEST_CASE("an entity that returns has lost its body radius and layers", "[basics]") {
@@ -98,31 +108,6 @@ TEST_CASE("by surface, a far giant outranks a near speck", "[queries]") {
     CHECK(grid.within(query) == Ids{1, 2});
     query.radius = -1;
     CHECK(grid.within(query) == Ids{1});
-}
-
-TEST_CASE("a segment gives bodies in the order that it touches them", "[queries]") {
-    ON_EVERY_BACKEND(desc);
-    const Grid grid({{4, 0, 0}, {6, 3, 0}, {-0.5f, 0, 0}, {5, 2, 0}, {12, 0, 0}}, desc);
-    const float body_radii[] = {1, 5, 1, 1, 1};
-    for (spatial_id id = 0; id < 5; id++) REQUIRE(spatial_set_body_radius(grid, id, body_radii[id]) == SPATIAL_OK);
-    spatial_segment segment = segment_between(origin, {10, 0, 0});
-    Matches matches(5);
-    REQUIRE(spatial_along_segment(grid, &segment, 5, matches.data(), nullptr) == SPATIAL_OK);
-    CHECK(ids_of(matches) == Ids{2, 1, 0, SPATIAL_NONE, SPATIAL_NONE});
-    CHECK((matches[0].distance == 0 && matches[1].distance == 2 && matches[2].distance == 3));
-    CHECK(matches[1].surface_distance == -2);
-    segment.body_radius = 1;
-    REQUIRE(spatial_along_segment(grid, &segment, 5, matches.data(), nullptr) == SPATIAL_OK);
-    CHECK(ids_of(matches) == Ids{2, 1, 0, 3, 4});
-}
-
-TEST_CASE("a box holds its faces and may be flat", "[queries]") {
-    ON_EVERY_BACKEND(desc);
-    const Grid grid({{0, 0, 0}, {2, 3, 0}, {2, 3, 1e-6f}, {1, 1, 0}, {2.5f, 0, 0}}, desc);
-    const spatial_box box{{0, 0, 0}, {2, 3, 0}, SPATIAL_ALL_LAYERS, 3, SPATIAL_SORT_BY_ID};
-    Hits hits(5);
-    CHECK(spatial_within_box(grid, &box, &hits) == SPATIAL_OK);
-    CHECK(hits.found() == Ids{0, 1});
 }
 
 TEST_CASE("asking whether anything is there stops early", "[queries]") {
@@ -155,14 +140,57 @@ TEST_CASE("a score callback gets every candidate once, and no one else", "[queri
     CHECK((Ids(scored.begin(), scored.end()) == candidates));
 }
 
-TEST_CASE("SPATIAL_PAIRS_ONCE gives each pair once", "[batches]") {
+TEST_CASE("a score that only filters keeps the rank and sees few candidates", "[queries]") {
     ON_EVERY_BACKEND(desc);
-    const Points points = on_x_axis({0, 1, 1, 2.5f});
+    const uint32_t asker_count = 1000;
+    const Points points = scattered(50000, 5), places = scattered(asker_count, 6, GENERATE(36.0f, 300.0f));
     const Grid grid(points, desc);
-    Batch batch;
-    const spatial_query query = query_at(origin, 1.5f, SPATIAL_EXCLUDE_ROW | SPATIAL_PAIRS_ONCE | SPATIAL_SORT_BY_ID);
-    REQUIRE(batch.run_lists(grid, query, askers_at(points)) == SPATIAL_OK);
-    CHECK(batch.lists(4) == Ids{1, 2, SPATIAL_NONE, 2, 3, SPATIAL_NONE, 3, SPATIAL_NONE, SPATIAL_NONE});
+    const Grid accepted(points, desc);
+    for (spatial_id id = 0; id < points.size(); id++) spatial_set_layers(accepted, id, id % 4 == 0);
+    Matches expected, matches;
+    REQUIRE(Batch().run_nearest(accepted, query_at(origin), askers_at(places), 1, expected) == SPATIAL_OK);
+
+    uint64_t seen = 0;
+    spatial_query query = query_at(origin, INFINITY, SPATIAL_SCORE_FILTERS);
+    query.score = accept_every_fourth;
+    query.score_user = &seen;
+    SECTION("in a batch") { REQUIRE(Batch().run_nearest(grid, query, askers_at(places), 1, matches) == SPATIAL_OK); }
+    SECTION("one at a time") {
+        for (const Point &place : places) {
+            std::copy(place.begin(), place.end(), query.position);
+            matches.push_back(grid.nearest(query, 1).at(0));
+        }
+    }
+    CHECK((ids_of(matches) == ids_of(expected)));
+    CHECK(seen <= uint64_t{32} * asker_count);
+}
+
+TEST_CASE("layer rules ask for any of some, all of others and none of the rest", "[queries]") {
+    ON_EVERY_BACKEND(desc);
+    const Grid grid(Points(16, origin), desc);
+    for (spatial_id id = 0; id < 16; id++) REQUIRE(spatial_set_layers(grid, id, id) == SPATIAL_OK);
+    const auto check = [&](uint32_t any, uint32_t all, uint32_t none, const Ids &expected) {
+        const auto ruled = [&](auto question) {
+            question.layers = any;
+            question.layers_all = all;
+            question.layers_none = none;
+            return question;
+        };
+        CAPTURE(any, all, none);
+        const spatial_query query = ruled(query_at(origin, 1, SPATIAL_SORT_BY_ID));
+        CHECK(grid.within(query) == expected);
+        CHECK(ids_of(grid.nearest(query, 16)) == expected);
+        CHECK(grid.within(ruled(whole_box())) == expected);
+        CHECK(grid.within(ruled(region_of({}))) == expected);
+        CHECK(ids_of(grid.along(ruled(segment_between(origin, {1, 0, 0}, 1)))) == expected);
+        Batch batch;
+        REQUIRE(batch.run_lists(grid, query, {1}) == SPATIAL_OK);
+        CHECK(batch.list(0) == expected);
+    };
+    check(3, 4, 8, {5, 6, 7});
+    check(SPATIAL_ALL_LAYERS, 9, 0, {9, 11, 13, 15});
+    check(SPATIAL_ALL_LAYERS, 0, 12, {1, 2, 3});
+    check(SPATIAL_ALL_LAYERS, 3, 6, {});
 }
 
 TEST_CASE("a plan keeps its own copy of the query and the askers", "[batches]") {
@@ -194,17 +222,8 @@ TEST_CASE("all ids come with neighbours close together", "[queries]") {
     const bool one_by_one = GENERATE(false, true);
     Grid grid(one_by_one ? Points{} : points);
     for (spatial_id id = 0; one_by_one && id < points.size(); id++) grid.add(id, points[id]);
-    const auto path_length = [&](const Ids &order) {
-        float length = 0;
-        for (size_t i = 1; i < order.size(); i++) {
-            const Point &a = points[order[i - 1]];
-            const Point &b = points[order[i]];
-            length += std::hypot(a[0] - b[0], a[1] - b[1], a[2] - b[2]);
-        }
-        return length;
-    };
     REQUIRE((sorted(grid.all_ids()) == ids_below(27000)));
-    CHECK(path_length(grid.all_ids()) < path_length(ids_below(27000)) / 5);
+    CHECK(path_length(points, grid.all_ids()) < path_length(points, ids_below(27000)) / 5);
 }
 
 TEST_CASE("statistics report the memory held and the cells in use", "[basics]") {

@@ -99,6 +99,7 @@ TEST_CASE("an empty grid and an empty batch answer with nothing", "[cases]") {
     CHECK(grid.within(query).empty());
     CHECK(grid.nearest(query, 3).empty());
     CHECK(grid.all_ids().empty());
+    CHECK(grid.within(region_of({})).empty());
     Hits hits(0);
     CHECK(spatial_within_box(grid, &box, &hits) == SPATIAL_OK);
     CHECK(hits.empty());
@@ -118,6 +119,12 @@ TEST_CASE("an empty grid and an empty batch answer with nothing", "[cases]") {
     CHECK(batch.list(0).empty());
     CHECK(batch.run_nearest(grid, query, askers_at({origin}), 3, matches) == SPATIAL_OK);
     CHECK(all_empty(matches));
+    CHECK(batch.run_pairs(grid, touching()) == SPATIAL_OK);
+    CHECK(batch.pairs().empty());
+    const Sum sum(1);
+    CHECK(batch.run_sum(grid, query, no_askers, sum) == SPATIAL_OK);
+    CHECK(batch.run_sum(grid, query, askers_at({origin}), sum) == SPATIAL_OK);
+    CHECK(sum.is_zero());
 }
 
 TEST_CASE("a drained grid fills again", "[cases]") {
@@ -202,4 +209,98 @@ TEST_CASE("positions outside the period wrap", "[cases][wrapping]") {
     CHECK(spatial_neighbors_of(Grid(on_x_axis({0.5f, 8, -0.5f, 17.5f, 4}), desc), 0, 1.25f, &hits) == SPATIAL_OK);
     REQUIRE(sorted(hits.found()) == Ids{1, 2, 3});
     for (uint32_t i = 0; i < 3; i++) CHECK(hits.distances[i] == (hits.ids[i] == 1 ? 0.5f : 1.0f));
+}
+
+TEST_CASE("a box reaches across a seam", "[cases][wrapping]") {
+    ON_EVERY_GRID(desc);
+    desc.period[0] = 360;
+    const Grid grid(on_x_axis({179, 181, 0, 359}), desc);
+    const auto between = [&](float lower, float upper) {
+        spatial_box box = whole_box();
+        box.lower[0] = lower;
+        box.upper[0] = upper;
+        return grid.within(box);
+    };
+    CHECK(between(175, 185) == Ids{0, 1});
+    CHECK(between(-5, 5) == Ids{2, 3});
+    CHECK(between(719, 720) == Ids{2, 3});
+    CHECK(between(180, 540) == Ids{0, 1, 2, 3});
+    CHECK(between(-INFINITY, 1) == Ids{0, 1, 2, 3});
+}
+
+TEST_CASE("a segment reaches across a seam", "[cases][wrapping]") {
+    ON_EVERY_GRID(desc);
+    desc.period[0] = 100;
+    const Grid grid(on_x_axis({2}), desc);
+    REQUIRE(spatial_set_body_radius(grid, 0, 1) == SPATIAL_OK);
+    const Matches across = grid.along(segment_between({95, 0, 0}, {110, 0, 0}));
+    REQUIRE(ids_of(across) == Ids{0});
+    CHECK(across[0].distance == 6);
+    CHECK(grid.along(segment_between({95, 0, 0}, {10, 0, 0})).empty());
+
+    // A whole lap touches the body at both ends, and meets it once.
+    spatial_segment lap = segment_between({2.5f, 0, 0}, {102.5f, 0, 0});
+    REQUIRE(ids_of(grid.along(lap)) == Ids{0});
+    CHECK(grid.along(lap)[0].distance == 0);
+    lap.flags = SPATIAL_SKIP_LEAVING;
+    CHECK(grid.along(lap).at(0).distance == 98.5f);
+}
+
+TEST_CASE("a ball backs away from what it touches", "[cases]") {
+    ON_EVERY_GRID(desc);
+    const Grid grid({origin}, desc);
+    REQUIRE(spatial_set_body_radius(grid, 0, 1) == SPATIAL_OK);
+    spatial_segment away = segment_between({0, 1.5f, 0}, {0, 9, 0}, 0.5f);
+    spatial_segment closer = segment_between({0, 1.5f, 0}, origin, 0.5f);
+    spatial_segment still = segment_between({0, 1.5f, 0}, {0, 1.5f, 0}, 0.5f);
+    CHECK(ids_of(grid.along(away)) == Ids{0});
+    away.flags = closer.flags = still.flags = SPATIAL_SKIP_LEAVING;
+    CHECK(grid.along(away).empty());
+    CHECK(grid.along(still).empty());
+    REQUIRE(ids_of(grid.along(closer)) == Ids{0});
+    CHECK(grid.along(closer)[0].distance == 0);
+}
+
+TEST_CASE("bodies that just touch pair up alike from both sides", "[cases][pairs]") {
+    ON_EVERY_GRID(desc);
+    const uint32_t count = 40000;
+    dice d = dice_seeded(1);
+    Points points;
+    Floats body_radii;
+    for (uint32_t couple = 0; couple < count / 2; couple++) {
+        const uint32_t row = couple / 150, column = couple % 150;
+        const float y = 5 * static_cast<float>(row), z = 5 * static_cast<float>(column);
+        const float x = roll_fraction(&d), first = roll_fraction(&d), second = roll_fraction(&d) / 3;
+        points.insert(points.end(), {{x, y, z}, {x + first + second, y, z}});
+        body_radii.insert(body_radii.end(), {first, second});
+    }
+    const auto pairs_of_rows = [&](const Ids &ids) {
+        const Grid grid({}, desc);
+        const spatial_entities entities{count, vectors_of(points), {ids.data()}, {body_radii.data()}};
+        REQUIRE(spatial_build(grid, &entities, nullptr) == SPATIAL_OK);
+        Batch batch;
+        REQUIRE(batch.run_pairs(grid, touching()) == SPATIAL_OK);
+        Pairs pairs = batch.pairs();
+        for (auto &pair : pairs) pair = std::minmax(ids[pair.first], ids[pair.second]);
+        return sorted(pairs);
+    };
+    const Ids rising = ids_below(count);
+    const Pairs pairs = pairs_of_rows(rising);
+    CHECK((pairs.size() > count / 8 && pairs.size() < count / 2)); // rounding parts some couples
+    CHECK((pairs_of_rows({rising.rbegin(), rising.rend()}) == pairs));
+}
+
+TEST_CASE("the nearest on a pile are its lowest ids", "[cases]") {
+    ON_EVERY_GRID(desc);
+    const uint32_t count = 200000, k = 8;
+    Points points = scattered(count, 1);
+    for (spatial_id id = 0; id < count; id += 5) points[id] = {30, 30, 30};
+    const spatial_query query = query_at(origin, INFINITY, SPATIAL_EXCLUDE_ROW);
+    Matches matches;
+    REQUIRE(Batch().run_nearest(Grid(points, desc), query, askers_at(points), k, matches) == SPATIAL_OK);
+    uint32_t wrong = 0;
+    for (spatial_id id = 0; id < count; id += 5) {
+        for (uint32_t i = 0; i < k; i++) wrong += matches[size_t{id} * k + i].id != 5 * (i + (5 * i >= id));
+    }
+    CHECK(wrong == 0);
 }

@@ -19,8 +19,9 @@ void fail_each_allocation(const std::function<void(Ledger &, const std::function
     }
 }
 
-// Every entity is listed once, and found where the grid says that it is.
+// The structure is sound, and every entity is listed once and found where the grid says that it is.
 void require_whole(const Grid &grid) {
+    REQUIRE(broken_invariant(grid) == nullptr);
     const Ids ids = sorted(grid.all_ids());
     REQUIRE(ids.size() == spatial_count(grid));
     REQUIRE(std::adjacent_find(ids.begin(), ids.end()) == ids.end());
@@ -102,6 +103,10 @@ TEST_CASE("whole-grid changes survive each failed allocation", "[faults]") {
     SECTION("build") {
         fail_change(start, [&](spatial_grid *grid) { return spatial_build(grid, &crowd.entities, nullptr); });
     }
+    SECTION("build_parts") {
+        const Parts parts = parts_of(crowd.entities, 999);
+        fail_change(start, [&](spatial_grid *grid) { return build_parts(grid, parts, scheduler_of_turn(0)); });
+    }
     SECTION("update_all") {
         fail_change(
             start, [&](spatial_grid *grid) { return spatial_update_all(grid, &crowd.entities, nullptr); }, true);
@@ -156,7 +161,8 @@ TEST_CASE("batches survive each failed allocation", "[faults][batches]") {
     const Points points = scattered(2500, 5);
     const spatial_askers askers = askers_at(points);
     const Grid grid(points);
-    const spatial_query query = query_at(origin, 2.5f, GENERATE(0u, uint32_t{SPATIAL_SORT_BY_ID}));
+    const spatial_query query =
+        query_at(origin, 2.5f, GENERATE(0u, uint32_t{SPATIAL_SORT_BY_ID | SPATIAL_LIST_DISTANCES}));
     Batch undisturbed;
     SECTION("lists") {
         REQUIRE(undisturbed.run_lists(grid, query, askers) == SPATIAL_OK);
@@ -186,6 +192,43 @@ TEST_CASE("batches survive each failed allocation", "[faults][batches]") {
             ledger.failing_request = Ledger::never;
             REQUIRE(batch.run_nearest(grid, query, askers, 5, matches) == SPATIAL_OK);
             REQUIRE((ids_of(matches) == ids_of(expected)));
+        });
+    }
+}
+
+TEST_CASE("pairs and sums survive each failed allocation", "[faults][batches]") {
+    const Points points = scattered(2500, 5);
+    const Grid grid(points);
+    Batch undisturbed;
+    SECTION("pairs") {
+        const spatial_pair_query query = pairs_within(2.5f);
+        REQUIRE(undisturbed.run_pairs(grid, query) == SPATIAL_OK);
+        const Pairs expected = undisturbed.pairs();
+        fail_each_allocation([&](Ledger &ledger, const auto &arm) {
+            Batch batch(ledger.batch_desc());
+            arm();
+            const spatial_status status = batch.run_pairs(grid, query);
+            REQUIRE(status == (ledger.failures ? SPATIAL_ERROR_MEMORY : SPATIAL_OK));
+            if (ledger.failures) REQUIRE(batch.pairs().empty());
+            ledger.failing_request = Ledger::never;
+            REQUIRE(batch.run_pairs(grid, query) == SPATIAL_OK);
+            REQUIRE((batch.pairs() == expected));
+        });
+    }
+    SECTION("sums") {
+        const spatial_query query = query_at(origin, 2.5f);
+        const Sum expected(2500, SPATIAL_WEIGHT_SMOOTH, 2, Floats(5000, 3));
+        REQUIRE(undisturbed.run_sum(grid, query, askers_at(points), expected) == SPATIAL_OK);
+        fail_each_allocation([&](Ledger &ledger, const auto &arm) {
+            Batch batch(ledger.batch_desc());
+            const Sum sum(2500, SPATIAL_WEIGHT_SMOOTH, 2, expected.value_room);
+            arm();
+            const spatial_status status = batch.run_sum(grid, query, askers_at(points), sum);
+            REQUIRE(status == (ledger.failures ? SPATIAL_ERROR_MEMORY : SPATIAL_OK));
+            if (ledger.failures) REQUIRE((sum.is_zero() && spatial_batch_job_count(batch) == 0));
+            ledger.failing_request = Ledger::never;
+            REQUIRE(batch.run_sum(grid, query, askers_at(points), sum) == SPATIAL_OK);
+            REQUIRE(same_bits(sum.totals, expected.totals));
         });
     }
 }

@@ -83,6 +83,12 @@ TEST_CASE("no read passes a column of any length, stride or alignment", "[guards
             REQUIRE(matches.as<spatial_match>()[size_t{3} * (count - 1)].id == count - 1);
             REQUIRE(batch.run_lists(grid, query, askers) == SPATIAL_OK);
             REQUIRE(!batch.list(count - 1).empty());
+
+            const Guarded results(count * sizeof(float) * 5, edge);
+            const spatial_sum sum{results.as<float>(), columns.floats(2).data, stride, 1, count};
+            REQUIRE(batch.run_sum(grid, query, askers, sum) == SPATIAL_OK);
+            const float *last = results.as<float>() + size_t{5} * (count - 1);
+            REQUIRE((last[0] >= 1 && last[4] == 2 * last[0]));
         }
     }
 }
@@ -128,9 +134,28 @@ TEST_CASE("no write passes a result buffer of any capacity", "[guards]") {
         REQUIRE(filled(spatial_neighbors(grid, 0, 0, 0, 99, SPATIAL_NONE, &hits)));
         REQUIRE(filled(spatial_within(grid, &query, &hits)));
         REQUIRE(filled(spatial_within_box(grid, &box, &hits)));
+        const spatial_planes planes = region_of({{1, 0, 0, 0}}, flags);
+        REQUIRE(filled(spatial_within_planes(grid, &planes, &hits)));
         REQUIRE(filled(spatial_all_ids(grid, &hits)));
         REQUIRE(filled(spatial_nearest(grid, &query, capacity, matches.as<spatial_match>(), &hits.count)));
         REQUIRE(filled(spatial_along_segment(grid, &segment, capacity, matches.as<spatial_match>(), &hits.count)));
+    }
+}
+
+TEST_CASE("no access passes rows of values or results of any width", "[guards][sums]") {
+    ON_EVERY_BACKEND(desc);
+    const Edge edge = GENERATE(Edge::front, Edge::back);
+    for (const uint32_t count : {1u, 15u, 17u, 300u}) {
+        const Points points = scattered(count, count);
+        const Grid grid(points, desc);
+        for (uint32_t width = 0; width <= SPATIAL_MAX_SUM_VALUES; width++) {
+            const size_t result_count = size_t{count} * (4 + width);
+            const Guarded values(sizeof(float) * count * width, edge), results(sizeof(float) * result_count, edge);
+            std::fill_n(values.as<float>(), count * width, 1.0f);
+            const spatial_sum sum{results.as<float>(), values.as<float>(), 0, width, count};
+            REQUIRE(Batch().run_sum(grid, query_at(origin), askers_at(points), sum) == SPATIAL_OK);
+            REQUIRE(results.as<float>()[result_count - (width ? 1 : 4)] == static_cast<float>(count));
+        }
     }
 }
 

@@ -125,6 +125,10 @@ TEST_CASE("a build with another layout refuses a grid and leaves it alone", "[re
     spatial_statistics statistics;
     spatial_id id = 0;
     Point offset;
+    const spatial_planes planes = region_of({});
+    const spatial_pair_query pairs = touching();
+    const Sum sum(3);
+    uint64_t offsets[4];
     const std::vector<spatial_status> statuses{
         IN(other, spatial_rebind)(grid, nullptr),
         IN(other, spatial_batch_rebind)(batch, nullptr),
@@ -153,6 +157,14 @@ TEST_CASE("a build with another layout refuses a grid and leaves it alone", "[re
         IN(other, spatial_plan_lists)(native_batch, grid, &query, &askers),
         IN(other, spatial_plan_lists)(batch, native, &query, &askers),
         IN(other, spatial_plan_nearest)(batch, native, &query, &askers, 1, matches.data()),
+        IN(other, spatial_build_parts)(grid, &entities, 1, nullptr, nullptr),
+        IN(other, spatial_within_planes)(grid, &planes, &hits),
+        IN(other, spatial_plan_pairs)(native_batch, grid, &pairs),
+        IN(other, spatial_plan_pairs)(batch, native, &pairs),
+        IN(other, spatial_plan_sums)(native_batch, grid, &query, &askers, &sum, 1),
+        IN(other, spatial_plan_sums)(batch, native, &query, &askers, &sum, 1),
+        IN(other, spatial_batch_flatten)(batch, offsets, nullptr, nullptr, 0),
+        IN(other, spatial_batch_run_on)(batch, scheduler_of_turn(0)),
         IN(other, spatial_batch_run_job)(batch, 0),
         IN(other, spatial_batch_run)(batch),
     };

@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 #include <new>
+#include <thread>
 
 class Ledger : Pinned {
   public:
@@ -14,6 +15,7 @@ class Ledger : Pinned {
     uint64_t failing_request = never;
     bool stays_exhausted = false; // after the failing request
     uint64_t failures = 0;
+    uint64_t calls_from_other_threads = 0;
     size_t held_bytes = 0;
     size_t peak_bytes = 0;
 
@@ -38,6 +40,7 @@ class Ledger : Pinned {
     static void *allocate(void *user, size_t bytes, size_t alignment) {
         Ledger &self = *static_cast<Ledger *>(user);
         const std::lock_guard<std::mutex> lock(self.mutex);
+        self.calls_from_other_threads += std::this_thread::get_id() != self.owner;
         const uint64_t request = self.requests++;
         if (request == self.failing_request || (request > self.failing_request && self.stays_exhausted)) {
             self.failures++;
@@ -54,6 +57,7 @@ class Ledger : Pinned {
     static void release(void *user, void *memory, size_t bytes) {
         Ledger &self = *static_cast<Ledger *>(user);
         const std::lock_guard<std::mutex> lock(self.mutex);
+        self.calls_from_other_threads += std::this_thread::get_id() != self.owner;
         const auto block = self.blocks.find(memory);
         if (block == self.blocks.end() || block->second.bytes != bytes) {
             self.bad_releases++;
@@ -64,6 +68,7 @@ class Ledger : Pinned {
         self.held_bytes -= bytes;
     }
 
+    std::thread::id owner = std::this_thread::get_id();
     std::mutex mutex;
     std::map<void *, Block> blocks;
     uint64_t bad_releases = 0;

@@ -1,6 +1,9 @@
 // How much memory is held, and when it is asked for.
 #include "ledger.hpp"
 
+// What a batch may hold for each asker, beside the lists.
+constexpr size_t table_bytes_per_asker = 64;
+
 TEST_CASE("steady frames allocate nothing", "[memory]") {
     ON_EVERY_BACKEND(desc);
     const uint32_t count = 12000;
@@ -10,11 +13,14 @@ TEST_CASE("steady frames allocate nothing", "[memory]") {
     const Grid history({}, ledger.grid_desc(desc));
     Batch batch(ledger.batch_desc());
     Matches matches;
-    const std::string manner = GENERATE("build", "update_all", "update", "reset and add");
+    const Sum sum(count, SPATIAL_WEIGHT_LINEAR, 1, Floats(count));
+    const std::string manner = GENERATE("build", "build_parts", "update_all", "update", "reset and add");
     CAPTURE(manner);
     const auto frame = [&](const Points &points) {
         const spatial_entities entities = entities_at(points);
         if (manner == "build") grid.build(points);
+        if (manner == "build_parts")
+            REQUIRE(build_parts(grid, parts_of(entities, 128), scheduler_of_turn(0)) == SPATIAL_OK);
         if (manner == "update_all") REQUIRE(spatial_update_all(grid, &entities, nullptr) == SPATIAL_OK);
         if (manner == "reset and add") spatial_reset(grid);
         if (manner == "reset and add" || manner == "update") {
@@ -23,6 +29,9 @@ TEST_CASE("steady frames allocate nothing", "[memory]") {
         const spatial_query query = query_at(origin, 1, SPATIAL_EXCLUDE_ROW);
         REQUIRE(batch.run_lists(grid, query, askers_at(points)) == SPATIAL_OK);
         REQUIRE(batch.run_nearest(grid, query, askers_at(points), 4, matches) == SPATIAL_OK);
+        REQUIRE(batch.run_lists(grid, query_at(origin, 1.2f, SPATIAL_LIST_DISTANCES), askers_at(points)) == SPATIAL_OK);
+        REQUIRE(batch.run_pairs(grid, pairs_within(1)) == SPATIAL_OK);
+        REQUIRE(batch.run_sum(grid, query, askers_at(points), sum) == SPATIAL_OK);
         REQUIRE(spatial_copy(history, grid) == SPATIAL_OK);
     };
     for (int i = 0; i < 6; i++) frame(poses[i % 2]);
@@ -56,6 +65,7 @@ TEST_CASE("single queries never allocate", "[memory]") {
     CHECK(grid.within(query).size() == 9000);
     CHECK(grid.nearest(query, 5000).size() == 5000);
     CHECK(grid.all_ids().size() == 9000);
+    CHECK(grid.within(region_of({{1, 0, 0, 0}}, SPATIAL_SORT_BY_ID)).size() == 9000);
     CHECK(spatial_neighbors_of(grid, 0, 99, &hits) == SPATIAL_OK);
     CHECK(spatial_within_box(grid, &box, &hits) == SPATIAL_OK);
     CHECK(spatial_along_segment(grid, &segment, 5000, matches.data(), nullptr) == SPATIAL_OK);
@@ -73,6 +83,26 @@ TEST_CASE("a reset keeps the memory for reuse", "[memory]") {
     CHECK(grid.all_ids().empty());
     grid.build(points);
     CHECK(ledger.requests == before);
+}
+
+TEST_CASE("a grid of 10 entities holds at most 4 KB", "[memory]") {
+    const Points points = scattered(10, 1);
+    const bool one_by_one = GENERATE(false, true);
+    Ledger ledger;
+    Grid grid(one_by_one ? Points{} : points, ledger.grid_desc());
+    for (spatial_id id = 0; one_by_one && id < 10; id++) REQUIRE(grid.add(id, points[id]) == SPATIAL_OK);
+    REQUIRE(spatial_set_body_radius(grid, 3, 1) == SPATIAL_OK);
+    REQUIRE(spatial_set_layers(grid, 4, 2) == SPATIAL_OK);
+    CHECK(ledger.held_bytes <= 4096);
+}
+
+TEST_CASE("a million plain points hold at most 40 bytes each", "[memory]") {
+    const Points points = scattered(1000000, 1);
+    Ledger ledger;
+    Grid grid(points, ledger.grid_desc());
+    CHECK(ledger.held_bytes <= 40 * points.size());
+    grid.build(scattered(1000000, 2));
+    CHECK(ledger.held_bytes <= 40 * points.size());
 }
 
 TEST_CASE("an evenly filled grid peaks under 96 bytes for each entity", "[memory]") {
@@ -142,7 +172,7 @@ TEST_CASE("lists of a trillion ids are refused within the limit's memory", "[mem
     Batch batch(ledger.batch_desc(limit));
     CHECK(batch.run_lists(grid, query_at(origin, 1, SPATIAL_EXCLUDE_ROW), askers_at(pile)) == SPATIAL_ERROR_LIMIT);
     CHECK(batch.lists_are_empty(1000000));
-    CHECK(ledger.peak_bytes < 4 * limit * sizeof(spatial_id) + 64 * pile.size());
+    CHECK(ledger.peak_bytes < 3 * limit * sizeof(spatial_id) + table_bytes_per_asker * pile.size());
 
     REQUIRE(batch.run_lists(grid, query_at(origin, 1), askers_at({{1, 1, 1}, {9, 9, 9}})) == SPATIAL_OK);
     CHECK((batch.list(0).size() == pile.size() && batch.list(1).empty()));
@@ -151,6 +181,44 @@ TEST_CASE("lists of a trillion ids are refused within the limit's memory", "[mem
     Batch small(small_ledger.batch_desc(1000));
     CHECK(small.run_lists(grid, query_at(origin, 1), askers_at({{1, 1, 1}})) == SPATIAL_ERROR_LIMIT);
     CHECK(small_ledger.peak_bytes < 100000);
+}
+
+TEST_CASE("the pairs of a pile are refused within the limit's memory", "[memory][pairs]") {
+    ON_EVERY_BACKEND(desc);
+    const Points pile(100000, {1, 1, 1});
+    const uint64_t limit = 4000000;
+    Ledger ledger;
+    Batch batch(ledger.batch_desc(limit));
+    CHECK(batch.run_pairs(Grid(pile, desc), touching()) == SPATIAL_ERROR_LIMIT);
+    CHECK(batch.pairs().empty());
+    CHECK(ledger.peak_bytes <= 3 * limit * sizeof(spatial_id) + table_bytes_per_asker * pile.size());
+    CHECK(batch.run_pairs(Grid({origin, origin}, desc), touching()) == SPATIAL_OK);
+    CHECK(batch.pairs() == Pairs{{0, 1}});
+}
+
+TEST_CASE("a batch holds at most 3 times its limit, however its lists grow and shrink", "[memory][batches]") {
+    const uint32_t limit = 1u << 22, shortest = 1u << 8, longest = 1u << 20;
+    Floats xs(longest);
+    std::iota(xs.begin(), xs.end(), 1.0f);
+    const Grid grid(on_x_axis(xs));
+    const uint32_t flags = GENERATE(0u, uint32_t{SPATIAL_LIST_DISTANCES});
+    const size_t limit_bytes = limit * (sizeof(spatial_id) + (flags ? sizeof(float) : 0));
+    Ledger ledger;
+    Batch batch(ledger.batch_desc(limit));
+    const auto frame = [&](uint32_t length) {
+        const spatial_query query = query_at(origin, static_cast<float>(length), flags);
+        REQUIRE(batch.run_lists(grid, query, {limit / length}) == SPATIAL_OK);
+        REQUIRE(batch.list(0).size() == length);
+    };
+    for (uint32_t length = shortest; length <= longest; length *= 2) frame(length);
+    for (uint32_t length = longest; length >= shortest; length /= 4) frame(length - length / 3);
+    CHECK(ledger.peak_bytes <= 3 * limit_bytes + table_bytes_per_asker * (2 * limit / shortest));
+
+    const uint32_t steady_length = GENERATE(5000u, 700000u);
+    for (int i = 0; i < 2; i++) frame(steady_length);
+    const uint64_t warm = ledger.requests;
+    frame(steady_length);
+    CHECK(ledger.requests == warm);
 }
 
 TEST_CASE("lists may fill the limit but not pass it", "[memory][batches]") {

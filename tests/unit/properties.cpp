@@ -222,6 +222,20 @@ TEST_CASE("a trial notices a grid that departs from the plain loop", "[propertie
         const spatial_askers one{1};
         trial_batch_lists(&t, &edge, &one);
     }
+    SECTION("in pairs") {
+        const spatial_pair_query edge = pairs_within(1);
+        trial_batch_pairs(&t, &edge);
+    }
+    SECTION("in sums, by more than rounding") {
+        for (uint32_t i = 0; i < t.subject_count; i++) spatial_update(t.subjects[i].grid, 2, 3.0001f, 0, 0);
+        const spatial_askers one{1};
+        const spatial_sum offsets{};
+        trial_batch_sums(&t, &query, &one, &offsets, 1);
+    }
+    SECTION("in its structure") {
+        t.validator = [](const spatial_grid *) { return "an invariant"; };
+        trial_structure(&t);
+    }
     SECTION("in contents") { trial_contents(&t); }
     CHECK(t.failure[0] != 0);
 }

@@ -51,6 +51,32 @@ void check_plans_refuse(const spatial_grid *grid, const spatial_query *query, co
         CHECK(batch.lists_are_empty(3));
     }
     CHECK(all_empty(matches));
+    const Sum sum(askers.count);
+    const bool sums_take_flags = !query || !(query->flags & ~uint32_t{SPATIAL_EXCLUDE_ROW});
+    const spatial_status status = spatial_plan_sums(batch, grid, query, &askers, &sum, 1);
+    CHECK((status == error || (!sums_take_flags && status == SPATIAL_ERROR_ARGUMENT)));
+    CHECK(sum.is_zero());
+}
+
+void check_pairs_refused(const spatial_grid *grid, const spatial_pair_query *query, spatial_status error) {
+    const Grid other(few);
+    Batch batch;
+    REQUIRE(batch.run_pairs(other, pairs_within(9)) == SPATIAL_OK);
+    CHECK(spatial_plan_pairs(batch, grid, query) == error);
+    uint32_t count = 77;
+    CHECK(spatial_batch_pairs(batch, 0, &count) != nullptr);
+    CHECK((count == 0 && spatial_batch_job_count(batch) == 0));
+}
+
+// `bad` follows a good sum, whose results must be zeroed.
+void check_sum_refused(const spatial_query &query, const spatial_sum &bad, spatial_status error) {
+    const UnchangedGrid grid;
+    const spatial_askers askers = askers_at(few);
+    const Sum good(askers.count);
+    const spatial_sum sums[] = {static_cast<const spatial_sum &>(good), bad};
+    const Batch batch;
+    CHECK(spatial_plan_sums(batch, grid, &query, &askers, sums, 2) == error);
+    CHECK((good.is_zero() && spatial_batch_job_count(batch) == 0));
 }
 
 void check_all_refuse(const spatial_query &query, spatial_status error) {
@@ -62,6 +88,12 @@ void check_all_refuse(const spatial_query &query, spatial_status error) {
 void check_box_refused(const spatial_grid *grid, const spatial_box *box, spatial_status error) {
     Hits hits(4);
     CHECK(spatial_within_box(grid, box, &hits) == error);
+    CHECK(hits.empty());
+}
+
+void check_planes_refused(const spatial_grid *grid, const spatial_planes *planes, spatial_status error) {
+    Hits hits(4);
+    CHECK(spatial_within_planes(grid, planes, &hits) == error);
     CHECK(hits.empty());
 }
 
@@ -80,6 +112,10 @@ void check_rows_refused(const spatial_entities &entities, spatial_status error, 
         if (row != SPATIAL_NONE) CHECK(bad_row == row);
         CHECK(call(grid, &entities, nullptr) == error);
     }
+    const spatial_id id = 99;
+    uint32_t bad_row = 77;
+    CHECK(build_parts(grid, {{1, vectors_of(few), {&id}}, entities}, scheduler_of_turn(0), &bad_row) == error);
+    if (row != SPATIAL_NONE) CHECK(bad_row == row + 1);
 }
 
 void check_desc_refused(const spatial_desc &desc) {
@@ -143,8 +179,12 @@ TEST_CASE("a bad radius is refused", "[refusals]") {
         CHECK(spatial_neighbors(UnchangedGrid(), 0, 0, 0, bad, SPATIAL_NONE, &hits) == SPATIAL_ERROR_RADIUS);
         CHECK(hits.empty());
         check_all_refuse(query_at(origin, bad), SPATIAL_ERROR_RADIUS);
+        const spatial_pair_query by_centres = pairs_within(bad);
+        check_pairs_refused(UnchangedGrid(), &by_centres, SPATIAL_ERROR_RADIUS);
     }
     check_all_refuse(query_at(origin, NAN, SPATIAL_BY_SURFACE), SPATIAL_ERROR_RADIUS);
+    const spatial_pair_query by_surface = pairs_within(NAN, SPATIAL_BY_SURFACE);
+    check_pairs_refused(UnchangedGrid(), &by_surface, SPATIAL_ERROR_RADIUS);
 }
 
 TEST_CASE("a bad body radius is refused", "[refusals]") {
@@ -185,14 +225,97 @@ TEST_CASE("a box with a NaN or crossed bounds is refused", "[refusals]") {
     }
 }
 
-TEST_CASE("a wrapping world refuses boxes and segments", "[refusals][wrapping]") {
+TEST_CASE("a segment may be as long as a period, but no longer", "[refusals][wrapping]") {
+    const size_t axis = GENERATE(0u, 1u, 2u);
     spatial_desc desc{};
-    desc.period[GENERATE(0, 1, 2)] = 8;
+    desc.period[axis] = 8;
     const UnchangedGrid grid(desc);
-    const spatial_box box = whole_box();
-    const spatial_segment segment = segment_between(origin, {1, 0, 0});
-    check_box_refused(grid, &box, SPATIAL_ERROR_WRAPPING);
-    check_segment_refused(grid, &segment, SPATIAL_ERROR_WRAPPING);
+    for (const float way : {8.0f, -8.0f}) {
+        spatial_segment segment = segment_between(origin, {99, 99, 99}, 9);
+        segment.to[axis] = way;
+        CHECK(grid.along(segment).size() == few.size());
+        segment.to[axis] = std::nextafter(way, 2 * way);
+        check_segment_refused(grid, &segment, SPATIAL_ERROR_WRAPPING);
+    }
+}
+
+TEST_CASE("a bad plane is refused, and so are too many", "[refusals]") {
+    const UnchangedGrid grid;
+    spatial_planes planes = region_of({});
+    planes.count = SPATIAL_MAX_PLANES;
+    CHECK(grid.within(planes).size() == few.size());
+    for (float &value : planes.planes[GENERATE(0, SPATIAL_MAX_PLANES - 1)]) {
+        for (const float bad : bad_coordinates) {
+            value = bad;
+            check_planes_refused(grid, &planes, SPATIAL_ERROR_POSITION);
+        }
+        value = 0;
+    }
+    planes.count++;
+    check_planes_refused(grid, &planes, SPATIAL_ERROR_ARGUMENT);
+}
+
+TEST_CASE("a bad sum is refused, and the results are zeroed", "[refusals][sums]") {
+    spatial_query query = query_at(origin);
+    Sum sum(3, SPATIAL_WEIGHT_ONE, 1, {1, 2, 3});
+    spatial_status error = SPATIAL_ERROR_ARGUMENT;
+    SECTION("no values") { sum.values = nullptr; }
+    SECTION("too few rows of values") { sum.value_rows = 2; }
+    SECTION("an unknown weight") { sum.weight = GENERATE(-1, SPATIAL_WEIGHT_INVERSE_SQUARE + 1); }
+    SECTION("a score") {
+        query.score = [](void *, uint32_t, const spatial_match *, uint32_t count, float *scores) {
+            std::fill_n(scores, count, 0.0f);
+        };
+    }
+    SECTION("a flag") {
+        query.exclude = 0;
+        query.flags = 1u << GENERATE(0, 1, 3, 4, 5, 6);
+    }
+    SECTION("a reach that is not a number") {
+        sum.radius = NAN;
+        error = SPATIAL_ERROR_RADIUS;
+    }
+    check_sum_refused(query, sum, error);
+    CHECK(sum.is_zero());
+}
+
+TEST_CASE("sums whose results have no address or no known size are refused untouched", "[refusals][sums]") {
+    const spatial_query query = query_at(origin);
+    const Sum wide(3, SPATIAL_WEIGHT_ONE, SPATIAL_MAX_SUM_VALUES + 1, Floats(27));
+    check_sum_refused(query, wide, SPATIAL_ERROR_ARGUMENT);
+    CHECK(wide.totals == Floats(wide.totals.size(), 77));
+    check_sum_refused(query, {}, SPATIAL_ERROR_ARGUMENT);
+
+    const Sum sum(3);
+    const std::vector<spatial_sum> sums(SPATIAL_MAX_SUMS + 1, static_cast<const spatial_sum &>(sum));
+    const spatial_askers askers = askers_at(few);
+    CHECK(spatial_plan_sums(Batch(), UnchangedGrid(), &query, &askers, sums.data(), SPATIAL_MAX_SUMS + 1) ==
+          SPATIAL_ERROR_ARGUMENT);
+}
+
+TEST_CASE("changes are refused unless both lists rise strictly", "[refusals][events]") {
+    const Ids good{1, 2, 3, 4};
+    for (const Ids &bad : {Ids{0, 0, 5, 6}, Ids{0, 5, 7, 6}, Ids{1, 2, 4, 4}}) {
+        for (const auto &[before, now] : {std::pair(good, bad), std::pair(bad, good), std::pair(bad, bad)}) {
+            Hits entered(1), left(4);
+            CHECK(spatial_changes(before.data(), 4, now.data(), 4, &entered, &left) == SPATIAL_ERROR_ARGUMENT);
+            CHECK((entered.empty() && left.empty()));
+        }
+    }
+}
+
+TEST_CASE("flattening is refused for what the plan did not keep", "[refusals][batches]") {
+    const UnchangedGrid grid;
+    Batch batch;
+    std::vector<uint64_t> offsets(4, 77);
+    Floats distances(9, 77);
+    Matches matches;
+    REQUIRE(batch.run_nearest(grid, query_at(origin), askers_at(few), 1, matches) == SPATIAL_OK);
+    CHECK(spatial_batch_flatten(batch, offsets.data(), nullptr, nullptr, 9) == SPATIAL_ERROR_ARGUMENT);
+    REQUIRE(batch.run_lists(grid, query_at(origin), askers_at(few)) == SPATIAL_OK);
+    CHECK(spatial_batch_flatten(batch, offsets.data(), nullptr, distances.data(), 9) == SPATIAL_ERROR_ARGUMENT);
+    CHECK(spatial_batch_flatten(batch, nullptr, nullptr, nullptr, 9) == SPATIAL_ERROR_ARGUMENT);
+    CHECK((offsets == std::vector<uint64_t>(4, 77) && distances == Floats(9, 77)));
 }
 
 TEST_CASE("unknown and repeated ids are refused, and so is SPATIAL_NONE", "[refusals]") {
@@ -239,12 +362,21 @@ TEST_CASE("the first bad row is named, whatever is wrong with later ones", "[ref
 
 TEST_CASE("flags that cannot apply are refused", "[refusals]") {
     const UnchangedGrid grid;
-    check_all_refuse(query_at(origin, 1, 1u << 4), SPATIAL_ERROR_ARGUMENT);
-    check_all_refuse(query_at(origin, 1, 1u << 31), SPATIAL_ERROR_ARGUMENT);
-    check_all_refuse(query_at(origin, 1, SPATIAL_PAIRS_ONCE), SPATIAL_ERROR_ARGUMENT);
-    spatial_box box = whole_box();
-    box.flags = SPATIAL_BY_SURFACE;
-    check_box_refused(grid, &box, SPATIAL_ERROR_ARGUMENT);
+    const spatial_status error = SPATIAL_ERROR_ARGUMENT;
+    check_all_refuse(query_at(origin, 1, SPATIAL_PAIRS_ONCE), error);
+    for (uint32_t flag = 1; flag; flag <<= 1) {
+        CAPTURE(flag);
+        spatial_box box = whole_box();
+        spatial_segment segment = segment_between(origin, origin);
+        spatial_planes planes = region_of({});
+        spatial_pair_query pairs = pairs_within(1);
+        box.flags = segment.flags = planes.flags = pairs.flags = flag;
+        if (flag > SPATIAL_SCORE_FILTERS) check_all_refuse(query_at(origin, 1, flag), error);
+        if (flag != SPATIAL_SORT_BY_ID) check_box_refused(grid, &box, error);
+        if (flag != SPATIAL_SKIP_LEAVING) check_segment_refused(grid, &segment, error);
+        if (flag != SPATIAL_SORT_BY_ID && flag != SPATIAL_BY_SURFACE) check_planes_refused(grid, &planes, error);
+        if (flag != SPATIAL_BY_SURFACE) check_pairs_refused(grid, &pairs, error);
+    }
 }
 
 TEST_CASE("SPATIAL_EXCLUDE_ROW is refused unless the rows are the grid's ids", "[refusals]") {
@@ -291,6 +423,10 @@ TEST_CASE("every reserved word must be zero", "[refusals]") {
     spoil_each(whole_box(), [&](const spatial_box &bad) { check_box_refused(grid, &bad, error); });
     spoil_each(segment_between(origin, origin),
                [&](const spatial_segment &bad) { check_segment_refused(grid, &bad, error); });
+    spoil_each(region_of({}), [&](const spatial_planes &bad) { check_planes_refused(grid, &bad, error); });
+    spoil_each(touching(), [&](const spatial_pair_query &bad) { check_pairs_refused(grid, &bad, error); });
+    Floats results(12);
+    spoil_each(spatial_sum{results.data()}, [&](const spatial_sum &bad) { check_sum_refused(query, bad, error); });
     spoil_each(spatial_batch_desc{}, [&](const spatial_batch_desc &bad) {
         spatial_batch *batch = nullptr;
         CHECK(spatial_batch_create(&bad, &batch) == error);
@@ -338,6 +474,12 @@ TEST_CASE("a null grid or batch is refused", "[refusals]") {
     check_plans_refuse(nullptr, &query, askers, error);
     check_box_refused(nullptr, &box, error);
     check_segment_refused(nullptr, &segment, error);
+    const spatial_planes planes = region_of({});
+    const spatial_pair_query pairs = touching();
+    const Sum sum(3);
+    uint64_t offset_of_row = 0;
+    check_planes_refused(nullptr, &planes, error);
+    check_pairs_refused(nullptr, &pairs, error);
     const std::vector<spatial_status> statuses{
         spatial_add(nullptr, 0, 0, 0, 0),
         spatial_update(nullptr, 0, 0, 0, 0),
@@ -360,18 +502,26 @@ TEST_CASE("a null grid or batch is refused", "[refusals]") {
         spatial_batch_rebind(nullptr, nullptr),
         spatial_plan_lists(nullptr, grid, &query, &askers),
         spatial_plan_nearest(nullptr, grid, &query, &askers, 1, matches.data()),
+        spatial_build_parts(nullptr, &entities, 1, nullptr, nullptr),
+        spatial_plan_pairs(nullptr, grid, &pairs),
+        spatial_plan_sums(nullptr, grid, &query, &askers, &sum, 1),
+        spatial_batch_flatten(nullptr, &offset_of_row, nullptr, nullptr, 0),
+        spatial_batch_run_on(nullptr, scheduler_of_turn(0)),
         spatial_batch_run(nullptr),
         spatial_batch_run_job(nullptr, 0),
     };
     CHECK(statuses == std::vector<spatial_status>(statuses.size(), error));
-    CHECK((hits.empty() && all_empty(matches)));
+    CHECK((hits.empty() && all_empty(matches) && sum.is_zero()));
 
     spatial_reset(nullptr);
     spatial_destroy(nullptr);
     spatial_batch_destroy(nullptr);
-    uint32_t count = 77;
-    CHECK(spatial_batch_list(nullptr, 0, &count) != nullptr);
-    CHECK(count == 0);
+    Ids counts(3, 77);
+    CHECK(spatial_batch_list(nullptr, 0, &counts[0]) != nullptr);
+    CHECK(spatial_batch_pairs(nullptr, 0, &counts[1]) != nullptr);
+    CHECK(spatial_batch_job_askers(nullptr, 0, &counts[2]) != nullptr);
+    CHECK(counts == Ids(3, 0));
+    CHECK(spatial_batch_distances(nullptr, 0) == nullptr);
     CHECK(spatial_count(nullptr) == 0);
     CHECK(spatial_checksum(nullptr) == 0);
     CHECK(spatial_save_bytes(nullptr) == 0);
@@ -395,6 +545,13 @@ TEST_CASE("a null input or output is refused", "[refusals]") {
     check_plans_refuse(grid, nullptr, askers, error);
     check_box_refused(grid, nullptr, error);
     check_segment_refused(grid, nullptr, error);
+    check_planes_refused(grid, nullptr, error);
+    check_pairs_refused(grid, nullptr, error);
+    const spatial_planes planes = region_of({});
+    const spatial_scheduler no_run{};
+    const spatial_id id = 0;
+    const Sum sum(3);
+    Hits entered(1), left(1);
     std::vector<spatial_status> statuses{
         spatial_create(nullptr, nullptr),
         spatial_batch_create(nullptr, nullptr),
@@ -412,14 +569,25 @@ TEST_CASE("a null input or output is refused", "[refusals]") {
         spatial_load(grid, nullptr, 1000),
         spatial_persistence_key(nullptr, 0, key),
         spatial_persistence_key(place, 0, nullptr),
+        spatial_build_parts(grid, nullptr, 1, nullptr, nullptr),
+        build_parts(grid, {entities_at(few), {1}}),
+        build_parts(grid, {entities_at(few)}, &no_run),
+        spatial_batch_run_on(batch, &no_run),
+        spatial_changes(nullptr, 1, &id, 1, &entered, &left),
+        spatial_changes(&id, 1, nullptr, 1, &entered, &left),
+        spatial_plan_sums(batch, grid, &query, nullptr, &sum, 1),
+        spatial_plan_sums(batch, grid, &query, &askers, nullptr, 1),
         spatial_plan_lists(batch, grid, &query, nullptr),
         spatial_plan_nearest(batch, grid, &query, nullptr, 1, matches.data()),
         spatial_plan_nearest(batch, grid, &query, &askers, 1, nullptr),
     };
     for (spatial_hits *hits : {static_cast<spatial_hits *>(nullptr), &no_ids}) {
-        statuses.insert(statuses.end(), {spatial_neighbors(grid, 0, 0, 0, 1, 0, hits),
-                                         spatial_neighbors_of(grid, 0, 1, hits), spatial_within(grid, &query, hits),
-                                         spatial_within_box(grid, &box, hits), spatial_all_ids(grid, hits)});
+        statuses.insert(statuses.end(),
+                        {spatial_neighbors(grid, 0, 0, 0, 1, 0, hits), spatial_neighbors_of(grid, 0, 1, hits),
+                         spatial_within(grid, &query, hits), spatial_within_box(grid, &box, hits),
+                         spatial_all_ids(grid, hits), spatial_within_planes(grid, &planes, hits),
+                         spatial_changes(&id, 1, &id, 1, hits, &left),
+                         spatial_changes(&id, 1, &id, 1, &entered, hits)});
     }
     CHECK(statuses == std::vector<spatial_status>(statuses.size(), error));
 }
@@ -450,4 +618,11 @@ TEST_CASE("an invalid asker gets an empty row and spoils no other", "[refusals]"
     Matches matches;
     CHECK(batch.run_nearest(grid, query, askers, 1, matches) == SPATIAL_SKIPPED);
     CHECK(ids_of(matches) == Ids{0, none, none, none, none, none, none, 2});
+    const Sum sum(8);
+    CHECK(batch.run_sum(grid, query_at(origin), askers, sum) == SPATIAL_SKIPPED);
+    Floats expected(32, 0);
+    expected[0] = expected[28] = 2;
+    expected[1] = 1;
+    expected[29] = -1;
+    CHECK(sum.totals == expected);
 }

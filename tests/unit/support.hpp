@@ -11,12 +11,14 @@
 
 #include "library.h"
 #include "oracle/history.h"
+#include "oracle/schedulers.h"
 #include <algorithm>
 #include <array>
 #include <cfloat>
 #include <cmath>
 #include <numeric>
 #include <string>
+#include <utility>
 #include <vector>
 
 using Point = std::array<float, 3>;
@@ -24,6 +26,9 @@ using Points = std::vector<Point>;
 using Ids = std::vector<spatial_id>;
 using Bytes = std::vector<uint8_t>;
 using Matches = std::vector<spatial_match>;
+using Floats = std::vector<float>;
+using Pairs = std::vector<std::pair<spatial_id, spatial_id>>;
+using Parts = std::vector<spatial_entities>;
 
 constexpr Point origin{0, 0, 0};
 
@@ -66,9 +71,24 @@ inline Ids ids_below(uint32_t end) {
     return ids;
 }
 
-inline Ids sorted(Ids ids) {
-    std::sort(ids.begin(), ids.end());
-    return ids;
+template <typename Item = spatial_id> std::vector<Item> sorted(std::vector<Item> items) {
+    std::sort(items.begin(), items.end());
+    return items;
+}
+
+inline bool same_bits(const Floats &a, const Floats &b) {
+    return std::equal(a.begin(), a.end(), b.begin(), b.end(),
+                      [](float x, float y) { return bits_of(x) == bits_of(y); });
+}
+
+inline float path_length(const Points &points, const Ids &order) {
+    float length = 0;
+    for (size_t i = 1; i < order.size(); i++) {
+        const Point &a = points[order[i - 1]];
+        const Point &b = points[order[i]];
+        length += std::hypot(a[0] - b[0], a[1] - b[1], a[2] - b[2]);
+    }
+    return length;
 }
 
 inline bool is_empty(const spatial_match &match) {
@@ -90,6 +110,26 @@ inline spatial_vectors vectors_of(const Points &points) {
 
 inline spatial_entities entities_at(const Points &points) {
     return {static_cast<uint32_t>(points.size()), vectors_of(points)};
+}
+
+// `whole`, whose columns are packed but for the position, cut after every `rows` rows.
+inline Parts parts_of(const spatial_entities &whole, uint32_t rows) {
+    Parts parts;
+    for (uint32_t begin = 0; begin < whole.count; begin += rows) {
+        const auto from = [&](const auto *column) { return column ? column + begin : nullptr; };
+        const float *x = whole.position.x + size_t{3} * begin;
+        parts.push_back({std::min(rows, whole.count - begin),
+                         {x, x + 1, x + 2, sizeof(Point)},
+                         {from(whole.id.data)},
+                         {from(whole.body_radius.data)},
+                         {from(whole.layers.data)}});
+    }
+    return parts;
+}
+
+inline spatial_status build_parts(spatial_grid *grid, const Parts &parts, const spatial_scheduler *scheduler = nullptr,
+                                  uint32_t *bad_row = nullptr) {
+    return spatial_build_parts(grid, parts.data(), static_cast<uint32_t>(parts.size()), scheduler, bad_row);
 }
 
 inline spatial_askers askers_at(const Points &points) {
@@ -126,6 +166,20 @@ inline spatial_segment segment_between(Point from, Point to, float body_radius =
     return segment;
 }
 
+inline spatial_planes region_of(const std::vector<std::array<float, 4>> &each, uint32_t flags = 0) {
+    spatial_planes planes;
+    spatial_planes_init(&planes);
+    for (const auto &plane : each) std::copy(plane.begin(), plane.end(), planes.planes[planes.count++]);
+    planes.flags = flags;
+    return planes;
+}
+
+inline spatial_pair_query pairs_within(float radius, uint32_t flags = 0) {
+    return {radius, SPATIAL_ALL_LAYERS, SPATIAL_ALL_LAYERS, flags};
+}
+
+inline spatial_pair_query touching() { return pairs_within(0, SPATIAL_BY_SURFACE); }
+
 struct Pinned {
     Pinned() = default;
     Pinned(const Pinned &) = delete;
@@ -145,6 +199,21 @@ struct Hits : spatial_hits, Pinned {
 
     Ids id_room;
     std::vector<float> distance_room;
+};
+
+// Starts with stale results. `each` holds `width` values for every id.
+struct Sum : spatial_sum, Pinned {
+    explicit Sum(uint32_t askers, spatial_weight kind = SPATIAL_WEIGHT_ONE, uint32_t width = 0, Floats each = {})
+        : spatial_sum{}, totals(size_t{askers} * (4 + width), 77), value_room(std::move(each)) {
+        results = totals.data();
+        weight = kind;
+        value_count = width;
+        values = width ? value_room.data() : nullptr;
+        value_rows = width ? static_cast<uint32_t>(value_room.size() / width) : 0;
+    }
+    bool is_zero() const { return totals == Floats(totals.size(), 0); }
+
+    Floats totals, value_room;
 };
 
 class Grid : Pinned {
@@ -175,6 +244,17 @@ class Grid : Pinned {
         REQUIRE(spatial_within(grid, &query, &hits) == SPATIAL_OK);
         return hits.found();
     }
+    // By rising id.
+    Ids within(const spatial_box &box) const {
+        Hits hits(spatial_count(grid));
+        REQUIRE(spatial_within_box(grid, &box, &hits) == SPATIAL_OK);
+        return sorted(hits.found());
+    }
+    Ids within(const spatial_planes &planes) const {
+        Hits hits(spatial_count(grid));
+        REQUIRE(spatial_within_planes(grid, &planes, &hits) == SPATIAL_OK);
+        return sorted(hits.found());
+    }
     Ids all_ids() const {
         Hits hits(spatial_count(grid));
         REQUIRE(spatial_all_ids(grid, &hits) == SPATIAL_OK);
@@ -185,6 +265,13 @@ class Grid : Pinned {
         Matches matches(k);
         uint32_t count = 0;
         REQUIRE(spatial_nearest(grid, &query, k, matches.data(), &count) == SPATIAL_OK);
+        matches.resize(count);
+        return matches;
+    }
+    Matches along(const spatial_segment &segment) const {
+        Matches matches(spatial_count(grid) + 1);
+        uint32_t count = 0;
+        REQUIRE(spatial_along_segment(grid, &segment, spatial_count(grid) + 1, matches.data(), &count) == SPATIAL_OK);
         matches.resize(count);
         return matches;
     }
@@ -219,6 +306,30 @@ class Batch : Pinned {
         matches.assign(size_t{askers.count} * k, spatial_match{});
         const spatial_status status = spatial_plan_nearest(batch, grid, &query, &askers, k, matches.data());
         return status < 0 ? status : spatial_batch_run(batch);
+    }
+    spatial_status run_pairs(const spatial_grid *grid, const spatial_pair_query &query) {
+        const spatial_status status = spatial_plan_pairs(batch, grid, &query);
+        return status < 0 ? status : spatial_batch_run(batch);
+    }
+    spatial_status run_sum(const spatial_grid *grid, const spatial_query &query, const spatial_askers &askers,
+                           const spatial_sum &sum) {
+        const spatial_status status = spatial_plan_sums(batch, grid, &query, &askers, &sum, 1);
+        return status < 0 ? status : spatial_batch_run(batch);
+    }
+    // In raw order, job after job.
+    Pairs pairs() const {
+        Pairs all;
+        for (uint32_t job = 0; job < spatial_batch_job_count(batch); job++) {
+            uint32_t count = 77;
+            const spatial_pair *own = spatial_batch_pairs(batch, job, &count);
+            for (uint32_t i = 0; i < count; i++) all.emplace_back(own[i].a, own[i].b);
+        }
+        return all;
+    }
+    Ids askers_of(uint32_t job) const {
+        uint32_t count = 77;
+        const uint32_t *rows = spatial_batch_job_askers(batch, job, &count);
+        return {rows, rows + count};
     }
     Ids list(uint32_t row) const {
         uint32_t count = 77;

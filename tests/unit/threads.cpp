@@ -12,15 +12,24 @@ template <typename Work> void on_threads(Work work) {
     for (std::thread &thread : threads) thread.join();
 }
 
-// Gives the lowest status. The threads share nothing of their own that could hide a race from TSan.
+// The threads share nothing of their own that could hide a race from TSan. Notes the most jobs in one run.
+struct Threads : spatial_scheduler, Pinned {
+    Threads() : spatial_scheduler{run_jobs, this} {}
+    static void run_jobs(void *self, spatial_job_fn *job, void *context, uint32_t job_count) {
+        uint32_t &most = static_cast<Threads *>(self)->most_jobs;
+        most = std::max(most, job_count);
+        on_threads([&](uint32_t index) {
+            for (uint32_t i = index; i < job_count; i += thread_count) job(context, i);
+        });
+    }
+    uint32_t most_jobs = 0;
+};
+
 spatial_status run_on_threads(spatial_batch *batch) {
-    std::array<spatial_status, thread_count> lowest{};
-    on_threads([&](uint32_t index) {
-        for (uint32_t job = index; job < spatial_batch_job_count(batch); job += thread_count) {
-            lowest[index] = std::min(lowest[index], spatial_batch_run_job(batch, job));
-        }
-    });
-    return *std::min_element(lowest.begin(), lowest.end());
+    Threads threads;
+    const spatial_status status = spatial_batch_run_on(batch, &threads);
+    CHECK(threads.most_jobs > 1);
+    return status;
 }
 
 struct Reading {
@@ -52,6 +61,8 @@ Reading read_everything(const spatial_grid *grid, const Points &points) {
         reading.note(spatial_nearest(grid, &query, id / 2 + 10, matches.data(), nullptr), matches);
         reading.note(spatial_any(grid, &query, &matches[0].id), matches);
         reading.note(spatial_within_box(grid, &box, &hits), hits);
+        const spatial_planes planes = region_of({{-1, 0, 0, points[id][0]}});
+        reading.note(spatial_within_planes(grid, &planes, &hits), hits);
         reading.note(spatial_along_segment(grid, &segment, 8, matches.data(), nullptr), matches);
     }
     spatial_statistics statistics;
@@ -69,6 +80,12 @@ Reading read_everything(const spatial_grid *grid, const Points &points) {
     reading.note(spatial_batch_create(nullptr, &batch));
     reading.note(spatial_plan_nearest(batch, grid, &query, &askers, 1, matches.data()));
     reading.note(spatial_batch_run(batch), matches);
+    const spatial_pair_query pairs = pairs_within(0.5f);
+    reading.note(spatial_plan_pairs(batch, grid, &pairs));
+    reading.note(spatial_batch_run(batch));
+    const Sum sum(askers.count);
+    reading.note(spatial_plan_sums(batch, grid, &query, &askers, &sum, 1));
+    reading.note(spatial_batch_run(batch), Ids{bits_of(sum.totals[1])});
     spatial_batch_destroy(batch);
     spatial_destroy(copy);
     return reading;
@@ -120,6 +137,80 @@ TEST_CASE("jobs on many threads give the same bytes as on one", "[threads]") {
     REQUIRE(spatial_plan_nearest(shared, grid, &query, &askers, 6, matches.data()) == SPATIAL_OK);
     CHECK(run_on_threads(shared) == SPATIAL_OK);
     CHECK(memcmp(static_cast<void *>(matches.data()), expected.data(), matches.size() * sizeof matches[0]) == 0);
+
+    const spatial_pair_query pairs = pairs_within(1);
+    REQUIRE(alone.run_pairs(grid, pairs) == SPATIAL_OK);
+    REQUIRE(spatial_plan_pairs(shared, grid, &pairs) == SPATIAL_OK);
+    CHECK(run_on_threads(shared) == SPATIAL_OK);
+    CHECK((shared.pairs() == alone.pairs() && !alone.pairs().empty()));
+
+    Floats values(size_t{3} * askers.count);
+    std::iota(values.begin(), values.end(), 0.5f);
+    const Sum expected_sum(askers.count, SPATIAL_WEIGHT_SMOOTH, 3, values),
+        sum(askers.count, SPATIAL_WEIGHT_SMOOTH, 3, values);
+    REQUIRE(alone.run_sum(grid, query, askers, expected_sum) == SPATIAL_OK);
+    REQUIRE(spatial_plan_sums(shared, grid, &query, &askers, &sum, 1) == SPATIAL_OK);
+    CHECK(run_on_threads(shared) == SPATIAL_OK);
+    CHECK((same_bits(sum.totals, expected_sum.totals) && !sum.is_zero()));
+}
+
+TEST_CASE("a job's answers may be read while other jobs run", "[threads]") {
+    const Points points = scattered(12000, 6);
+    const spatial_askers askers = askers_at(points);
+    const Grid grid(points);
+    const spatial_query query = query_at(origin, 1.5f, SPATIAL_LIST_DISTANCES);
+    const spatial_pair_query pairs = pairs_within(1.5f);
+    const Batch batch;
+    SECTION("lists") { REQUIRE(spatial_plan_lists(batch, grid, &query, &askers) == SPATIAL_OK); }
+    SECTION("pairs") { REQUIRE(spatial_plan_pairs(batch, grid, &pairs) == SPATIAL_OK); }
+    const auto answers_of = [&](uint32_t job) {
+        uint32_t count = 0;
+        const spatial_pair *own = spatial_batch_pairs(batch, job, &count);
+        Ids answers;
+        for (uint32_t i = 0; i < count; i++) answers.insert(answers.end(), {own[i].a, own[i].b});
+        for (const uint32_t row : batch.askers_of(job)) {
+            const Ids list = batch.list(row);
+            answers.insert(answers.end(), list.begin(), list.end());
+            answers.push_back(bits_of(spatial_batch_distances(batch, row)[list.size() - 1]));
+        }
+        return answers;
+    };
+    std::vector<Ids> at_once(spatial_batch_job_count(batch));
+    REQUIRE(at_once.size() > 1);
+    on_threads([&](uint32_t index) {
+        for (uint32_t job = index; job < at_once.size(); job += thread_count) {
+            if (spatial_batch_run_job(batch, job) == SPATIAL_OK) at_once[job] = answers_of(job);
+        }
+    });
+    for (uint32_t job = 0; job < at_once.size(); job++)
+        CHECK((!at_once[job].empty() && at_once[job] == answers_of(job)));
+}
+
+TEST_CASE("a build on many threads gives the same grid, and allocates only on the caller's", "[threads][parts]") {
+    const uint32_t count = 150000;
+    const Points points = scattered(count, 7);
+    const Floats body_radii(count, 0.5f);
+    Ids ids = ids_below(count);
+    const uint32_t id_step = GENERATE(1u, 0x9E3779B1u);
+    for (spatial_id &id : ids) id *= id_step;
+    const spatial_entities whole{count, vectors_of(points), {ids.data()}, {body_radii.data()}};
+    const Grid alone;
+    REQUIRE(spatial_build(alone, &whole, nullptr) == SPATIAL_OK);
+    Ledger ledger;
+    const Grid grid({}, ledger.grid_desc());
+    Threads threads;
+    for (const uint32_t rows : {count, 500u}) {
+        REQUIRE(build_parts(grid, parts_of(whole, rows), &threads) == SPATIAL_OK);
+        CHECK(broken_invariant(grid) == nullptr);
+        CHECK((grid.all_ids() == alone.all_ids()));
+    }
+    ids[count - 9] = ids[count / 2] = ids[1];
+    uint32_t bad_row = 77;
+    CHECK(build_parts(grid, {whole}, &threads, &bad_row) == SPATIAL_ERROR_DUPLICATE_ID);
+    CHECK(bad_row == count / 2);
+    CHECK(spatial_checksum(grid) == spatial_checksum(alone));
+    CHECK(threads.most_jobs >= thread_count);
+    CHECK(ledger.calls_from_other_threads == 0);
 }
 
 TEST_CASE("a job that fails on one thread empties the lists of all", "[threads]") {
@@ -130,10 +221,13 @@ TEST_CASE("a job that fails on one thread empties the lists of all", "[threads]"
     const bool limited = GENERATE(true, false);
     Ledger ledger;
     const Batch batch(limited ? spatial_batch_desc{{}, 100000} : ledger.batch_desc());
-    REQUIRE(spatial_plan_lists(batch, grid, &query, &askers) == SPATIAL_OK);
+    const spatial_pair_query pairs = pairs_within(1.5f);
+    SECTION("lists") { REQUIRE(spatial_plan_lists(batch, grid, &query, &askers) == SPATIAL_OK); }
+    SECTION("pairs") { REQUIRE(spatial_plan_pairs(batch, grid, &pairs) == SPATIAL_OK); }
     ledger.failing_request = ledger.requests + 2;
     CHECK(run_on_threads(batch) == (limited ? SPATIAL_ERROR_LIMIT : SPATIAL_ERROR_MEMORY));
     CHECK(batch.lists_are_empty(askers.count));
+    CHECK(batch.pairs().empty());
 }
 
 TEST_CASE("a score callback may query the grid, from many jobs at once", "[threads]") {
