@@ -156,6 +156,19 @@ static plain_entity *join_parts(const spatial_entities *parts, uint32_t part_cou
     return rows;
 }
 
+/* The joined rows, with only those columns that some part has. */
+static spatial_entities whole_of(const plain_entity *rows, uint32_t count, const spatial_entities *parts,
+                                 uint32_t part_count) {
+    const spatial_entities all = columns_of(rows, count);
+    spatial_entities whole = {.count = count, .position = all.position};
+    for (uint32_t p = 0; p < part_count; p++) {
+        if (parts[p].id.data) whole.id = all.id;
+        if (parts[p].body_radius.data) whole.body_radius = all.body_radius;
+        if (parts[p].layers.data) whole.layers = all.layers;
+    }
+    return whole;
+}
+
 static fault_set plain_build(plain_grid *plain, const spatial_entities *entities, uint32_t *row) {
     plain_grid built;
     plain_begin(&built, plain->period);
@@ -177,7 +190,7 @@ void trial_build_parts(trial *t, const spatial_entities *parts, uint32_t part_co
     uint32_t count = 0;
     for (uint32_t p = 0; p < part_count; p++) count += parts[p].count;
     plain_entity *rows = join_parts(parts, part_count, count);
-    const spatial_entities whole = part_count == 1 ? parts[0] : columns_of(rows, count);
+    const spatial_entities whole = part_count == 1 ? parts[0] : whole_of(rows, count, parts, part_count);
     uint32_t row = 0;
     const fault_set faults = plain_build(&t->plain, &whole, &row);
     begin_call(t, "build", faults);
