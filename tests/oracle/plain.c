@@ -359,7 +359,7 @@ void plain_sum(const plain_grid *plain, const spatial_query *query, uint32_t cou
     for (const plain_hit *hit = plain->hits; hit < plain->hits + count; hit++) {
         if (hit->match.distance > reach) continue;
         float terms[PLAIN_MAX_TOTALS] = {1};
-        nearest_image(plain, from, plain_find(plain, hit->match.id)->is.position, terms + 1);
+        nearest_image(plain, from, plain->entities[count_below(plain, hit->match.id)].is.position, terms + 1);
         const size_t at = hit->match.id * (sum->value_stride ? sum->value_stride : value_bytes);
         if (value_bytes) memcpy(terms + 4, (const char *)sum->values + at, value_bytes);
         const plain_total w = weigh(sum->weight, dot(terms + 1, terms + 1), reach);
