@@ -68,7 +68,7 @@ extern "C" {
 /* ---- Values ---- */
 
 #define SPATIAL_VERSION_MAJOR 1
-#define SPATIAL_VERSION_MINOR 0
+#define SPATIAL_VERSION_MINOR 1
 #define SPATIAL_VERSION_PATCH 0
 #define SPATIAL_VERSION (SPATIAL_VERSION_MAJOR * 10000 + SPATIAL_VERSION_MINOR * 100 + SPATIAL_VERSION_PATCH)
 /* The SPATIAL_VERSION that the implementation was compiled from. */
@@ -98,7 +98,7 @@ enum {
     SPATIAL_ERROR_LIMIT = -8,             /* past SPATIAL_MAX_COUNT or a batch's max_list_ids */
     SPATIAL_ERROR_UNSUPPORTED = -9,       /* this CPU or build lacks the backend asked for */
     SPATIAL_ERROR_LAYOUT = -10,           /* the grid or batch comes from a build with another internal layout */
-    SPATIAL_ERROR_WRAPPING = -11,         /* this query does not work in a wrapping world */
+    SPATIAL_ERROR_WRAPPING = -11,         /* a segment is longer than a period of the world */
     SPATIAL_ERROR_SNAPSHOT_SHORT = -12,   /* the buffer ends before the snapshot does */
     SPATIAL_ERROR_SNAPSHOT_CORRUPT = -13, /* not a snapshot, or a damaged one */
     SPATIAL_ERROR_SNAPSHOT_NEWER = -14    /* saved in a format that this release does not know */
@@ -115,6 +115,16 @@ enum {
     SPATIAL_BACKEND_AVX512 = 4
 };
 SPATIAL_API const char *spatial_backend_name(spatial_backend backend);
+
+typedef void spatial_job_fn(void *context, uint32_t job);
+
+/* The engine's parallel-for. `run` calls job(context, i) once for each i below `job_count`, on any threads
+ * and in any order, and returns when all have finished. The library never keeps it. A scheduler with a
+ * null `run` is SPATIAL_ERROR_ARGUMENT. */
+typedef struct spatial_scheduler {
+    void (*run)(void *user, spatial_job_fn *job, void *context, uint32_t job_count);
+    void *user;
+} spatial_scheduler;
 
 /* All zero means malloc and free. A batch's allocator is called from the threads that run its jobs. */
 typedef struct spatial_allocator {
@@ -146,7 +156,7 @@ typedef struct spatial_grid spatial_grid;
 
 /* Zero picks the default, here and in every `reserved`, which later fields take their room from. */
 typedef struct spatial_desc {
-    float cell_size; /* 0: follow the data. Otherwise a hint, 1e-9 to 1e18. Affects speed, never who is found. */
+    float cell_size; /* 0, or 1e-9 to 1e18. Checked, kept and saved, but affects neither speed nor answers. */
     spatial_backend backend;
     spatial_allocator allocator;
     uint32_t reserved[29];
@@ -189,6 +199,12 @@ typedef struct spatial_entities {
 /* Replaces the contents; `position` is required unless `count` is 0. One bad value or repeated id
  * refuses the call, and `bad_row`, if not null, gets the first such row. */
 SPATIAL_API spatial_status spatial_build(spatial_grid *grid, const spatial_entities *entities, uint32_t *bad_row);
+/* spatial_build of the parts laid end to end, such as the chunks of an ECS. Rows count on from part to
+ * part, for `bad_row` and for absent ids; each part may have columns of its own. The grid is the same,
+ * raw order included, with any scheduler or none and however the rows are divided. The grid's allocator
+ * is called only from the calling thread. `parts` may be null when `part_count` is 0. */
+SPATIAL_API spatial_status spatial_build_parts(spatial_grid *grid, const spatial_entities *parts, uint32_t part_count,
+                                               const spatial_scheduler *scheduler /* or null */, uint32_t *bad_row);
 /* Moves or adds each row; of a repeated id the last wins. Entities that are not listed stay, and an
  * absent column leaves that attribute alone (with no `position`, an unknown id is a bad row). One bad
  * row refuses the call. Only on SPATIAL_ERROR_MEMORY may some rows have been applied; repeating the
@@ -238,8 +254,20 @@ enum {
     SPATIAL_EXCLUDE_ROW = 1 << 2,
     /* Keeps only ids above the excluded one, so that with one radius, no cone and matching layers each
      * pair of a set appears once. Refused when the call has no source of exclusion. */
-    SPATIAL_PAIRS_ONCE = 1 << 3
+    SPATIAL_PAIRS_ONCE = 1 << 3,
+    /* For spatial_query alone. A plan of lists keeps each hit's distance too; other calls ignore it. */
+    SPATIAL_LIST_DISTANCES = 1 << 4,
+    /* The score only accepts or rejects. Rank stays as it is without a score, so the search ends at the
+     * k-th that it accepts, and the callback sees few candidates beyond it. No effect without a score. */
+    SPATIAL_SCORE_FILTERS = 1 << 5,
+    /* For spatial_segment alone. Ignores a body whose centre is not ahead (t <= 0), so that a ball can back
+     * away from what it touches. A segment of length 0 then finds nothing. */
+    SPATIAL_SKIP_LEAVING = 1 << 6
 };
+
+/* Layer rules. A query, box, segment or region of planes sees an entity whose layers `e` have
+ *     (e & layers) != 0  &&  (e & layers_all) == layers_all  &&  (e & layers_none) == 0
+ * A bit in both `layers_all` and `layers_none` is no error: the answer is empty. */
 
 /* Start from spatial_query_init, which sets the values in brackets. A zeroed query is refused. */
 typedef struct spatial_query {
@@ -253,7 +281,9 @@ typedef struct spatial_query {
     uint32_t flags;          /* [0] */
     spatial_score_fn *score; /* [null] */
     void *score_user;
-    uint32_t reserved[16];
+    uint32_t reserved[14];
+    uint32_t layers_all;  /* [0] the entity must be in every one of these */
+    uint32_t layers_none; /* [0] and in none of these */
 } spatial_query;
 SPATIAL_API void spatial_query_init(spatial_query *query);
 
@@ -282,7 +312,7 @@ typedef struct spatial_askers {
 typedef struct spatial_batch spatial_batch;
 typedef struct spatial_batch_desc {
     spatial_allocator allocator;
-    uint64_t max_list_ids; /* most ids in all the lists of one plan together; 0: 2^28 */
+    uint64_t max_list_ids; /* most ids in all the lists or pairs of one plan together; 0: 2^28 */
     uint32_t reserved[16];
 } spatial_batch_desc;
 SPATIAL_API spatial_status spatial_batch_create(const spatial_batch_desc *desc /* or null */, spatial_batch **batch);
@@ -292,7 +322,7 @@ SPATIAL_API void spatial_batch_destroy(spatial_batch *batch /* or null */);
  * have run the grid, the askers' arrays and `matches` must stay as they are.
  * `query` must be valid by itself. A refused plan leaves no jobs, empty lists and, when `matches` and
  * its size are usable, empty slots. An invalid row only gets an empty answer, with SPATIAL_SKIPPED.
- * Lists can also fail in any job, with SPATIAL_ERROR_LIMIT or _MEMORY; all lists then read empty. */
+ * Lists and pairs can also fail in any job, with SPATIAL_ERROR_LIMIT or _MEMORY; all then read empty. */
 
 /* Row i gets what spatial_nearest gives, in matches[i*k] to matches[i*k + k - 1]. */
 SPATIAL_API spatial_status spatial_plan_nearest(spatial_batch *batch, const spatial_grid *grid,
@@ -307,8 +337,98 @@ SPATIAL_API uint32_t spatial_batch_job_count(const spatial_batch *batch);
 SPATIAL_API spatial_status spatial_batch_run_job(spatial_batch *batch, uint32_t job);
 /* Runs all the jobs on this thread. */
 SPATIAL_API spatial_status spatial_batch_run(spatial_batch *batch);
+/* spatial_batch_run on the scheduler's threads. */
+SPATIAL_API spatial_status spatial_batch_run_on(spatial_batch *batch, const spatial_scheduler *scheduler /* or null */);
+/* The rows that a job answers, neighbours close together. Their answers may be read as soon as that job
+ * has run, while they are still in the cache. Each valid row belongs to one job. Never null; `count` is 0
+ * for an unknown job and in a plan of pairs. */
+SPATIAL_API const uint32_t *spatial_batch_job_askers(const spatial_batch *batch, uint32_t job, uint32_t *count);
+
+/* ---- Reading lists ---- */
+
 /* Valid until the batch's next plan. Never null; `count` is 0 for an empty or unknown row. */
 SPATIAL_API const spatial_id *spatial_batch_list(const spatial_batch *batch, uint32_t asker, uint32_t *count);
+/* Beside spatial_batch_list's ids; null unless the plan is of lists and has SPATIAL_LIST_DISTANCES. */
+SPATIAL_API const float *spatial_batch_distances(const spatial_batch *batch, uint32_t asker);
+
+/* All lists end to end: row i is [offsets[i], offsets[i + 1]). `offsets` has room for one more than the
+ * askers and is always filled. `ids` and `distances` (either may be null) are filled only when `capacity`
+ * holds them all; otherwise the answer is SPATIAL_TRUNCATED. Without a plan of lists, or with `distances`
+ * but no SPATIAL_LIST_DISTANCES, it is SPATIAL_ERROR_ARGUMENT and nothing is written. */
+SPATIAL_API spatial_status spatial_batch_flatten(const spatial_batch *batch, uint64_t *offsets, spatial_id *ids,
+                                                 float *distances, uint64_t capacity);
+
+/* Enter and leave events: who is only in `now`, and who only in `before`. Both must rise strictly, as
+ * SPATIAL_SORT_BY_ID gives them, and so do the answers; anything else is SPATIAL_ERROR_ARGUMENT. It is
+ * SPATIAL_TRUNCATED when either answer is. `distances` get 0. */
+SPATIAL_API spatial_status spatial_changes(const spatial_id *before, uint32_t before_count, const spatial_id *now,
+                                           uint32_t now_count, spatial_hits *entered, spatial_hits *left);
+
+/* ---- Pairs: the grid against itself ---- */
+
+typedef struct spatial_pair {
+    spatial_id a, b;
+} spatial_pair;
+
+/* Two different entities pair up when one shares a bit with `a_layers`, the other with `b_layers`, and
+ *     distance <= radius                                      (radius > 0), or, with SPATIAL_BY_SURFACE,
+ *     distance - (a.body_radius + b.body_radius) <= radius    (any radius but NaN),
+ * which is the same from both sides. Where either could be `a`, it is the lower id. Wrapping worlds work.
+ * Start from spatial_pair_query_init, which sets the values in brackets. */
+typedef struct spatial_pair_query {
+    float radius;      /* [0] */
+    uint32_t a_layers; /* [SPATIAL_ALL_LAYERS] */
+    uint32_t b_layers; /* [SPATIAL_ALL_LAYERS] */
+    uint32_t flags;    /* [SPATIAL_BY_SURFACE] or 0; any other is SPATIAL_ERROR_ARGUMENT */
+    uint32_t reserved[16];
+} spatial_pair_query;
+SPATIAL_API void spatial_pair_query_init(spatial_pair_query *query);
+
+/* Each pair is found once, by one job. A pair counts as two ids against the batch's max_list_ids. */
+SPATIAL_API spatial_status spatial_plan_pairs(spatial_batch *batch, const spatial_grid *grid,
+                                              const spatial_pair_query *query);
+/* One job's pairs, as one array. May be read as soon as that job has run, and until the next plan.
+ * Never null; `count` is 0 for an unknown job and in any other kind of plan. */
+SPATIAL_API const spatial_pair *spatial_batch_pairs(const spatial_batch *batch, uint32_t job, uint32_t *count);
+
+/* ---- Sums over neighbours, without lists: flocking, fluid density, crowd pressure, influence maps ---- */
+
+/* The weight w of a neighbour, where r is the sum's reach. It is never below 0, and with an infinite reach
+ * LINEAR and SMOOTH are 1. */
+typedef int32_t spatial_weight;
+enum {
+    SPATIAL_WEIGHT_ONE = 0,
+    SPATIAL_WEIGHT_LINEAR = 1,        /* 1 - distance/r */
+    SPATIAL_WEIGHT_SMOOTH = 2,        /* (1 - d2/r^2)^3 */
+    SPATIAL_WEIGHT_INVERSE_SQUARE = 3 /* 1/max(d2, FLT_MIN), or 0 when d2 is 0 */
+};
+#define SPATIAL_MAX_SUMS 4
+#define SPATIAL_MAX_SUM_VALUES 8
+
+/* A zeroed struct with `results` set counts the neighbours and adds up their offsets. */
+typedef struct spatial_sum {
+    /* Asker i gets 4 + value_count floats, from results[i * (4 + value_count)]: over its neighbours, the sums
+     * of w, of w*dx, w*dy and w*dz (to the nearest image, in a wrapping world), and of w times each value. */
+    float *results;
+    const float *values; /* entity `id` has value_count floats, which start id * value_stride bytes in */
+    size_t value_stride; /* 0: packed */
+    uint32_t value_count;
+    uint32_t value_rows; /* with values, a plan is refused unless this is above every id in the grid */
+    spatial_weight weight;
+    float radius; /* the reach r is the asker's radius, or this where it is positive and smaller */
+    uint32_t reserved[16];
+} spatial_sum;
+
+/* The neighbours are those of spatial_within, so the view, layers and exclusion apply; those beyond r add
+ * nothing, even when their values are not finite. A skipped asker gets zeros. The order of addition is
+ * unspecified, as raw order is, and like it gives the same bits on every backend, platform and number of
+ * threads. The plan copies the `sums` structs; `sum_count` may be 0.
+ * SPATIAL_ERROR_ARGUMENT: a score; any flag but SPATIAL_EXCLUDE_ROW; more than SPATIAL_MAX_SUMS sums or
+ * SPATIAL_MAX_SUM_VALUES values; null `results`; a `value_count` with null `values` or too few `value_rows`;
+ * an unknown weight. SPATIAL_ERROR_RADIUS: a sum's radius is NaN.
+ * A refused plan fills with zeros those `results` whose address and size are usable. */
+SPATIAL_API spatial_status spatial_plan_sums(spatial_batch *batch, const spatial_grid *grid, const spatial_query *query,
+                                             const spatial_askers *askers, const spatial_sum *sums, uint32_t sum_count);
 
 /* ---- Other questions: these never allocate either ---- */
 
@@ -323,13 +443,35 @@ typedef struct spatial_box {
     uint32_t layers;    /* [SPATIAL_ALL_LAYERS] the layers to look in */
     spatial_id exclude; /* [SPATIAL_NONE] */
     uint32_t flags;     /* [0] or SPATIAL_SORT_BY_ID */
-    uint32_t reserved[15];
+    uint32_t reserved[13];
+    uint32_t layers_all;  /* [0] */
+    uint32_t layers_none; /* [0] */
 } spatial_box;
 SPATIAL_API void spatial_box_init(spatial_box *box);
 
 /* Every entity whose centre has lower <= position <= upper on each axis; `distances` get 0.
  * A bound may be infinite. A NaN, or lower > upper, is SPATIAL_ERROR_POSITION. */
 SPATIAL_API spatial_status spatial_within_box(const spatial_grid *grid, const spatial_box *box, spatial_hits *hits);
+
+/* A convex region, such as a camera's frustum or a turned box: start from spatial_planes_init. */
+#define SPATIAL_MAX_PLANES 8
+typedef struct spatial_planes {
+    float planes[SPATIAL_MAX_PLANES][4]; /* [0] only the first `count` are read */
+    uint32_t count;                      /* [0] more than SPATIAL_MAX_PLANES is SPATIAL_ERROR_ARGUMENT */
+    uint32_t layers;                     /* [SPATIAL_ALL_LAYERS] the layers to look in */
+    uint32_t layers_all;                 /* [0] */
+    uint32_t layers_none;                /* [0] */
+    spatial_id exclude;                  /* [SPATIAL_NONE] */
+    uint32_t flags;                      /* [0] SPATIAL_BY_SURFACE, SPATIAL_SORT_BY_ID */
+    uint32_t reserved[16];
+} spatial_planes;
+SPATIAL_API void spatial_planes_init(spatial_planes *planes);
+
+/* With ((a*x + b*y) + c*z) + d as its height over the plane {a, b, c, d}, an entity is inside when every
+ * height is >= 0, or with SPATIAL_BY_SURFACE >= -body_radius, for which (a, b, c) should have length 1.
+ * `distances` get 0. A value that is not finite, or past SPATIAL_MAX_COORDINATE, is SPATIAL_ERROR_POSITION. */
+SPATIAL_API spatial_status spatial_within_planes(const spatial_grid *grid, const spatial_planes *planes,
+                                                 spatial_hits *hits);
 
 /* The path of a point, or of a ball: start from spatial_segment_init. */
 typedef struct spatial_segment {
@@ -338,7 +480,10 @@ typedef struct spatial_segment {
     float body_radius;  /* [0] of the ball, so half the thickness of the path */
     uint32_t layers;    /* [SPATIAL_ALL_LAYERS] the layers to look in */
     spatial_id exclude; /* [SPATIAL_NONE] */
-    uint32_t reserved[15];
+    uint32_t reserved[12];
+    uint32_t layers_all;  /* [0] */
+    uint32_t layers_none; /* [0] */
+    uint32_t flags;       /* [0] or SPATIAL_SKIP_LEAVING */
 } spatial_segment;
 SPATIAL_API void spatial_segment_init(spatial_segment *segment);
 
@@ -357,7 +502,8 @@ SPATIAL_API spatial_status spatial_along_segment(const spatial_grid *grid, const
  * your own data. `distances` get 0. */
 SPATIAL_API spatial_status spatial_all_ids(const spatial_grid *grid, spatial_hits *hits);
 
-/* For a debug overlay; takes time in proportion to the count. */
+/* For a debug overlay; takes time in proportion to the count. A cell is a block of up to 16 entities that
+ * are stored together. Consecutive blocks that lie all on one spot count as one cell. */
 typedef struct spatial_statistics {
     uint64_t memory_bytes; /* all that the grid holds from its allocator */
     uint32_t cells_in_use; /* cells with at least one entity */
@@ -373,7 +519,20 @@ SPATIAL_API spatial_status spatial_get_statistics(const spatial_grid *grid, spat
  * and spatial_get returns that value. Distance and view go to the nearest image, so that an entity is
  * found once however large the radius:
  *     if (dx > period/2) dx -= period;  else if (dx < -period/2) dx += period;
- * Box and segment queries refuse such a grid with SPATIAL_ERROR_WRAPPING. */
+ *
+ * A box is an interval around the axis. It holds everything when a bound is infinite or, in float,
+ * upper - lower >= period. Otherwise, with lo and hi the bounds brought into [0, period) as positions are:
+ *     crosses = lo > hi || (lo == hi && upper - lower > period/2)
+ *     inside = crosses ? (v >= lo || v <= hi) : (lo <= v && v <= hi)
+ *
+ * A segment runs across seams. Its w = to - from is taken as given, and only then is `from` brought into
+ * [0, period). It is refused with SPATIAL_ERROR_WRAPPING when |w| > period on an axis with a period. On each
+ * such axis a body has five images, in float and with n*period exact:
+ *     d = (entity - from) + n*period      for n from -2 to 2
+ * Each image is tested as in an open world, SPATIAL_SKIP_LEAVING included. The body is met once: its match
+ * is that of the image that hits with the least distance, and then the least surface_distance.
+ *
+ * Planes do not wrap: they test the positions that spatial_get returns. */
 
 /* The (dx, dy, dz) above: the shortest way from one point to another. Zero after a refusal. */
 SPATIAL_API spatial_status spatial_offset(const spatial_grid *grid, const float from[3], const float to[3],
@@ -649,23 +808,12 @@ SPATIALI_INLINE float spatiali_clamp(float a, float least, float most) {
 SPATIALI_INLINE uint32_t spatiali_minu(uint32_t a, uint32_t b) { return a < b ? a : b; }
 SPATIALI_INLINE uint32_t spatiali_maxu(uint32_t a, uint32_t b) { return a > b ? a : b; }
 SPATIALI_INLINE uint32_t spatiali_divide_up(uint32_t a, uint32_t b) { return (a + b - 1) / b; }
+SPATIALI_INLINE uint32_t spatiali_round_up(uint32_t a, uint32_t b) { return spatiali_divide_up(a, b) * b; }
 
 /* Any value but NaN, brought into [-bound, bound]. */
 SPATIALI_INLINE float spatiali_cap(float value, float bound) {
     const uint32_t sign = spatiali_input_bits(value) & SPATIALI_SIGN_BIT;
     return spatiali_float_of(sign | spatiali_minu(spatiali_magnitude(value), spatiali_bits_of(bound)));
-}
-
-/* The first, second or third root; the last only to within 4 percent, but without the platform's libm. */
-SPATIALI_INLINE float spatiali_rough_root(float value, uint32_t degree) {
-    if (degree < 3) return degree == 2 ? spatiali_sqrtf(value) : value;
-    return spatiali_float_of(spatiali_bits_of(value) / 3 + 0x2A5137A0u);
-}
-
-/* The same to within a fifth of a percent. */
-static float spatiali_root(float value, uint32_t degree) {
-    const float guess = spatiali_rough_root(value, degree);
-    return degree < 3 ? guess : (guess + guess + value / (guess * guess)) / 3;
 }
 
 /* `bits` is not 0. */
@@ -691,6 +839,14 @@ SPATIALI_INLINE uint32_t spatiali_highest_bit(uint32_t bits) {
 
 /* The lowest `count` bits, for a count below 32. */
 SPATIALI_INLINE uint32_t spatiali_first_bits(uint32_t count) { return (1u << count) - 1; }
+
+/* Of the lowest 16, without the instruction that some CPUs lack. */
+SPATIALI_INLINE uint32_t spatiali_count_bits(uint32_t bits) {
+    bits -= bits >> 1 & 0x5555;
+    bits = (bits & 0x3333) + (bits >> 2 & 0x3333);
+    bits = (bits + (bits >> 4)) & 0x0F0F;
+    return (bits + (bits >> 8)) & 0x1F;
+}
 
 /* Scrambles the bits of a word, one to one. */
 SPATIALI_INLINE uint32_t spatiali_scramble(uint32_t word) {
@@ -741,12 +897,13 @@ static void spatiali_release(const spatial_allocator *allocator, void *data, siz
     }
 }
 
-/* Makes room for `bytes` and keeps the first `kept_bytes`. A failure changes nothing. Growth adds at
- * least an eighth, so that a slowly rising need does not allocate every frame. */
+/* Growth adds at least an eighth, so that a slowly rising need does not allocate every frame. */
+SPATIALI_INLINE uint64_t spatiali_grown(uint64_t size) { return size + size / 8; }
+
+/* Makes room for `bytes` and keeps the first `kept_bytes`. A failure changes nothing. */
 static bool spatiali_reserve(spatiali_memory *memory, spatiali_buffer *buffer, uint64_t bytes, size_t kept_bytes) {
     if (bytes <= buffer->bytes) return true;
-    const uint64_t grown_bytes = (uint64_t)buffer->bytes + buffer->bytes / 8;
-    if (bytes < grown_bytes) bytes = grown_bytes;
+    if (bytes < spatiali_grown(buffer->bytes)) bytes = spatiali_grown(buffer->bytes);
     void *const data = spatiali_allocate(&memory->allocator, bytes);
     if (!data) return false;
     if (kept_bytes) memcpy(data, buffer->data, kept_bytes);
@@ -757,8 +914,11 @@ static bool spatiali_reserve(spatiali_memory *memory, spatiali_buffer *buffer, u
     return true;
 }
 
-static void spatiali_release_buffer(const spatiali_memory *memory, const spatiali_buffer *buffer) {
+static void spatiali_release_buffer(spatiali_memory *memory, spatiali_buffer *buffer) {
     spatiali_release(&memory->allocator, buffer->data, buffer->bytes);
+    memory->held_bytes -= buffer->bytes;
+    buffer->data = NULL;
+    buffer->bytes = 0;
 }
 
 /* Memory from malloc cannot go to callbacks, nor the other way round. */
@@ -768,6 +928,93 @@ static spatial_status spatiali_rebind(spatiali_memory *memory, const spatial_all
     if (!spatiali_is_allocator(allocator) || !same_kind) return SPATIAL_ERROR_ARGUMENT;
     memory->allocator = *allocator;
     return SPATIAL_OK;
+}
+
+/* ---- Pages: an array that grows without moving what it holds, so that no growth costs in proportion to its size ----
+ *
+ * The pages lie in a few slabs. While less than one page is needed, the first slab is shorter than a page. */
+
+/* The head of a later slab. Its pages start a cache line in. */
+typedef struct spatiali_slab {
+    struct spatiali_slab *next;
+    size_t bytes;
+} spatiali_slab;
+
+typedef struct spatiali_pages {
+    spatiali_buffer table; /* a pointer to each page */
+    spatiali_buffer first;
+    spatiali_slab *later;
+    uint32_t count; /* of whole pages */
+} spatiali_pages;
+
+SPATIALI_INLINE void *spatiali_page(const spatiali_pages *pages, uint32_t index) {
+    return ((void *const *)pages->table.data)[index];
+}
+
+static bool spatiali_reserve_table(spatiali_memory *memory, spatiali_pages *pages, uint64_t count) {
+    return spatiali_reserve(memory, &pages->table, count * sizeof(void *), pages->table.bytes);
+}
+
+static void spatiali_release_slabs(spatiali_memory *memory, spatiali_pages *pages) {
+    spatiali_release_buffer(memory, &pages->first);
+    while (pages->later) {
+        spatiali_buffer slab = {pages->later, pages->later->bytes};
+        pages->later = pages->later->next;
+        spatiali_release_buffer(memory, &slab);
+    }
+    pages->count = 0;
+}
+
+static void spatiali_release_pages(spatiali_memory *memory, spatiali_pages *pages) {
+    spatiali_release_slabs(memory, pages);
+    spatiali_release_buffer(memory, &pages->table);
+}
+
+/* The half of getting `bytes` in one piece that can fail. `slab` stays empty if the first slab is large enough. */
+static bool spatiali_prepare_slab(spatiali_memory *memory, spatiali_pages *pages, size_t page_bytes, uint64_t bytes,
+                                  spatiali_buffer *slab) {
+    if (bytes <= pages->first.bytes) return true;
+    if (bytes < spatiali_grown(pages->first.bytes)) bytes = spatiali_grown(pages->first.bytes);
+    const uint64_t count = (bytes + page_bytes - 1) / page_bytes;
+    return spatiali_reserve_table(memory, pages, count) &&
+           spatiali_reserve(memory, slab, count > 1 ? count * page_bytes : bytes, 0);
+}
+
+/* The other half, which loses the contents unless `slab` is empty. */
+static void spatiali_adopt_slab(spatiali_memory *memory, spatiali_pages *pages, size_t page_bytes,
+                                const spatiali_buffer *slab) {
+    if (!slab->data) return;
+    spatiali_release_slabs(memory, pages);
+    pages->first = *slab;
+    pages->count = (uint32_t)(slab->bytes / page_bytes);
+    for (uint32_t i = 0; i < spatiali_maxu(pages->count, 1); i++) {
+        ((void **)pages->table.data)[i] = (char *)slab->data + i * page_bytes;
+    }
+}
+
+/* Makes room for `bytes`: a part of one page, or whole ones. The contents are kept, after a failure too. */
+static bool spatiali_reserve_pages(spatiali_memory *memory, spatiali_pages *pages, size_t page_bytes, uint64_t bytes) {
+    if (bytes <= pages->first.bytes || bytes <= (uint64_t)pages->count * page_bytes) return true;
+    if (pages->count == 0) {
+        spatiali_buffer slab = {NULL, 0};
+        if (!spatiali_prepare_slab(memory, pages, page_bytes, bytes, &slab)) return false;
+        if (slab.data && pages->first.data) memcpy(slab.data, pages->first.data, pages->first.bytes);
+        spatiali_adopt_slab(memory, pages, page_bytes, &slab);
+        return true;
+    }
+    const uint32_t count = spatiali_maxu((uint32_t)(bytes / page_bytes), (uint32_t)spatiali_grown(pages->count));
+    spatiali_buffer slab = {NULL, 0};
+    if (!spatiali_reserve_table(memory, pages, count) ||
+        !spatiali_reserve(memory, &slab, SPATIALI_CACHE_LINE + (uint64_t)(count - pages->count) * page_bytes, 0)) {
+        return false;
+    }
+    const spatiali_slab head = {pages->later, slab.bytes};
+    pages->later = (spatiali_slab *)slab.data;
+    *pages->later = head;
+    for (char *page = (char *)slab.data + SPATIALI_CACHE_LINE; pages->count < count; page += page_bytes) {
+        ((void **)pages->table.data)[pages->count++] = page;
+    }
+    return true;
 }
 
 /* ---- Columns: reading and checking the caller's values, at any stride and alignment ---- */
@@ -814,27 +1061,18 @@ SPATIALI_INLINE spatiali_cursor spatiali_cursor_at(const spatial_vectors *column
     return cursor;
 }
 
-/* Returns the vector's largest magnitude. */
-SPATIALI_INLINE uint32_t spatiali_read_next(spatiali_cursor *cursor, float vector[3]) {
-    uint32_t largest = 0;
+SPATIALI_INLINE void spatiali_read_next(spatiali_cursor *cursor, float vector[3]) {
     SPATIALI_UNROLL
     for (uint32_t axis = 0; axis < 3; axis++) {
-        const uint32_t bits = spatiali_word_at(cursor->axis[axis] + cursor->offset[axis], 0, 0);
+        memcpy(vector + axis, cursor->axis[axis] + cursor->offset[axis], sizeof *vector);
         cursor->offset[axis] += cursor->stride[axis];
-        memcpy(vector + axis, &bits, sizeof bits);
-        largest = spatiali_maxu(largest, bits & ~SPATIALI_SIGN_BIT);
     }
-    return largest;
 }
 
-/* The first row from `row` on with a magnitude above `most`, or `end`. */
-static uint32_t spatiali_first_above(const spatial_vectors *column, uint32_t row, uint32_t end, float most) {
-    if (!spatiali_has_vectors(column)) return end;
-    float vector[3];
-    for (spatiali_cursor cursor = spatiali_cursor_at(column, row); row < end; row++) {
-        if (spatiali_read_next(&cursor, vector) > spatiali_bits_of(most)) break;
-    }
-    return row;
+/* Whether x, y and z follow each other within a row. */
+SPATIALI_INLINE bool spatiali_is_xyz(const spatial_vectors *column) {
+    return column->x && (uintptr_t)column->y - (uintptr_t)column->x == sizeof(float) &&
+           (uintptr_t)column->z - (uintptr_t)column->y == sizeof(float);
 }
 
 SPATIALI_INLINE uint32_t spatiali_largest_magnitude(const float vector[3]) {
@@ -870,9 +1108,35 @@ SPATIALI_INLINE bool spatiali_is_zeroed(const uint32_t *words, size_t bytes) {
     return any == 0;
 }
 
+/* ---- The caller's scheduler ---- */
+
+/* A long array is shared out in this many chunks: more suit more cores, and each costs a histogram in a sort. */
+#define SPATIALI_CHUNKS 32
+/* Below this many rows, waking other threads costs more than it saves. */
+#define SPATIALI_PARALLEL_ROWS 32768
+
+SPATIALI_INLINE bool spatiali_is_scheduler(const spatial_scheduler *scheduler) { return !scheduler || scheduler->run; }
+
+static void spatiali_run_jobs(const spatial_scheduler *scheduler, spatial_job_fn *job, void *context, uint32_t count) {
+    if (scheduler && count > 1) {
+        scheduler->run(scheduler->user, job, context, count);
+        return;
+    }
+    for (uint32_t i = 0; i < count; i++) job(context, i);
+}
+
+SPATIALI_INLINE uint32_t spatiali_chunk_count(const spatial_scheduler *scheduler, uint32_t rows) {
+    return scheduler && rows >= SPATIALI_PARALLEL_ROWS ? SPATIALI_CHUNKS : 1;
+}
+
+SPATIALI_INLINE uint32_t spatiali_chunk_begin(uint32_t rows, uint32_t chunk, uint32_t chunk_count) {
+    return (uint32_t)((uint64_t)rows * chunk / chunk_count);
+}
+
 /* ---- Atomics, through compiler built-ins, since C99 has none ----
  *
- * All are relaxed: they order no other memory. The caller's scheduler publishes what jobs write.
+ * Those on numbers are relaxed, since the caller's scheduler publishes what jobs write. Those on pointers acquire and
+ * release, so that one job can hand another a new chunk.
  *     add               returns the new total
  *     replace_pointer   is a compare-and-swap, and returns whether it found `expected` */
 
@@ -893,7 +1157,9 @@ SPATIALI_INLINE uint64_t spatiali_atomic_add(spatiali_atomic_u64 *total, uint64_
     }
 }
 
-SPATIALI_INLINE void *spatiali_atomic_load_pointer(void *const *pointer) { return *(void *const volatile *)pointer; }
+SPATIALI_INLINE void *spatiali_atomic_load_pointer(void **pointer) {
+    return _InterlockedCompareExchangePointer((void *volatile *)pointer, NULL, NULL);
+}
 SPATIALI_INLINE bool spatiali_atomic_replace_pointer(void **pointer, void *expected, void *desired) {
     return _InterlockedCompareExchangePointer((void *volatile *)pointer, desired, expected) == expected;
 }
@@ -914,10 +1180,10 @@ SPATIALI_INLINE uint64_t spatiali_atomic_add(spatiali_atomic_u64 *total, uint64_
 /* NOLINTEND(readability-non-const-parameter) */
 
 SPATIALI_INLINE void *spatiali_atomic_load_pointer(void *const *pointer) {
-    return __atomic_load_n(pointer, __ATOMIC_RELAXED);
+    return __atomic_load_n(pointer, __ATOMIC_ACQUIRE);
 }
 SPATIALI_INLINE bool spatiali_atomic_replace_pointer(void **pointer, void *expected, void *desired) {
-    return __atomic_compare_exchange_n(pointer, &expected, desired, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+    return __atomic_compare_exchange_n(pointer, &expected, desired, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
 }
 
 #endif
@@ -945,9 +1211,11 @@ SPATIAL_API const char *spatial_status_text(spatial_status status) {
         return "Some askers were invalid and got empty rows: check their positions, headings, radii and exclusions.";
     case SPATIAL_ERROR_ARGUMENT:
         return "An argument is invalid: look for a null pointer, SPATIAL_NONE as an id, a bad cell size, period or "
-               "step, flags that do not apply, or a reserved field that is not zero.";
+               "step, flags that do not apply, a count or weight out of range, ids that do not rise, or a reserved "
+               "field that is not zero.";
     case SPATIAL_ERROR_POSITION:
-        return "A position is not a number, infinite or too large, or a box is inside out: keep coordinates within "
+        return "A position or a plane is not a number, infinite or too large, or a box is inside out: keep coordinates "
+               "within "
                "1e18.";
     case SPATIAL_ERROR_RADIUS:
         return "A radius is not a number or out of range: a search radius must be above 0, and a body radius from 0 to "
@@ -959,14 +1227,14 @@ SPATIAL_API const char *spatial_status_text(spatial_status status) {
         return "This id is taken: give each entity its own, or move it with spatial_update.";
     case SPATIAL_ERROR_MEMORY: return "The allocator returned null: free some memory and repeat the call.";
     case SPATIAL_ERROR_LIMIT:
-        return "There are too many entities, askers or listed ids: use fewer or a smaller radius, or raise "
+        return "There are too many entities, askers, listed ids or pairs: use fewer or a smaller radius, or raise "
                "max_list_ids.";
     case SPATIAL_ERROR_UNSUPPORTED: return "This CPU or build lacks the backend asked for: use SPATIAL_BACKEND_AUTO.";
     case SPATIAL_ERROR_LAYOUT:
         return "The grid or batch was made by a build with another layout: save and destroy it in that build, and load "
                "it in this one.";
     case SPATIAL_ERROR_WRAPPING:
-        return "This query does not work in a wrapping world: use a radius query, or a grid without periods.";
+        return "A segment is longer than a period of the wrapping world: ask for it in shorter pieces.";
     case SPATIAL_ERROR_SNAPSHOT_SHORT:
         return "The buffer ends before the snapshot does: pass all of it, or room for spatial_save_bytes.";
     case SPATIAL_ERROR_SNAPSHOT_CORRUPT:
@@ -977,53 +1245,104 @@ SPATIAL_API const char *spatial_status_text(spatial_status status) {
     }
 }
 
-/* ---- What the kernels see: lanes of entities, lanes of boxes, and the probe that they are tested against ---- */
+/* ---- The stored structure, as kernels see it ----
+ *
+ * Everything comes in sixteens, and is tested sixteen at a time: entities in a block, blocks in a tile, and tiles or
+ * nodes in a node of the BVH. */
 
-#define SPATIALI_BLOCK 16        /* lanes in the widest vector */
-#define SPATIALI_TILE_SLOTS 2048 /* more means fewer tiles for each query, but a slower split and a coarser fit */
-#define SPATIALI_TILE_BLOCKS (SPATIALI_TILE_SLOTS / SPATIALI_BLOCK)
-#define SPATIALI_GATHERED 1024 /* candidates that one packet of askers may share; bounds a job's stack */
-#define SPATIALI_PACKET_K 32   /* the largest k for which askers go in the lanes */
-#define SPATIALI_POOL_K 64     /* the largest k that is ranked by counting, and not in a heap */
-#define SPATIALI_POOL 512      /* hits that may wait to be ranked or delivered; bounds a query's stack */
+#define SPATIALI_LANES 16 /* of the widest vector */
+#define SPATIALI_TILE_SLOTS (SPATIALI_LANES * SPATIALI_LANES)
+/* Levels of nodes. More let the BVH be patched for longer between builds, and cost every traversal stack. */
+#define SPATIALI_MAX_DEPTH 12
 
-/* A slot without an entity has this x. From any valid position that is beyond the largest radius, yet
- * its square is finite, so kernels test such slots like any other. */
+/* An empty slot or lane has this x. From any valid position that is beyond the largest radius, yet its square is
+ * finite, so kernels test it like any other. */
 #define SPATIALI_FAR 1e19f
 #define SPATIALI_MAX_RADIUS 4e18f /* more than any two valid positions are apart */
 
-/* Bounds are widened by these two, for rounding and for squares that underflow. */
+/* A bound that does not repeat an entity's own arithmetic is widened by these: for rounding, and for squares that
+ * underflow. */
 #define SPATIALI_RELATIVE_SLACK 4e-6f
 #define SPATIALI_ABSOLUTE_SLACK 4e-19f
 
-static const uint32_t spatiali_lane_numbers[SPATIALI_BLOCK] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-
-/* Sixteen slots of a tile, a cache line to each lane. Kernels take whole blocks: testing a few entities
- * too many costs less than masking them. */
+/* A cache line to each field. Entities come first, then empty slots, whose id is SPATIAL_NONE. */
 typedef struct spatiali_block {
-    float position[3][SPATIALI_BLOCK];
-    spatial_id id[SPATIALI_BLOCK];
+    float position[3][SPATIALI_LANES];
+    spatial_id id[SPATIALI_LANES];
 } spatiali_block;
 
-/* The first member of a tile, and all that kernels know of it. The attributes lie apart, since most queries
- * do not read them; in a grid that has none, every slot keeps the defaults. */
-typedef struct spatiali_slots {
-    spatiali_block blocks[SPATIALI_TILE_BLOCKS];
-    float body_radius[SPATIALI_TILE_SLOTS];
-    uint32_t layers[SPATIALI_TILE_SLOTS];
-} spatiali_slots;
+/* What is known of sixteen sets of entities. Each field may be looser than the truth, never tighter. */
+typedef struct spatiali_boxes {
+    float lower[3][SPATIALI_LANES];
+    float upper[3][SPATIALI_LANES];
+    float body_radius[SPATIALI_LANES];      /* the largest */
+    uint32_t any_layers[SPATIALI_LANES];    /* that some entity is in */
+    uint32_t shared_layers[SPATIALI_LANES]; /* that every entity is in */
+    spatial_id least_id[SPATIALI_LANES];    /* which settles ties without a look inside */
+} spatiali_boxes;
 
-/* A place is tile * SPATIALI_TILE_SLOTS + slot. A block goes by the place of its first slot. */
-typedef struct spatiali_tile spatiali_tile;
+typedef struct spatiali_extent {
+    float lower[3], upper[3];
+} spatiali_extent;
 
-/* The candidates of a packet of askers, followed by a block of empty slots. */
-typedef struct spatiali_gathered {
-    float position[3][SPATIALI_GATHERED + SPATIALI_BLOCK];
-    spatial_id id[SPATIALI_GATHERED + SPATIALI_BLOCK];
-    float body_radius[SPATIALI_GATHERED + SPATIALI_BLOCK];
-    uint32_t layers[SPATIALI_GATHERED + SPATIALI_BLOCK];
-    uint32_t count;
-} spatiali_gathered;
+/* Blocks are numbered tile * SPATIALI_LANES + lane, and an entity's place is block * SPATIALI_LANES + slot. */
+typedef struct spatiali_tile {
+    spatiali_boxes boxes;
+    uint32_t lane_count; /* the blocks past these are never read */
+    uint32_t count;      /* of entities; 0 in a free tile */
+    uint32_t parent;     /* node * SPATIALI_LANES + lane, or SPATIAL_NONE; in a free tile, the next free one */
+    spatiali_extent extent;
+    float resort_budget; /* in steps: when it is spent, the tile is sorted again */
+    float steps_per_unit;
+    uint32_t unused;
+    uint8_t block_counts[SPATIALI_LANES];
+    spatiali_block blocks[SPATIALI_LANES];
+} spatiali_tile;
+
+/* A child is the number of a node, or that of a tile with this bit set. */
+#define SPATIALI_TILE_BIT 0x80000000u
+
+typedef struct spatiali_node {
+    spatiali_boxes boxes;
+    uint32_t child[SPATIALI_LANES];
+    uint32_t lane_count;
+    uint32_t parent; /* as a tile's */
+    uint32_t depth;
+    uint32_t unused[SPATIALI_LANES - 3];
+} spatiali_node;
+
+SPATIALI_STATIC_ASSERT(tiles_are_whole_cache_lines, sizeof(spatiali_tile) % 64 == 0);
+SPATIALI_STATIC_ASSERT(nodes_are_whole_cache_lines, sizeof(spatiali_node) % 64 == 0);
+
+/* The tables hold a pointer for each tile. */
+typedef struct spatiali_index {
+    void *const *tiles;
+    void *const *body_radii; /* null while no entity has had one */
+    void *const *layers;     /* null while all have been in layer 1 alone */
+    spatiali_node *nodes;
+    uint32_t root; /* a child, or SPATIAL_NONE in an empty grid */
+} spatiali_index;
+
+/* Takes a tile's number, or a child. */
+SPATIALI_INLINE spatiali_tile *spatiali_tile_at(const spatiali_index *index, uint32_t tile) {
+    return (spatiali_tile *)index->tiles[tile & ~SPATIALI_TILE_BIT];
+}
+
+SPATIALI_INLINE spatiali_block *spatiali_block_at(const spatiali_index *index, uint32_t block) {
+    return spatiali_tile_at(index, block / SPATIALI_LANES)->blocks + block % SPATIALI_LANES;
+}
+
+SPATIALI_INLINE const float *spatiali_body_radii_at(const spatiali_index *index, uint32_t block) {
+    static const float none[SPATIALI_LANES] = {0};
+    if (!index->body_radii) return none;
+    return (const float *)index->body_radii[block / SPATIALI_LANES] + (size_t)(block % SPATIALI_LANES) * SPATIALI_LANES;
+}
+
+SPATIALI_INLINE const uint32_t *spatiali_layers_at(const spatiali_index *index, uint32_t block) {
+    static const uint32_t ones[SPATIALI_LANES] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+    if (!index->layers) return ones;
+    return (const uint32_t *)index->layers[block / SPATIALI_LANES] + (size_t)(block % SPATIALI_LANES) * SPATIALI_LANES;
+}
 
 /* A point on its way to being sorted. */
 typedef struct spatiali_record {
@@ -1031,96 +1350,168 @@ typedef struct spatiali_record {
     uint32_t row; /* where the rest of it can be found */
 } spatiali_record;
 
-typedef struct spatiali_extent {
-    float lower[3], upper[3];
-} spatiali_extent;
+/* Equal bins along one axis. The scale is such that the highest record falls within the last bin. */
+typedef struct spatiali_quantiser {
+    uint32_t axis;
+    uint32_t bin_count;
+    float origin, scale;
+} spatiali_quantiser;
 
-/* A small grid: on each axis, a cell is trunc(clamp((position - origin) * scale, 0, last)). That never falls as
- * the position rises, which is all that exactness needs. The fourth lanes are 0, and fill a vector. */
-typedef struct spatiali_ruler {
-    float origin[4];
-    float scale[4];
-    float last[4];
-    uint32_t step[4]; /* from one cell's number to the next one's */
-} spatiali_ruler;
+SPATIALI_INLINE uint32_t spatiali_bin_of(const spatiali_quantiser *quantiser, const spatiali_record *record) {
+    return (uint32_t)(int32_t)((record->position[quantiser->axis] - quantiser->origin) * quantiser->scale);
+}
 
-/* The bounds of up to SPATIALI_BLOCK sets of entities. */
-typedef struct spatiali_boxes {
-    float lower[3][SPATIALI_BLOCK];
-    float upper[3][SPATIALI_BLOCK];
-    float body_radius[SPATIALI_BLOCK]; /* the largest inside */
-    uint32_t layers[SPATIALI_BLOCK];   /* the union */
-} spatiali_boxes;
+static const uint32_t spatiali_lane_numbers[SPATIALI_LANES] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 
-/* Hits on their way to being ranked. */
-typedef struct spatiali_pool {
-    float key[SPATIALI_POOL + SPATIALI_BLOCK];
-    spatial_id id[SPATIALI_POOL + SPATIALI_BLOCK];
-    uint32_t count;
-} spatiali_pool;
+/* ---- A prepared query, and the working memory of searches. All of it lives on the stack. ---- */
 
-/* A hit's key is what range and rank go by: d2, unless a test below says otherwise. */
+/* A hit's key is what range and rank go by: d2, unless one of these says otherwise. */
 enum {
-    SPATIALI_SURFACE = 1 << 0, /* the key is surface_distance */
-    SPATIALI_CONE = 1 << 1,
-    SPATIALI_LAYERS = 1 << 2,
-    SPATIALI_ABOVE = 1 << 3, /* only ids above the excluded one */
-    SPATIALI_WRAP = 1 << 4,
-    SPATIALI_BOX = 1 << 5,                  /* the key is 0 between `lower` and `upper` */
-    SPATIALI_SEGMENT = 1 << 6,              /* the key is the way along `heading` to the first touch */
-    SPATIALI_BODIES = 1 << 7,               /* not a test: gather the body radii all the same */
-    SPATIALI_ROUND_TESTS = SPATIALI_BOX - 1 /* those that a batch can have */
+    SPATIALI_FLAT = 1 << 0,    /* entities and askers agree on all but x and `second_axis` */
+    SPATIALI_SURFACE = 1 << 1, /* the key is surface_distance */
+    SPATIALI_CONE = 1 << 2,
+    SPATIALI_LAYERS = 1 << 3,
+    SPATIALI_ABOVE = 1 << 4, /* only ids above the excluded one */
+    SPATIALI_WRAP = 1 << 5,
+    SPATIALI_BOX = 1 << 6,                  /* the key is 0 between `lower` and `upper` */
+    SPATIALI_PLANES = 1 << 7,               /* the key is 0 inside them */
+    SPATIALI_SEGMENT = 1 << 8,              /* the key is the way along `heading` to the first touch */
+    SPATIALI_AHEAD = 1 << 9,                /* a segment skips the bodies that it is leaving */
+    SPATIALI_BATCH_TESTS = SPATIALI_BOX - 1 /* those that a packet can have */
 };
 
 /* A checked question, from one asker or from anywhere in the box around a packet of them. */
 typedef struct spatiali_query {
-    float lower[4]; /* an asker's position, and a 0 that fills a vector */
-    float upper[4]; /* the same again, but for a box or a packet */
+    float lower[3]; /* an asker's position */
     float limit;    /* the largest key that passes */
+    float upper[3]; /* the same again, but for a box or a packet */
     float body_radius;
-    float heading[3];
-    float edge; /* of a cone: cos * |cos| * |heading|^2. Of a segment: its length. */
-    float period[3];
-    uint32_t layers;
-    spatial_id exclude;
     uint32_t tests;
+    uint32_t second_axis;
+    spatial_id exclude;
+    uint32_t layers, layers_all, layers_none;
+    float period[3]; /* for a segment, the shift to the image that is being searched */
+    float heading[3];
+    float cone_edge; /* cos * |cos| * |heading|^2 */
+    float length;    /* of a segment */
+    float inverse_heading[3];
+    const spatial_planes *planes;
 } spatiali_query;
 
-SPATIALI_INLINE void spatiali_stand(spatiali_query *probe, const float position[3]) {
-    const float padded[4] = {position[0], position[1], position[2], 0};
-    memcpy(probe->lower, padded, sizeof padded);
-    memcpy(probe->upper, padded, sizeof padded);
+SPATIALI_INLINE void spatiali_place_query(spatiali_query *query, const float position[3]) {
+    SPATIALI_UNROLL
+    for (uint32_t axis = 0; axis < 3; axis++) query->lower[axis] = query->upper[axis] = position[axis];
 }
 
-/* A probe's cone in plain terms, for ruling out whole regions. It is good to about a thousandth of a radian. */
-typedef struct spatiali_cone {
-    float axis[3]; /* of length 1 */
-    float cosine, sine;
-} spatiali_cone;
+/* ---- Unordered traversal ---- */
 
-#define SPATIALI_CONE_SLACK 4e-3f
-#define SPATIALI_BLURRED 1e-16f /* closer than this, squares are too coarse for a view to rule anything out */
+/* This many nodes are visited breadth first, which lets the CPU overlap them. The rest go depth first, which bounds the
+ * stack. */
+#define SPATIALI_BREADTH_FIRST 16
+#define SPATIALI_WALK_TILES 48   /* listed before their blocks are: more costs stack, fewer costs mispredicted loops */
+#define SPATIALI_WALK_BLOCKS 256 /* the same for blocks and their entities */
 
-SPATIALI_INLINE spatiali_cone spatiali_cone_of(const spatiali_query *probe) {
-    const float *const h = probe->heading;
-    const float length2 = h[0] * h[0] + h[1] * h[1] + h[2] * h[2];
-    spatiali_cone cone = {{1, 0, 0}, -1, 0}; /* all around */
-    if (length2 <= 0) return cone;
-    const float length = spatiali_sqrtf(length2), cosine2 = spatiali_minf(fabsf(probe->edge) / length2, 1);
-    for (uint32_t axis = 0; axis < 3; axis++) cone.axis[axis] = h[axis] / length;
-    cone.cosine = probe->edge < 0 ? -spatiali_sqrtf(cosine2) : spatiali_sqrtf(cosine2);
-    cone.sine = spatiali_sqrtf(1 - cosine2);
-    return cone;
+typedef struct spatiali_walk {
+    uint32_t block_count;
+    uint32_t first_block; /* lower numbers are left out */
+    uint32_t node_begin, node_end, tile_begin, tile_end;
+    uint32_t blocks[SPATIALI_WALK_BLOCKS + SPATIALI_LANES];
+    uint32_t tiles[SPATIALI_WALK_TILES + SPATIALI_LANES];
+    uint32_t nodes[(SPATIALI_BREADTH_FIRST + SPATIALI_MAX_DEPTH + 1) * SPATIALI_LANES];
+} spatiali_walk;
+
+SPATIALI_INLINE void spatiali_begin_walk(spatiali_walk *walk, const spatiali_index *index) {
+    walk->block_count = walk->first_block = walk->node_begin = walk->tile_begin = 0;
+    walk->nodes[0] = walk->tiles[0] = index->root;
+    walk->node_end = index->root < SPATIALI_TILE_BIT;
+    walk->tile_end = index->root >= SPATIALI_TILE_BIT && index->root != SPATIAL_NONE;
 }
 
-/* For each asker of a packet, its best k + 1 candidates by a truncated key whose low bits are the slot. */
-typedef struct spatiali_ranking {
-    uint32_t key[SPATIALI_PACKET_K + 1][SPATIALI_BLOCK];
-    uint32_t slot_mask;
-    uint32_t tied; /* a bit for each asker whose order the truncation left in doubt */
-} spatiali_ranking;
+SPATIALI_INLINE bool spatiali_walk_has_more(const spatiali_walk *walk) {
+    return (walk->node_begin < walk->node_end) | (walk->tile_begin < walk->tile_end);
+}
 
-#define SPATIALI_NO_CANDIDATE 0x7F000000u /* a truncated key above all others */
+/* ---- Ordered traversal and ranking ---- */
+
+/* A node or a tile, with the least key in each of its lanes. */
+typedef struct spatiali_frame {
+    float key[SPATIALI_LANES];
+    const spatiali_boxes *boxes;
+    uint32_t child;
+    uint32_t open; /* the lanes still to visit */
+} spatiali_frame;
+
+#define SPATIALI_POOL 1024  /* hits that may wait to be ranked or delivered: more costs stack */
+#define SPATIALI_RANKED 256 /* hits that are ranked at once, in time that grows as the square */
+#define SPATIALI_POOL_K 128 /* the largest k that is ranked in the pool. Above it, a heap is quicker. */
+SPATIALI_STATIC_ASSERT(ranking_drops_at_least_half, 2 * SPATIALI_POOL_K <= SPATIALI_RANKED);
+SPATIALI_STATIC_ASSERT(the_pool_holds_a_tile_more, SPATIALI_RANKED + SPATIALI_TILE_SLOTS <= SPATIALI_POOL);
+
+typedef struct spatiali_pool {
+    float key[SPATIALI_POOL + SPATIALI_LANES];
+    spatial_id id[SPATIALI_POOL + SPATIALI_LANES];
+    uint32_t count;
+} spatiali_pool;
+
+/* The worst hit that could still be among the best k. */
+typedef struct spatiali_cutoff {
+    float key;
+    spatial_id id;
+} spatiali_cutoff;
+
+typedef struct spatiali_search {
+    spatiali_pool pool;
+    spatiali_cutoff cutoff;
+    uint32_t k;
+    /* If set, it gets the hits from `begin` on as they are found, and it alone prunes the pool and moves the cutoff. */
+    void (*accept)(struct spatiali_search *search, uint32_t begin);
+} spatiali_search;
+
+/* ---- Packets: askers that lie close together, and the candidates that they share ---- */
+
+#define SPATIALI_GATHERED 1024 /* more lets packets serve wider radii, and costs a job's stack */
+#define SPATIALI_PACKET_K 32   /* the largest k for a chain of minima, whose cost grows with k for every candidate */
+SPATIALI_STATIC_ASSERT(the_pool_holds_every_candidate, SPATIALI_GATHERED <= SPATIALI_POOL);
+SPATIALI_STATIC_ASSERT(a_packet_is_ranked_in_the_pool, SPATIALI_PACKET_K <= SPATIALI_POOL_K);
+
+/* The lanes from `count` on repeat the first. */
+typedef struct spatiali_packet {
+    float position[3][SPATIALI_LANES];
+    float heading[3][SPATIALI_LANES];
+    float cone_edge[SPATIALI_LANES];
+    float limit[SPATIALI_LANES];
+    float body_radius[SPATIALI_LANES];
+    uint32_t layers[SPATIALI_LANES];
+    spatial_id exclude[SPATIALI_LANES];
+    uint32_t row[SPATIALI_LANES];
+    spatiali_query query; /* covers all of the askers */
+    uint32_t count;
+} spatiali_packet;
+
+#define SPATIALI_GATHERED_SLOTS (SPATIALI_GATHERED + SPATIALI_LANES)
+
+/* Only the fields that the query's tests read are filled. A block of empty slots follows the candidates. */
+typedef struct spatiali_gathered {
+    float position[3][SPATIALI_GATHERED_SLOTS];
+    spatial_id id[SPATIALI_GATHERED_SLOTS];
+    float body_radius[SPATIALI_GATHERED_SLOTS];
+    uint32_t layers[SPATIALI_GATHERED_SLOTS];
+    uint32_t count;
+} spatiali_gathered;
+
+/* Values are added up this many at a time: more would not stay in registers. */
+#define SPATIALI_SUM_VALUES 4
+
+/* One sum of a packet, for up to SPATIALI_SUM_VALUES of its values. */
+typedef struct spatiali_summation {
+    float totals[4 + SPATIALI_SUM_VALUES][SPATIALI_LANES];
+    float limit[SPATIALI_LANES]; /* on d2 */
+    float inverse_reach[SPATIALI_LANES];
+    const char *values;
+    size_t stride;
+    uint32_t value_count;
+    spatial_weight weight;
+} spatiali_summation;
 
 /* ---- Backends: the kernels compiled once for each width, and the choice between them ---- */
 
@@ -1253,914 +1644,1043 @@ static spatial_backend spatiali_best_backend(void) {
 
 #endif
 
-/* ---- Partition: dividing points in space, for tiles, tree nodes and jobs alike ---- */
+/* ---- Bounds: one lane of a set of boxes, taken out to be worked on ---- */
 
-/* The axes from longest to shortest, and their lengths. */
-typedef struct spatiali_shape {
-    uint32_t axis[3];
-    float length[3];
-} spatiali_shape;
+/* The fields are those of spatiali_boxes. */
+typedef struct spatiali_bounds {
+    spatiali_extent extent;
+    float body_radius;
+    uint32_t any_layers, shared_layers;
+    spatial_id least_id;
+} spatiali_bounds;
 
-static spatiali_shape spatiali_shape_of(const spatiali_extent *extent) {
-    const float x = extent->upper[0] - extent->lower[0];
-    const float y = extent->upper[1] - extent->lower[1];
-    const float z = extent->upper[2] - extent->lower[2];
-    const uint32_t y_over_x = y > x, z_over_x = z > x, z_over_y = z > y;
-    const uint32_t rank[3] = {y_over_x + z_over_x, 1 - y_over_x + z_over_y, 2 - z_over_x - z_over_y};
-    const float length[3] = {x, y, z};
-    spatiali_shape shape = {{0, 0, 0}, {0, 0, 0}};
+/* What an empty lane holds. It must not be merged. */
+static const spatiali_bounds spatiali_empty_lane = {
+    {{SPATIALI_FAR, 0, 0}, {SPATIALI_FAR, 0, 0}}, 0, 0, SPATIAL_ALL_LAYERS, SPATIAL_NONE};
+
+SPATIALI_INLINE spatiali_bounds spatiali_bounds_of(spatial_id id, const spatial_entity *entity) {
+    const float *const at = entity->position;
+    const spatiali_bounds bounds = {
+        {{at[0], at[1], at[2]}, {at[0], at[1], at[2]}}, entity->body_radius, entity->layers, entity->layers, id};
+    return bounds;
+}
+
+SPATIALI_INLINE spatiali_bounds spatiali_get_lane(const spatiali_boxes *boxes, uint32_t lane) {
+    const spatiali_bounds bounds = {{{boxes->lower[0][lane], boxes->lower[1][lane], boxes->lower[2][lane]},
+                                     {boxes->upper[0][lane], boxes->upper[1][lane], boxes->upper[2][lane]}},
+                                    boxes->body_radius[lane],
+                                    boxes->any_layers[lane],
+                                    boxes->shared_layers[lane],
+                                    boxes->least_id[lane]};
+    return bounds;
+}
+
+SPATIALI_INLINE void spatiali_set_lane(spatiali_boxes *boxes, uint32_t lane, const spatiali_bounds *bounds) {
+    SPATIALI_UNROLL
     for (uint32_t axis = 0; axis < 3; axis++) {
-        shape.axis[rank[axis]] = axis;
-        shape.length[rank[axis]] = length[axis];
+        boxes->lower[axis][lane] = bounds->extent.lower[axis];
+        boxes->upper[axis][lane] = bounds->extent.upper[axis];
     }
-    return shape;
+    boxes->body_radius[lane] = bounds->body_radius;
+    boxes->any_layers[lane] = bounds->any_layers;
+    boxes->shared_layers[lane] = bounds->shared_layers;
+    boxes->least_id[lane] = bounds->least_id;
 }
 
-/* Lengths below this count as none, which keeps every ratio of lengths finite. */
-#define SPATIALI_THINNEST 1e-17f
-
-/* How many cubes lie along the longest axis when `cubes` of them fill the shape. An axis thinner than a
- * cube does not count, so a sheet is cut into squares and a line into pieces. */
-static float spatiali_cubes_along(const spatiali_shape *shape, float cubes, uint32_t *dimensions) {
-    float along = cubes, scaled = cubes;
-    for (*dimensions = 1; *dimensions < 3; ++*dimensions) {
-        const float length = shape->length[*dimensions];
-        if (length < SPATIALI_THINNEST || length * along <= shape->length[0]) break;
-        scaled *= shape->length[0] / length;
-        along = spatiali_root(scaled, *dimensions + 1);
-    }
-    return along;
+static void spatiali_clear_lanes(spatiali_boxes *boxes, uint32_t begin, uint32_t end) {
+    for (uint32_t lane = begin; lane < end; lane++) spatiali_set_lane(boxes, lane, &spatiali_empty_lane);
 }
 
-/* By memcpy, so that each moves in one piece: a load that spans several recent stores stalls. */
-SPATIALI_INLINE void spatiali_swap_records(spatiali_record *a, spatiali_record *b) {
-    char first[sizeof *a], second[sizeof *b];
-    memcpy(first, a, sizeof first);
-    memcpy(second, b, sizeof second);
-    memcpy(a, second, sizeof second);
-    memcpy(b, first, sizeof first);
-}
-
-/* A stretch of records, and those of them that are on the wrong side of the pivot. */
-typedef struct spatiali_misplaced {
-    spatiali_record *records;
-    uint32_t begin, end; /* in `listed` */
-    uint32_t listed[256];
-} spatiali_misplaced;
-
-/* Moves the records up to the pivot to the front, and counts them. It works inwards from both ends: the
- * kernel lists the misplaced records of a stretch at each, and they swap in pairs. */
-static uint32_t spatiali_partition(spatial_backend backend, spatiali_record *records, uint32_t count, uint32_t axis,
-                                   float pivot) {
-    spatiali_misplaced low, high;
-    const uint32_t most = sizeof low.listed / sizeof *low.listed;
-    spatiali_record *first = records, *last = records + count; /* between them, none has been looked at */
-    low.records = high.records = records;
-    low.begin = low.end = high.begin = high.end = 0;
-    while (first < last) {
-        if (low.begin == low.end) {
-            const uint32_t unseen = (uint32_t)(last - first); /* half is left for the other end, if it needs more */
-            const uint32_t size = spatiali_minu(high.begin == high.end ? (unseen + 1) / 2 : unseen, most);
-            low.records = first;
-            low.begin = 0;
-            low.end = SPATIALI_RUN(backend, list_side, first, size, axis, pivot, true, low.listed);
-            first += size;
-        }
-        if (high.begin == high.end) {
-            const uint32_t size = spatiali_minu((uint32_t)(last - first), most);
-            high.records = last -= size;
-            high.begin = 0;
-            high.end = SPATIALI_RUN(backend, list_side, last, size, axis, pivot, false, high.listed);
-        }
-        const uint32_t pairs = spatiali_minu(low.end - low.begin, high.end - high.begin);
-        const uint32_t *const from_low = low.listed + low.begin, *const from_high = high.listed + high.end - pairs;
-        for (size_t i = 0; i < pairs; i++) {
-            spatiali_swap_records(low.records + from_low[i], high.records + from_high[i]);
-        }
-        low.begin += pairs;
-        high.end -= pairs;
-    }
-    while (low.begin < low.end) spatiali_swap_records(low.records + low.listed[--low.end], --first);
-    while (high.begin < high.end) spatiali_swap_records(high.records + high.listed[high.begin++], first++);
-    return (uint32_t)(first - records);
-}
-
-/* Moves a random sample to the front. */
-static void spatiali_draw(spatiali_record *records, uint32_t count, uint32_t samples) {
-    for (uint32_t i = 0; i < samples; i++) {
-        spatiali_swap_records(records + i, records + i + spatiali_pick(spatiali_scramble(count + i), count - i));
+SPATIALI_INLINE void spatiali_merge_extent(spatiali_extent *extent, const spatiali_extent *other) {
+    SPATIALI_UNROLL
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        extent->lower[axis] = spatiali_minf(extent->lower[axis], other->lower[axis]);
+        extent->upper[axis] = spatiali_maxf(extent->upper[axis], other->upper[axis]);
     }
 }
 
-/* About the next float down. A cut that misjudges equals is only a little less clean. */
-static float spatiali_just_below(float value) { return value - spatiali_maxf(fabsf(value) * FLT_EPSILON, FLT_MIN); }
-
-static uint32_t spatiali_cut(spatial_backend backend, spatiali_record *records, uint32_t count, uint32_t axis,
-                             uint32_t least, uint32_t most);
-
-/* The value of a record that has about `rank` below it. This reorders them. */
-static float spatiali_pivot(spatial_backend backend, spatiali_record *records, uint32_t count, uint32_t axis,
-                            uint32_t rank) {
-    const uint32_t samples = spatiali_minu(count / 32 + 1, 1024), below = rank / (count / samples + 1);
-    spatiali_draw(records, count, samples);
-    spatiali_cut(backend, records, samples, axis, below, below);
-    float pivot = records[below].position[axis];
-    for (uint32_t i = below + 1; i < samples; i++) pivot = spatiali_minf(pivot, records[i].position[axis]);
-    return pivot;
+SPATIALI_INLINE void spatiali_merge(spatiali_bounds *bounds, const spatiali_bounds *other) {
+    spatiali_merge_extent(&bounds->extent, &other->extent);
+    bounds->body_radius = spatiali_maxf(bounds->body_radius, other->body_radius);
+    bounds->any_layers |= other->any_layers;
+    bounds->shared_layers &= other->shared_layers;
+    bounds->least_id = spatiali_minu(bounds->least_id, other->least_id);
 }
 
-/* Returns an index in [least, most], and arranges that no record before it lies above one after it. */
-static uint32_t spatiali_cut(spatial_backend backend, spatiali_record *records, uint32_t count, uint32_t axis,
-                             uint32_t least, uint32_t most) {
-    const uint32_t middle = least + (most - least) / 2;
-    uint32_t begin = 0, end = count;
-    while (begin < least && end > most) {
-        const float pivot = spatiali_pivot(backend, records + begin, end - begin, axis, middle - begin);
-        uint32_t cut = begin + spatiali_partition(backend, records + begin, end - begin, axis, pivot);
-        if (cut == end) { /* the pivot is the highest value, and a cut may fall anywhere among its equals */
-            cut = begin + spatiali_partition(backend, records + begin, end - begin, axis, spatiali_just_below(pivot));
-            if (cut <= most) return spatiali_maxu(cut, middle);
-        }
-        if (cut <= middle) {
-            begin = cut;
-        } else {
-            end = cut;
-        }
+SPATIALI_INLINE bool spatiali_contains(const spatiali_extent *extent, const float position[3]) {
+    uint32_t outside = 0;
+    SPATIALI_UNROLL
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        outside |= (uint32_t)(position[axis] < extent->lower[axis]) | (uint32_t)(position[axis] > extent->upper[axis]);
     }
-    return begin >= least ? begin : end;
+    return outside == 0;
 }
 
-/* The first step in dividing records into `parts` of at most `capacity` each: cuts off parts / 2 of them
- * across the longest axis. Half of the spare capacity buys a rough, quick cut; the rest is for later ones. */
-static uint32_t spatiali_bisect(spatial_backend backend, spatiali_record *records, uint32_t count, uint32_t parts,
-                                uint32_t capacity) {
-    const uint32_t first_parts = parts / 2;
-    const uint32_t even = (uint32_t)((uint64_t)count * first_parts / parts);
-    const uint32_t tolerance = spatiali_minu(first_parts * capacity - even, even / 4) / 2;
-    const uint32_t samples = spatiali_minu(count, 48);
-    spatiali_extent sample;
-    spatiali_draw(records, count, samples);
-    SPATIALI_RUN(backend, bound, records, samples, &sample);
-    const uint32_t axis = spatiali_shape_of(&sample).axis[0];
-    return spatiali_cut(backend, records, count, axis,
-                        even - spatiali_minu(tolerance, (parts - first_parts) * capacity - (count - even)),
-                        even + tolerance);
+SPATIALI_INLINE bool spatiali_covers_attributes(const spatiali_bounds *bounds, const spatiali_bounds *other) {
+    return bounds->body_radius >= other->body_radius && !(other->any_layers & ~bounds->any_layers) &&
+           !(bounds->shared_layers & ~other->shared_layers);
 }
 
-/* ---- Ids: from an id to the place where the entity is stored ----
+SPATIALI_INLINE bool spatiali_covers(const spatiali_bounds *bounds, const spatiali_bounds *other) {
+    return spatiali_contains(&bounds->extent, other->extent.lower) &&
+           spatiali_contains(&bounds->extent, other->extent.upper) && spatiali_covers_attributes(bounds, other) &&
+           bounds->least_id <= other->least_id;
+}
+
+/* The size of a box, as the sum of its sides: unlike a volume, that works for flat ones too. */
+SPATIALI_INLINE float spatiali_girth(const spatiali_extent *extent) {
+    return ((extent->upper[0] - extent->lower[0]) + (extent->upper[1] - extent->lower[1])) +
+           (extent->upper[2] - extent->lower[2]);
+}
+
+/* Of the first `count` lanes, not all of which are empty. */
+static spatiali_bounds spatiali_union(const spatiali_boxes *boxes, uint32_t count) {
+    uint32_t lane = 0;
+    while (boxes->least_id[lane] == SPATIAL_NONE) lane++;
+    SPATIAL_ASSERT(lane < count);
+    spatiali_bounds all = spatiali_get_lane(boxes, lane);
+    while (++lane < count) {
+        const spatiali_bounds one = spatiali_get_lane(boxes, lane);
+        if (one.least_id != SPATIAL_NONE) spatiali_merge(&all, &one);
+    }
+    return all;
+}
+
+/* ---- A stable counting sort of records along one axis, to within a bin ----
  *
- * Small ids index an array. The rest go to a hash table with linear probing, so that memory follows the
- * number of entities. Both lie in one buffer, and every unused word of it is SPATIAL_NONE. */
+ * With a scheduler, a long array is counted and scattered in chunks. The result is the same. */
 
-typedef struct spatiali_ids {
-    spatiali_buffer buffer;
-    uint32_t direct_count; /* ids below this are in the array */
-    uint32_t bucket_count;
-    uint32_t hashed_count;
-} spatiali_ids;
+#define SPATIALI_MAX_BINS 1024 /* more sort more finely, and scatter to more cache lines at once */
+#define SPATIALI_SORT_BYTES (sizeof(spatiali_record) + sizeof(uint16_t)) /* of temporary memory, for each record */
+#define SPATIALI_THINNEST 1e-30f /* a shorter axis counts as a point, which keeps the scale of its bins finite */
+SPATIALI_STATIC_ASSERT(a_bin_fits_a_signed_short, SPATIALI_MAX_BINS <= 32768);
+
+typedef uint32_t spatiali_histogram[SPATIALI_MAX_BINS];
+
+typedef struct spatiali_sorter {
+    spatial_backend backend;
+    void *temporary;
+    const spatial_scheduler *scheduler; /* or null */
+    spatiali_histogram *histograms;     /* with a scheduler, one for each chunk */
+} spatiali_sorter;
+
+typedef struct spatiali_chunked_sort {
+    const spatiali_sorter *sorter;
+    spatiali_record *records;
+    uint32_t count;
+    const spatiali_quantiser *quantiser;
+    spatiali_extent *extents;
+} spatiali_chunked_sort;
+
+static void spatiali_bound_chunk(void *context, uint32_t chunk) {
+    const spatiali_chunked_sort *const sort = (const spatiali_chunked_sort *)context;
+    const uint32_t begin = spatiali_chunk_begin(sort->count, chunk, SPATIALI_CHUNKS);
+    const uint32_t end = spatiali_chunk_begin(sort->count, chunk + 1, SPATIALI_CHUNKS);
+    SPATIALI_RUN(sort->sorter->backend, bound, sort->records + begin, end - begin, sort->extents + chunk);
+}
+
+SPATIALI_INLINE spatiali_extent spatiali_extent_of(const spatiali_sorter *sorter, spatiali_record *records,
+                                                   uint32_t count) {
+    spatiali_extent extents[SPATIALI_CHUNKS];
+    if (spatiali_chunk_count(sorter->scheduler, count) == 1) {
+        SPATIALI_RUN(sorter->backend, bound, records, count, extents);
+        return extents[0];
+    }
+    spatiali_chunked_sort sort = {sorter, records, count, NULL, extents};
+    spatiali_run_jobs(sorter->scheduler, spatiali_bound_chunk, &sort, SPATIALI_CHUNKS);
+    for (uint32_t chunk = 1; chunk < SPATIALI_CHUNKS; chunk++) spatiali_merge_extent(extents, extents + chunk);
+    return extents[0];
+}
+
+SPATIALI_INLINE spatiali_quantiser spatiali_quantiser_of(const spatiali_extent *extent, uint32_t axis,
+                                                         uint32_t bin_count) {
+    const float length = extent->upper[axis] - extent->lower[axis];
+    SPATIAL_ASSERT(length >= SPATIALI_THINNEST && bin_count <= SPATIALI_MAX_BINS);
+    const spatiali_quantiser quantiser = {axis, bin_count, extent->lower[axis],
+                                          spatiali_quotient((float)bin_count - 0.125f, length)};
+    return quantiser;
+}
+
+/* The temporary memory holds a copy of the records, then their bins. */
+SPATIALI_INLINE void spatiali_count_range(const spatiali_chunked_sort *sort, uint32_t begin, uint32_t end,
+                                          uint32_t *counts) {
+    spatiali_record *const copy = (spatiali_record *)sort->sorter->temporary;
+    uint16_t *const bins = (uint16_t *)(copy + sort->count);
+    memset(counts, 0, sort->quantiser->bin_count * sizeof *counts);
+    SPATIALI_RUN(sort->sorter->backend, bin, sort->records + begin, end - begin, sort->quantiser, copy + begin,
+                 bins + begin);
+    SPATIALI_NO_VECTORIZE
+    for (size_t i = begin; i < end; i++) counts[bins[i]]++;
+}
+
+SPATIALI_INLINE void spatiali_scatter_range(const spatiali_chunked_sort *sort, uint32_t begin, uint32_t end,
+                                            uint32_t *next) {
+    spatiali_record *const records = sort->records;
+    const spatiali_record *const copy = (const spatiali_record *)sort->sorter->temporary;
+    const uint16_t *const bins = (const uint16_t *)(copy + sort->count);
+    SPATIALI_NO_VECTORIZE
+    for (size_t i = begin; i < end; i++) memcpy(records + next[bins[i]]++, copy + i, sizeof *records);
+}
+
+static void spatiali_count_chunk(void *context, uint32_t chunk) {
+    const spatiali_chunked_sort *const sort = (const spatiali_chunked_sort *)context;
+    spatiali_count_range(sort, spatiali_chunk_begin(sort->count, chunk, SPATIALI_CHUNKS),
+                         spatiali_chunk_begin(sort->count, chunk + 1, SPATIALI_CHUNKS),
+                         sort->sorter->histograms[chunk]);
+}
+
+static void spatiali_scatter_chunk(void *context, uint32_t chunk) {
+    const spatiali_chunked_sort *const sort = (const spatiali_chunked_sort *)context;
+    spatiali_scatter_range(sort, spatiali_chunk_begin(sort->count, chunk, SPATIALI_CHUNKS),
+                           spatiali_chunk_begin(sort->count, chunk + 1, SPATIALI_CHUNKS),
+                           sort->sorter->histograms[chunk]);
+}
+
+/* Turns counts into the first position of each bin of each chunk. Returns the most records in one bin. */
+SPATIALI_INLINE uint32_t spatiali_prefix_sum(spatiali_histogram *histograms, uint32_t chunk_count, uint32_t bin_count) {
+    uint32_t total = 0, fullest = 0;
+    for (uint32_t bin = 0; bin < bin_count; bin++) {
+        const uint32_t begin = total;
+        for (uint32_t chunk = 0; chunk < chunk_count; chunk++) {
+            const uint32_t count = histograms[chunk][bin];
+            histograms[chunk][bin] = total;
+            total += count;
+        }
+        fullest = spatiali_maxu(fullest, total - begin);
+    }
+    return fullest;
+}
+
+/* Writes where each bin ends, and returns the most records in one. */
+static uint32_t spatiali_counting_sort(const spatiali_sorter *sorter, spatiali_record *records, uint32_t count,
+                                       const spatiali_quantiser *quantiser, spatiali_histogram *ends) {
+    spatiali_chunked_sort sort = {sorter, records, count, quantiser, NULL};
+    if (spatiali_chunk_count(sorter->scheduler, count) == 1) {
+        spatiali_count_range(&sort, 0, count, *ends);
+        const uint32_t fullest = spatiali_prefix_sum(ends, 1, quantiser->bin_count);
+        spatiali_scatter_range(&sort, 0, count, *ends);
+        return fullest;
+    }
+    spatiali_run_jobs(sorter->scheduler, spatiali_count_chunk, &sort, SPATIALI_CHUNKS);
+    const uint32_t fullest = spatiali_prefix_sum(sorter->histograms, SPATIALI_CHUNKS, quantiser->bin_count);
+    spatiali_run_jobs(sorter->scheduler, spatiali_scatter_chunk, &sort, SPATIALI_CHUNKS);
+    memcpy(*ends, sorter->histograms[SPATIALI_CHUNKS - 1], quantiser->bin_count * sizeof **ends);
+    return fullest;
+}
+
+/* ---- Partitioning: ordering records so that each run of `leaf` of them, and each run of 16 leaves, is compact ----
+ *
+ * This is sort-tile-recursive packing (Leutenegger et al.): sort along the longest axis, cut into as many slabs as
+ * would make the leaves cubes, and go on within each slab. Where the records are uneven it cuts in two, as a k-d tree
+ * does, or around a dense core. A poor order costs speed only: bounds are taken from the records afterwards. */
+
+#define SPATIALI_MAX_PARTS 64 /* of one cut: more save a pass over a very large flat world, and need more bins */
+#define SPATIALI_NO_AXIS 3
+
+/* Neighbouring parts overlap by up to a bin. Fewer bins make a small sort quicker. */
+#define SPATIALI_BINS_PER_PART 16
+/* A part that is one run of 16 leaves is sorted this finely, to within SPATIALI_FINE_BIN records, so that its own first
+ * cut needs no sort. That axis is used while it is at least SPATIALI_LONG_ENOUGH of the longest. */
+#define SPATIALI_FINE_BINS_PER_PART 48
+#define SPATIALI_FINE_BIN 24
+#define SPATIALI_LONG_ENOUGH 0.6f
+/* Slabs assume an even spread. They are given up when one is this many times as thick as its share. */
+#define SPATIALI_UNEVEN 2.5f
+/* A core is three quarters of the records within this fraction of the length. */
+#define SPATIALI_CORE_FRACTION 16
+#define SPATIALI_CORE_DEPTH 24 /* a core may shed a single leaf, so deeper cuts halve, which bounds the recursion */
+/* A bin that a cut falls in is sorted again when it holds more than a quarter of a part, and more than this. */
+#define SPATIALI_TOLERATED_BIN 8
+
+/* Records that are still to be partitioned. */
+typedef struct spatiali_range {
+    spatiali_record *records;
+    uint32_t count;
+    uint32_t sorted_axis; /* along which they are finely sorted already, or SPATIALI_NO_AXIS */
+    uint32_t depth;
+} spatiali_range;
+
+typedef struct spatiali_cuts {
+    uint32_t part_count;
+    uint32_t sorted_axis;                /* of every part */
+    uint32_t at[SPATIALI_MAX_PARTS + 1]; /* part i is [at[i], at[i + 1]) */
+} spatiali_cuts;
+
+SPATIALI_INLINE spatiali_range spatiali_whole_range(spatiali_record *records, uint32_t count) {
+    const spatiali_range range = {records, count, SPATIALI_NO_AXIS, 0};
+    return range;
+}
+
+SPATIALI_INLINE spatiali_range spatiali_part_of(const spatiali_range *range, const spatiali_cuts *cuts, uint32_t part) {
+    const spatiali_range own = {range->records + cuts->at[part], cuts->at[part + 1] - cuts->at[part], cuts->sorted_axis,
+                                range->depth + 1};
+    return own;
+}
+
+/* How many slabs along `axis` make the leaves cubes, or squares where one side is too short for that. */
+SPATIALI_INLINE uint32_t spatiali_slab_count(const float length[3], uint32_t axis, uint32_t leaves, uint32_t most) {
+    const float inverse = spatiali_quotient(1, length[axis]);
+    const float a = length[axis == 2 ? 0 : axis + 1] * inverse, b = length[axis == 0 ? 2 : axis - 1] * inverse;
+    const float flat = spatiali_maxf(a, b), solid = a * b;
+    uint32_t slabs = 2;
+    for (; slabs < spatiali_minu(leaves, most); slabs++) {
+        const float next = (float)slabs + 0.5f;
+        if (next * next * spatiali_maxf(flat, next * solid) > (float)leaves) break;
+    }
+    return slabs;
+}
+
+SPATIALI_INLINE void spatiali_cut_evenly(spatiali_cuts *cuts, uint32_t count, uint32_t unit, uint32_t leaves,
+                                         uint32_t part_count) {
+    const uint32_t share = leaves / part_count, rest = leaves % part_count;
+    cuts->part_count = part_count;
+    for (uint32_t part = 0; part < part_count; part++)
+        cuts->at[part] = (part * share + spatiali_minu(part, rest)) * unit;
+    cuts->at[part_count] = count;
+}
+
+SPATIALI_INLINE bool spatiali_is_even(const spatiali_range *range, const spatiali_cuts *cuts, uint32_t unit,
+                                      const spatiali_extent *extent, uint32_t axis) {
+    const float allowed = (extent->upper[axis] - extent->lower[axis]) * SPATIALI_UNEVEN;
+    float begin = extent->lower[axis];
+    bool is_even = true;
+    for (uint32_t part = 1; part <= cuts->part_count; part++) {
+        const float end = part < cuts->part_count ? range->records[cuts->at[part]].position[axis] : extent->upper[axis];
+        const uint32_t share = spatiali_maxu(cuts->at[part] - cuts->at[part - 1], unit);
+        is_even &= (end - begin) * (float)range->count <= allowed * (float)share;
+        begin = end;
+    }
+    return is_even;
+}
+
+SPATIALI_INLINE uint32_t spatiali_bin_begin(const uint32_t *ends, uint32_t bin) { return bin ? ends[bin - 1] : 0; }
+
+/* Cuts just inside a dense core, if there is one, so that strays share a leaf with its rim and stretch no other. */
+SPATIALI_INLINE bool spatiali_cut_at_core(const spatiali_range *range, const spatiali_quantiser *quantiser,
+                                          const uint32_t *ends, uint32_t unit, spatiali_cuts *cuts) {
+    const uint32_t count = range->count;
+    uint32_t first = spatiali_bin_of(quantiser, range->records + count / 8);
+    uint32_t last = spatiali_bin_of(quantiser, range->records + count - 1 - count / 8);
+    const uint32_t width = last - first + 1;
+    if (width * SPATIALI_CORE_FRACTION > quantiser->bin_count || range->depth >= SPATIALI_CORE_DEPTH) return false;
+    const uint32_t sparse = count / width / SPATIALI_CORE_FRACTION;
+    while (first > 0 && ends[first - 1] - spatiali_bin_begin(ends, first - 1) > sparse) first--;
+    while (last + 1 < quantiser->bin_count && ends[last + 1] - ends[last] > sparse) last++;
+    const uint32_t begin = spatiali_round_up(spatiali_bin_begin(ends, first), unit);
+    const uint32_t end = ends[last] == count ? count : ends[last] / unit * unit;
+    if (begin >= end || end - begin == count) return false;
+    cuts->part_count = 0;
+    if (begin > 0) cuts->at[++cuts->part_count] = begin;
+    cuts->at[++cuts->part_count] = end;
+    if (end < count) cuts->at[++cuts->part_count] = count;
+    return true;
+}
+
+/* Sorts [begin, end) ever more finely around `cut`, until few records there could be on the wrong side of it. */
+static void spatiali_sharpen(const spatiali_sorter *sorter, spatiali_record *records, uint32_t begin, uint32_t cut,
+                             uint32_t end, uint32_t axis, uint32_t tolerated) {
+    while (begin < cut && end - begin > tolerated) {
+        const spatiali_extent extent = spatiali_extent_of(sorter, records + begin, end - begin);
+        if (extent.upper[axis] - extent.lower[axis] < SPATIALI_THINNEST) return;
+        const spatiali_quantiser quantiser =
+            spatiali_quantiser_of(&extent, axis, spatiali_minu(end - begin, SPATIALI_MAX_BINS / 4));
+        spatiali_histogram ends;
+        spatiali_counting_sort(sorter, records + begin, end - begin, &quantiser, &ends);
+        const uint32_t bin = spatiali_bin_of(&quantiser, records + cut);
+        end = begin + ends[bin];
+        begin += spatiali_bin_begin(ends, bin);
+    }
+}
+
+/* Sorts along one axis, and chooses cuts by what that shows. `cuts` comes with the even ones. */
+SPATIALI_INLINE void spatiali_sort_and_cut(const spatiali_sorter *sorter, const spatiali_range *range,
+                                           const spatiali_quantiser *quantiser, const spatiali_extent *extent,
+                                           uint32_t unit, spatiali_cuts *cuts) {
+    spatiali_histogram ends;
+    const uint32_t fullest = spatiali_counting_sort(sorter, range->records, range->count, quantiser, &ends);
+    if (fullest <= SPATIALI_FINE_BIN && unit > SPATIALI_FINE_BIN) cuts->sorted_axis = quantiser->axis;
+    if (fullest <= SPATIALI_TOLERATED_BIN && cuts->part_count == 2) return;
+    if (!spatiali_cut_at_core(range, quantiser, ends, unit, cuts) &&
+        !spatiali_is_even(range, cuts, unit, extent, quantiser->axis)) {
+        spatiali_cut_evenly(cuts, range->count, unit, spatiali_divide_up(range->count, unit), 2);
+    }
+    for (uint32_t part = 1; fullest > SPATIALI_TOLERATED_BIN && part < cuts->part_count; part++) {
+        const uint32_t *const at = cuts->at + part, bin = spatiali_bin_of(quantiser, range->records + at[0]);
+        const uint32_t smaller = spatiali_minu(at[0] - at[-1], at[1] - at[0]);
+        spatiali_sharpen(sorter, range->records, spatiali_maxu(spatiali_bin_begin(ends, bin), at[-1]), at[0], ends[bin],
+                         quantiser->axis, spatiali_maxu(smaller / 4, SPATIALI_TOLERATED_BIN));
+    }
+}
+
+/* Divides more than `leaf` records into two parts or more: up to `most_parts`, or three around a core. Every part but
+ * the last is a whole number of leaves, and of runs of 16 leaves while there is more than one run. */
+SPATIALI_APART void spatiali_cut(const spatiali_sorter *sorter, const spatiali_range *range, uint32_t leaf,
+                                 uint32_t most_parts, spatiali_cuts *cuts) {
+    const uint32_t count = range->count, unit = count > leaf * SPATIALI_LANES ? leaf * SPATIALI_LANES : leaf;
+    const uint32_t leaves = spatiali_divide_up(count, unit);
+    SPATIAL_ASSERT(leaves > 1 && most_parts <= SPATIALI_MAX_PARTS);
+    const spatiali_extent extent = spatiali_extent_of(sorter, range->records, count);
+    const float length[3] = {extent.upper[0] - extent.lower[0], extent.upper[1] - extent.lower[1],
+                             extent.upper[2] - extent.lower[2]};
+    uint32_t axis = length[1] > length[0];
+    axis = length[2] > length[axis] ? 2 : axis;
+    cuts->sorted_axis = SPATIALI_NO_AXIS;
+    if (length[axis] < SPATIALI_THINNEST) {
+        spatiali_cut_evenly(cuts, count, unit, leaves, spatiali_minu(leaves, most_parts));
+        return;
+    }
+    const uint32_t sorted = range->sorted_axis;
+    if (sorted != SPATIALI_NO_AXIS && unit == leaf && length[sorted] >= SPATIALI_LONG_ENOUGH * length[axis]) {
+        spatiali_cut_evenly(cuts, count, unit, leaves, spatiali_slab_count(length, sorted, leaves, most_parts));
+        if (spatiali_is_even(range, cuts, unit, &extent, sorted)) return;
+    }
+
+    const uint32_t parts = spatiali_slab_count(length, axis, leaves, most_parts);
+    const bool ends_in_runs = unit > leaf && leaves < 2 * parts;
+    uint32_t bin_count = parts * (ends_in_runs ? SPATIALI_FINE_BINS_PER_PART : SPATIALI_BINS_PER_PART);
+    if (unit > leaf) bin_count = spatiali_maxu(bin_count, 4 * SPATIALI_CORE_FRACTION);
+    const spatiali_quantiser quantiser =
+        spatiali_quantiser_of(&extent, axis, spatiali_minu(bin_count, spatiali_minu(count, SPATIALI_MAX_BINS)));
+    spatiali_cut_evenly(cuts, count, unit, leaves, parts);
+    spatiali_sort_and_cut(sorter, range, &quantiser, &extent, unit, cuts);
+}
+
+static void spatiali_partition(const spatiali_sorter *sorter, const spatiali_range *range, uint32_t leaf) {
+    if (range->count <= leaf) return;
+    spatiali_cuts cuts;
+    spatiali_cut(sorter, range, leaf, SPATIALI_MAX_PARTS, &cuts);
+    for (uint32_t i = 0; i < cuts.part_count; i++) {
+        const spatiali_range part = spatiali_part_of(range, &cuts, i);
+        if (part.count > leaf) spatiali_partition(sorter, &part, leaf);
+    }
+}
+
+/* Room on the stack for sorting a tile's records and one more. */
+typedef struct spatiali_tile_sort_room {
+    spatiali_record copy[SPATIALI_TILE_SLOTS + 1];
+    uint16_t bins[SPATIALI_TILE_SLOTS + 1];
+} spatiali_tile_sort_room;
+
+SPATIALI_APART void spatiali_partition_tile(spatial_backend backend, spatiali_record *records, uint32_t count,
+                                            uint32_t leaf) {
+    SPATIAL_ASSERT(count <= SPATIALI_TILE_SLOTS);
+    SPATIALI_ALIGNED spatiali_tile_sort_room room;
+    const spatiali_sorter sorter = {backend, &room, NULL, NULL};
+    const spatiali_range range = spatiali_whole_range(records, count);
+    spatiali_partition(&sorter, &range, leaf);
+}
+
+/* ---- The id map: from an id to the place where its entity is stored ----
+ *
+ * Small ids index a paged array. The rest go to hash tables with linear probing, so that memory follows the number of
+ * entities. The array grows by a page and the tables one at a time, so no add pays for the whole map. Every unused word
+ * is SPATIAL_NONE. */
+
+#define SPATIALI_ID_PAGE 1024     /* ids: more shorten the table of pages, and lengthen the add that opens one */
+#define SPATIALI_SHORT_ID_PAGE 64 /* all that a grid of one block gets */
+#define SPATIALI_SHARD_BITS 5     /* more make each growth shorter, and a small grid larger */
+#define SPATIALI_SHARDS (1u << SPATIALI_SHARD_BITS)
 
 typedef struct spatiali_bucket {
     spatial_id id;
     uint32_t place;
 } spatiali_bucket;
 
-static uint64_t spatiali_ids_bytes(uint32_t direct_count, uint32_t bucket_count) {
-    return (uint64_t)direct_count * sizeof(uint32_t) + (uint64_t)bucket_count * sizeof(spatiali_bucket);
+typedef struct spatiali_shard {
+    spatiali_bucket *buckets;
+    uint32_t bucket_count;
+    uint32_t count;
+} spatiali_shard;
+
+typedef struct spatiali_id_map {
+    uint32_t direct_count; /* ids below this are in the array */
+    uint32_t hashed_count;
+    spatiali_pages pages;
+    spatiali_buffer shards; /* empty until an id needs them */
+} spatiali_id_map;
+
+SPATIALI_INLINE uint32_t *spatiali_direct_entry(const spatiali_id_map *map, spatial_id id) {
+    return (uint32_t *)spatiali_page(&map->pages, id / SPATIALI_ID_PAGE) + id % SPATIALI_ID_PAGE;
 }
 
-SPATIALI_INLINE spatiali_bucket *spatiali_buckets(const spatiali_ids *ids) {
-    return (spatiali_bucket *)((uint32_t *)ids->buffer.data + ids->direct_count);
+SPATIALI_INLINE uint32_t spatiali_shard_number(spatial_id id) {
+    return spatiali_scramble(id) >> (32 - SPATIALI_SHARD_BITS);
 }
 
-SPATIALI_INLINE uint32_t spatiali_home_bucket(const spatiali_ids *ids, spatial_id id) {
-    return spatiali_pick(spatiali_scramble(id), ids->bucket_count);
+SPATIALI_INLINE spatiali_shard *spatiali_shard_at(const spatiali_id_map *map, uint32_t number) {
+    return (spatiali_shard *)map->shards.data + number;
 }
 
-SPATIALI_INLINE uint32_t spatiali_next_bucket(const spatiali_ids *ids, uint32_t index) {
-    return index + 1 == ids->bucket_count ? 0 : index + 1;
+SPATIALI_INLINE uint32_t spatiali_home_bucket(const spatiali_shard *shard, spatial_id id) {
+    return spatiali_pick(spatiali_scramble(id) << SPATIALI_SHARD_BITS, shard->bucket_count);
+}
+
+SPATIALI_INLINE uint32_t spatiali_next_bucket(const spatiali_shard *shard, uint32_t index) {
+    return index + 1 == shard->bucket_count ? 0 : index + 1;
 }
 
 /* The id's bucket, or the empty one that it would get. */
-SPATIALI_INLINE spatiali_bucket *spatiali_bucket_of(const spatiali_ids *ids, spatial_id id) {
-    spatiali_bucket *const buckets = spatiali_buckets(ids);
-    uint32_t index = spatiali_home_bucket(ids, id);
-    while (buckets[index].id != id && buckets[index].id != SPATIAL_NONE) index = spatiali_next_bucket(ids, index);
-    return buckets + index;
+SPATIALI_INLINE spatiali_bucket *spatiali_bucket_of(const spatiali_shard *shard, spatial_id id) {
+    uint32_t index = spatiali_home_bucket(shard, id);
+    while (shard->buckets[index].id != id && shard->buckets[index].id != SPATIAL_NONE) {
+        index = spatiali_next_bucket(shard, index);
+    }
+    return shard->buckets + index;
+}
+
+static uint32_t spatiali_hashed_place(const spatiali_id_map *map, spatial_id id) {
+    if (map->hashed_count == 0) return SPATIAL_NONE;
+    const spatiali_shard *const shard = spatiali_shard_at(map, spatiali_shard_number(id));
+    return shard->count ? spatiali_bucket_of(shard, id)->place : SPATIAL_NONE;
 }
 
 /* SPATIAL_NONE for an unknown id. */
-SPATIALI_INLINE uint32_t spatiali_place_of(const spatiali_ids *ids, spatial_id id) {
-    if (id < ids->direct_count) return ((const uint32_t *)ids->buffer.data)[id];
-    return ids->hashed_count ? spatiali_bucket_of(ids, id)->place : SPATIAL_NONE;
+SPATIALI_INLINE uint32_t spatiali_place_of(const spatiali_id_map *map, spatial_id id) {
+    return id < map->direct_count ? *spatiali_direct_entry(map, id) : spatiali_hashed_place(map, id);
 }
 
-SPATIALI_INLINE void spatiali_set_place(spatiali_ids *ids, spatial_id id, uint32_t place) {
-    if (id < ids->direct_count) {
-        ((uint32_t *)ids->buffer.data)[id] = place;
-        return;
-    }
-    spatiali_bucket *const bucket = spatiali_bucket_of(ids, id);
-    ids->hashed_count += bucket->id == SPATIAL_NONE;
-    SPATIAL_ASSERT(ids->hashed_count < ids->bucket_count);
+static void spatiali_set_hashed_place(spatiali_id_map *map, spatial_id id, uint32_t place) {
+    spatiali_shard *const shard = spatiali_shard_at(map, spatiali_shard_number(id));
+    spatiali_bucket *const bucket = spatiali_bucket_of(shard, id);
+    shard->count += bucket->id == SPATIAL_NONE;
+    map->hashed_count += bucket->id == SPATIAL_NONE;
+    SPATIAL_ASSERT(shard->count < shard->bucket_count);
     bucket->id = id;
     bucket->place = place;
 }
 
-/* For a loop over scattered ids, whose mispredicted probes would otherwise meet their cache misses one by one. */
-#define SPATIALI_AHEAD 12
-
-SPATIALI_INLINE void spatiali_expect_id(const spatiali_ids *ids, spatial_id id) {
-    if (id >= ids->direct_count && ids->bucket_count > 0) {
-        SPATIALI_PREFETCH(spatiali_buckets(ids) + spatiali_home_bucket(ids, id));
+/* A new id has been reserved. */
+SPATIALI_INLINE void spatiali_set_place(spatiali_id_map *map, spatial_id id, uint32_t place) {
+    if (id < map->direct_count) {
+        *spatiali_direct_entry(map, id) = place;
+    } else {
+        spatiali_set_hashed_place(map, id, place);
     }
 }
 
-/* Closes the gap with later buckets, so that there are no tombstones to clear out some day. */
-static void spatiali_forget_id(spatiali_ids *ids, spatial_id id) {
-    if (id < ids->direct_count) {
-        spatiali_set_place(ids, id, SPATIAL_NONE);
+/* For a loop over scattered ids, whose mispredicted probes would otherwise meet their cache misses one by one. */
+#define SPATIALI_PREFETCH_ROWS 12
+
+SPATIALI_INLINE void spatiali_prefetch_id(const spatiali_id_map *map, spatial_id id) {
+    if (id < map->direct_count || !map->shards.data) return;
+    const spatiali_shard *const shard = spatiali_shard_at(map, spatiali_shard_number(id));
+    if (shard->buckets) SPATIALI_PREFETCH(shard->buckets + spatiali_home_bucket(shard, id));
+}
+
+/* Backward-shift deletion, which leaves no tombstones. The id is in the map. */
+static void spatiali_forget_id(spatiali_id_map *map, spatial_id id) {
+    if (id < map->direct_count) {
+        *spatiali_direct_entry(map, id) = SPATIAL_NONE;
         return;
     }
-    spatiali_bucket *const buckets = spatiali_buckets(ids);
-    uint32_t gap = (uint32_t)(spatiali_bucket_of(ids, id) - buckets);
-    for (uint32_t i = spatiali_next_bucket(ids, gap); buckets[i].id != SPATIAL_NONE; i = spatiali_next_bucket(ids, i)) {
+    spatiali_shard *const shard = spatiali_shard_at(map, spatiali_shard_number(id));
+    spatiali_bucket *const buckets = shard->buckets;
+    uint32_t gap = (uint32_t)(spatiali_bucket_of(shard, id) - buckets);
+    SPATIAL_ASSERT(buckets[gap].id == id);
+    for (uint32_t i = gap; i = spatiali_next_bucket(shard, i), buckets[i].id != SPATIAL_NONE;) {
         /* Unsigned differences keep the order of distances around the ring. */
-        if (i - spatiali_home_bucket(ids, buckets[i].id) < i - gap) continue;
+        if (i - spatiali_home_bucket(shard, buckets[i].id) < i - gap) continue;
         buckets[gap] = buckets[i];
         gap = i;
     }
     memset(buckets + gap, 0xFF, sizeof *buckets);
-    ids->hashed_count--;
+    shard->count--;
+    map->hashed_count--;
 }
 
-/* Past a load of three fifths, probes grow long. */
-static bool spatiali_can_hash(const spatiali_ids *ids, uint32_t more) {
-    return ((uint64_t)ids->hashed_count + more) * 5 <= (uint64_t)ids->bucket_count * 3;
+/* ---- Growth. Each step keeps the contents, after a failure too. ---- */
+
+/* In a grid of `population` entities, the ids below this are dense enough to deserve the array. */
+SPATIALI_INLINE uint32_t spatiali_dense_ids(uint32_t population) {
+    return population <= SPATIALI_SHORT_ID_PAGE / 4 ? SPATIALI_SHORT_ID_PAGE
+                                                    : population + population / 2 + SPATIALI_ID_PAGE;
 }
 
-/* The ids below this are dense enough to deserve the array. */
-static uint32_t spatiali_dense_ids(uint32_t count) { return count + count / 2 + 1024; }
-
-static void spatiali_clear_ids(spatiali_ids *ids) {
-    ids->hashed_count = 0;
-    if (ids->buffer.data) {
-        memset(ids->buffer.data, 0xFF, (size_t)spatiali_ids_bytes(ids->direct_count, ids->bucket_count));
+static void spatiali_clear_direct(const spatiali_id_map *map, uint32_t begin, uint32_t end) {
+    for (uint32_t count; begin < end; begin += count) {
+        count = spatiali_minu(end - begin, SPATIALI_ID_PAGE - begin % SPATIALI_ID_PAGE);
+        memset(spatiali_direct_entry(map, begin), 0xFF, count * sizeof(uint32_t));
     }
 }
 
-/* Leaves the map empty, or after a failure as it was. */
-static bool spatiali_resize_ids(spatiali_ids *ids, spatiali_memory *memory, uint32_t direct_count,
-                                uint32_t bucket_count) {
-    if (!spatiali_reserve(memory, &ids->buffer, spatiali_ids_bytes(direct_count, bucket_count), 0)) return false;
-    ids->direct_count = direct_count;
-    ids->bucket_count = bucket_count;
-    spatiali_clear_ids(ids);
+/* Moves the ids below `end` into the array. */
+static bool spatiali_extend_direct(spatiali_id_map *map, spatiali_memory *memory, uint32_t end) {
+    if (end <= map->direct_count) return true;
+    end = spatiali_round_up(end, end <= SPATIALI_SHORT_ID_PAGE ? SPATIALI_SHORT_ID_PAGE : SPATIALI_ID_PAGE);
+    if (!spatiali_reserve_pages(memory, &map->pages, SPATIALI_ID_PAGE * sizeof(uint32_t),
+                                (uint64_t)end * sizeof(uint32_t))) {
+        return false;
+    }
+    spatiali_clear_direct(map, map->direct_count, end);
+    for (spatial_id id = map->direct_count; id < end && map->hashed_count > 0; id++) {
+        const uint32_t place = *spatiali_direct_entry(map, id) = spatiali_hashed_place(map, id);
+        if (place != SPATIAL_NONE) spatiali_forget_id(map, id);
+    }
+    map->direct_count = end;
     return true;
 }
 
-/* ---- Layouts: the small grid of one tile, fitted to its entities ----
- *
- * Cells are numbered along rows, which follow the longest axis. They are all of one size unless that would
- * crowd them, as a stray or a knot among thin entities does; then they are graded, so that each axis is cut
- * where the entities are. The outer cells reach to infinity, so any position has a cell. */
-
-#define SPATIALI_MAX_ROWS 128
-#define SPATIALI_MAX_CELLS 512
-#define SPATIALI_MAX_GRADES 16    /* graded cells along one axis */
-#define SPATIALI_CUBE_ENTITIES 16 /* in a cube as wide as a row: more means fewer runs, but more misses in each */
-#define SPATIALI_CUBE_CELLS 3     /* along the row: more trims the ends of runs, but more moves change cell */
-#define SPATIALI_CROWDED 24       /* cell mates on average, past which graded cells repay their slower look-up */
-
-/* For guessing how far a search must reach. */
-typedef struct spatiali_density {
-    float spacing;       /* the side of the cube, square or piece that a typical entity has to itself */
-    uint32_t dimensions; /* how many axes the entities spread over */
-} spatiali_density;
-
-typedef struct spatiali_layout {
-    float marks[3][SPATIALI_MAX_GRADES]; /* where each graded cell but the first begins, then FLT_MAX */
-    spatiali_ruler ruler;                /* of graded cells, only the steps count */
-    uint8_t axis[3];                     /* along a row, from row to row, from sheet to sheet */
-    bool is_graded;
-    uint32_t cell_count;
-    spatiali_density density;
-} spatiali_layout;
-
-/* The cell on one axis. The ruler's own 0 stands in for a literal one, which compilers would turn into a branch. */
-SPATIALI_INLINE uint32_t spatiali_measure(const spatiali_ruler *ruler, uint32_t axis, float value) {
-    const float cells = (value - ruler->origin[axis]) * ruler->scale[axis];
-    return (uint32_t)(int32_t)spatiali_clamp(cells, ruler->origin[3], ruler->last[axis]);
-}
-
-SPATIALI_INLINE uint32_t spatiali_grade(const spatiali_layout *layout, uint32_t axis, float value) {
-    uint32_t cell = 0;
-    for (uint32_t i = 0; i < SPATIALI_MAX_GRADES; i++) cell += layout->marks[axis][i] <= value;
-    return cell;
-}
-
-SPATIALI_INLINE uint32_t spatiali_cell_of(const spatiali_layout *layout, const float position[3]) {
-    uint32_t cell = 0;
-    SPATIALI_UNROLL
-    for (uint32_t axis = 0; axis < 3; axis++) {
-        cell += layout->ruler.step[axis] * (layout->is_graded ? spatiali_grade(layout, axis, position[axis])
-                                                              : spatiali_measure(&layout->ruler, axis, position[axis]));
+/* `to` has room for all of `from`, and loses what it held. */
+static void spatiali_copy_shard(spatiali_shard *to, const spatiali_shard *from) {
+    to->count = from->count;
+    if (to->bucket_count == 0) return;
+    if (to->bucket_count == from->bucket_count) {
+        memcpy(to->buckets, from->buckets, to->bucket_count * sizeof *to->buckets);
+        return;
     }
-    return cell;
-}
-
-/* Divides an extent evenly, with at most `most` cells on an axis. A given cell size moves the width of the
- * rows, but only so far as does little harm. */
-static void spatiali_divide(spatiali_layout *layout, const spatiali_extent *extent, uint32_t count, float cell_size,
-                            uint32_t most) {
-    const spatiali_shape shape = spatiali_shape_of(extent);
-    const float along =
-        spatiali_cubes_along(&shape, (float)count / SPATIALI_CUBE_ENTITIES, &layout->density.dimensions);
-    float width = spatiali_maxf(shape.length[0], SPATIALI_THINNEST) / along;
-    if (cell_size > 0) width = spatiali_clamp(cell_size, width * 0.8f, width * 1.25f);
-
-    uint32_t cells[3], rows = 1;
-    for (uint32_t i = 2; i > 0; i--) {
-        const uint32_t wanted = spatiali_maxu((uint32_t)(shape.length[i] / width + 0.5f), 1);
-        cells[i] = spatiali_minu(wanted, spatiali_minu(SPATIALI_MAX_ROWS / rows, most));
-        rows *= cells[i];
-    }
-    cells[0] = spatiali_minu((uint32_t)(shape.length[0] * SPATIALI_CUBE_CELLS / width) + 1,
-                             spatiali_minu(SPATIALI_MAX_CELLS / rows, most));
-
-    layout->cell_count = 1;
-    for (uint32_t i = 0; i < 3; i++) {
-        const uint32_t axis = shape.axis[i];
-        layout->axis[i] = (uint8_t)axis;
-        layout->ruler.origin[axis] = extent->lower[axis];
-        layout->ruler.scale[axis] = (float)cells[i] / spatiali_maxf(shape.length[i], SPATIALI_THINNEST);
-        layout->ruler.last[axis] = (float)(cells[i] - 1);
-        layout->ruler.step[axis] = layout->cell_count;
-        layout->cell_count *= cells[i];
+    memset(to->buckets, 0xFF, to->bucket_count * sizeof *to->buckets);
+    for (uint32_t i = 0; i < from->bucket_count; i++) {
+        if (from->buckets[i].id != SPATIAL_NONE) *spatiali_bucket_of(to, from->buckets[i].id) = from->buckets[i];
     }
 }
 
-/* Where cell `i` of `cells` begins in a sorted sample. Outer cells are the widest, and the first that a far
- * asker meets, so a smoothstep gives them fewer entities. */
-static uint32_t spatiali_quantile(uint32_t i, uint32_t cells, uint32_t samples) {
-    return samples * i * i * (3 * cells - 2 * i) / (cells * cells * cells);
+static void spatiali_release_shard(spatiali_memory *memory, const spatiali_shard *shard) {
+    spatiali_buffer buffer = {shard->buckets, shard->bucket_count * sizeof *shard->buckets};
+    spatiali_release_buffer(memory, &buffer);
 }
 
-/* Cuts each axis at the quantiles of a sample. The shape goes by where each axis is densest. */
-static void spatiali_divide_by_sample(spatiali_layout *layout, spatial_backend backend, const spatiali_record *records,
-                                      uint32_t count) {
-    enum { samples = SPATIALI_POOL_K, window = samples / 4 };
-    float sorted[3][samples];
-    spatiali_extent core = {{0, 0, 0}, {FLT_MAX, FLT_MAX, FLT_MAX}};
-    spatiali_pool pool;
-    for (uint32_t axis = 0; axis < 3; axis++) {
-        for (pool.count = 0; pool.count < samples; pool.count++) {
-            pool.key[pool.count] = records[pool.count * count / samples].position[axis];
-            pool.id[pool.count] = pool.count;
-        }
-        SPATIALI_RUN(backend, keep_best, &pool, samples);
-        memcpy(sorted[axis], pool.key, sizeof sorted[axis]);
-        for (uint32_t i = window; i < samples; i++) {
-            core.upper[axis] = spatiali_minf(core.upper[axis], pool.key[i] - pool.key[i - window]);
-        }
-        core.upper[axis] = spatiali_product(core.upper[axis], 6);
+static bool spatiali_reserve_buckets(spatiali_id_map *map, spatiali_memory *memory, uint32_t number,
+                                     uint32_t bucket_count) {
+    if (!map->shards.data) {
+        if (!spatiali_reserve(memory, &map->shards, SPATIALI_SHARDS * sizeof(spatiali_shard), 0)) return false;
+        memset(map->shards.data, 0, map->shards.bytes);
     }
-    spatiali_divide(layout, &core, 2 * count, 0, SPATIALI_MAX_GRADES); /* twice the cells, since they fill unevenly */
-    for (uint32_t axis = 0; axis < 3; axis++) {
-        const uint32_t cells = (uint32_t)layout->ruler.last[axis] + 1;
-        for (uint32_t i = 1; i <= SPATIALI_MAX_GRADES; i++) {
-            layout->marks[axis][i - 1] = i < cells ? sorted[axis][spatiali_quantile(i, cells, samples)] : FLT_MAX;
-        }
-    }
+    spatiali_shard *const shard = spatiali_shard_at(map, number);
+    if (bucket_count <= shard->bucket_count) return true;
+    spatiali_buffer buffer = {NULL, 0};
+    if (!spatiali_reserve(memory, &buffer, (uint64_t)bucket_count * sizeof(spatiali_bucket), 0)) return false;
+    spatiali_shard grown = {(spatiali_bucket *)buffer.data, bucket_count, 0};
+    spatiali_copy_shard(&grown, shard);
+    spatiali_release_shard(memory, shard);
+    *shard = grown;
+    return true;
 }
 
-/* Each record's cell, and each cell's population. */
-typedef struct spatiali_binning {
-    uint32_t cell_of[SPATIALI_TILE_SLOTS];
-    uint16_t population[SPATIALI_MAX_CELLS];
-} spatiali_binning;
-
-/* Returns how many cell mates an entity has on average, which empty cells do not affect. */
-static float spatiali_count_cells(spatiali_binning *binning, uint32_t count, uint32_t cell_count) {
-    memset(binning->population, 0, cell_count * sizeof *binning->population);
-    for (uint32_t i = 0; i < count; i++) binning->population[binning->cell_of[i]]++;
-    uint32_t squares = 0;
-    for (uint32_t cell = 0; cell < cell_count; cell++) {
-        squares += (uint32_t)binning->population[cell] * binning->population[cell];
-    }
-    return (float)(squares - count + 1) / (float)count;
+/* Makes room in a shard for `more` ids, and for those that it holds if they are `kept`. Past a load of three fifths
+ * probes grow long, so it then grows to a load of two fifths. */
+static bool spatiali_reserve_shard(spatiali_id_map *map, spatiali_memory *memory, uint32_t number, uint32_t more,
+                                   bool kept) {
+    const spatiali_shard none = {NULL, 0, 0}, *const shard = map->shards.data ? spatiali_shard_at(map, number) : &none;
+    const uint32_t count = more + (kept ? shard->count : 0);
+    if ((uint64_t)count * 5 <= (uint64_t)shard->bucket_count * 3) return true;
+    return spatiali_reserve_buckets(map, memory, number, 2 * count + count / 2 + 4);
 }
 
-static void spatiali_lay_out(spatiali_layout *layout, spatial_backend backend, const spatiali_record *records,
-                             uint32_t count, const spatiali_extent *extent, float cell_size,
-                             spatiali_binning *binning) {
-    spatiali_divide(layout, extent, count, cell_size, SPATIALI_MAX_CELLS);
-    SPATIALI_RUN(backend, number_cells, records, count, &layout->ruler, binning->cell_of);
-    float mates = spatiali_count_cells(binning, count, layout->cell_count);
-    layout->is_graded = mates > SPATIALI_CROWDED && layout->cell_count > 1;
-    if (layout->is_graded) {
-        spatiali_divide_by_sample(layout, backend, records, count);
-        for (uint32_t i = 0; i < count; i++) binning->cell_of[i] = spatiali_cell_of(layout, records[i].position);
-        mates = spatiali_count_cells(binning, count, layout->cell_count);
-    }
-    const float mean = (float)count / (float)layout->cell_count;
-    if (mates < 1.4f * mean) mates = mean; /* an even spread, whose mates only add noise */
-    const float *const scale = layout->ruler.scale, along = scale[layout->axis[0]];
-    float volume = 1 / mates; /* an entity's own, in cubes of a cell's length */
-    for (uint32_t i = 1; i < layout->density.dimensions; i++) volume *= along / scale[layout->axis[i]];
-    layout->density.spacing = spatiali_root(volume, layout->density.dimensions) / along;
+/* Makes room for one new id, which brings the grid to `population`. */
+SPATIALI_INLINE bool spatiali_reserve_id(spatiali_id_map *map, spatiali_memory *memory, spatial_id id,
+                                         uint32_t population) {
+    if (id < map->direct_count) return true;
+    if (id < spatiali_dense_ids(population) && !spatiali_extend_direct(map, memory, map->direct_count + 1))
+        return false;
+    return id < map->direct_count || spatiali_reserve_shard(map, memory, spatiali_shard_number(id), 1, true);
 }
 
-/* ---- Tiles: up to SPATIALI_TILE_SLOTS entities in the order of their cells ----
- *
- * The cells of a row are neighbours in memory, so a query reads one run of slots for each row. A removal
- * leaves a hole; an arrival takes the nearest hole, moving one entity for each cell in between. */
+/* Makes room for a column of ids, beside the present ones if those are `kept`. */
+static bool spatiali_reserve_ids(spatiali_id_map *map, spatiali_memory *memory, const spatial_uints *ids,
+                                 uint32_t count, uint32_t population, bool kept) {
+    if (!ids->data) return spatiali_extend_direct(map, memory, count);
+    const uint32_t dense = spatiali_dense_ids(population);
+    uint32_t dense_end = 0, highest = 0;
+    for (uint32_t row = 0; row < count; row++) {
+        const spatial_id id = spatiali_word_at(ids->data, ids->stride, row);
+        dense_end = spatiali_maxu(dense_end, id < dense ? id + 1 : 0);
+        highest = spatiali_maxu(highest, id);
+    }
+    if (!spatiali_extend_direct(map, memory, dense_end)) return false;
+    uint32_t more[SPATIALI_SHARDS] = {0};
+    for (uint32_t row = 0; highest >= map->direct_count && row < count; row++) {
+        const spatial_id id = spatiali_word_at(ids->data, ids->stride, row);
+        if (id < map->direct_count || (kept && spatiali_hashed_place(map, id) != SPATIAL_NONE)) continue;
+        more[spatiali_shard_number(id)]++;
+    }
+    for (uint32_t number = 0; number < SPATIALI_SHARDS; number++) {
+        if (more[number] > 0 && !spatiali_reserve_shard(map, memory, number, more[number], kept)) return false;
+    }
+    return true;
+}
 
-/* A sort gives a tile resort_budget for each entity, and changes wear it down. More wear keeps the cells closer
- * to the entities and the holes better spread, at the price of more sorts. */
-enum {
-    SPATIALI_STAMINA = 32,
-    SPATIALI_PACKED_STAMINA = 4, /* without holes, which the first changes should soon bring */
-    SPATIALI_WEAR_OF_MOVE = 1,
-    SPATIALI_WEAR_OF_SHIFT = 12,
-    SPATIALI_WEAR_OF_TURNOVER = 16, /* an arrival or a departure */
-    SPATIALI_WEAR_OF_GROWTH = 80    /* on top, for an arrival outside the bounds */
-};
+/* ---- The whole map ---- */
 
-typedef struct spatiali_bounds {
-    spatiali_extent extent;
-    float body_radius; /* the largest */
-    uint32_t layers;   /* the union */
-} spatiali_bounds;
+/* What spatiali_clear_ids writes. */
+static uint64_t spatiali_id_map_words(const spatiali_id_map *map) {
+    uint64_t words = map->direct_count;
+    for (uint32_t number = 0; map->hashed_count > 0 && number < SPATIALI_SHARDS; number++) {
+        words += 2 * (uint64_t)spatiali_shard_at(map, number)->bucket_count;
+    }
+    return words;
+}
 
-/* Bodies that dwarf the spacing. While they are few, a query by surface reads their blocks outright, and
- * reaches for the others only as far as the largest of those needs. */
-typedef struct spatiali_oversized {
-    uint32_t blocks[SPATIALI_TILE_BLOCKS / 32]; /* a bit for each that has held one since the sort */
-    uint32_t block_count;
-    float other_body_radius;
-} spatiali_oversized;
+static void spatiali_clear_ids(spatiali_id_map *map) {
+    const spatiali_shard none = {NULL, 0, 0};
+    spatiali_clear_direct(map, 0, map->direct_count);
+    for (uint32_t number = 0; map->hashed_count > 0 && number < SPATIALI_SHARDS; number++) {
+        spatiali_copy_shard(spatiali_shard_at(map, number), &none);
+    }
+    map->hashed_count = 0;
+}
 
-struct spatiali_tile {
-    spatiali_slots slots;
-    spatiali_layout layout;
-    spatiali_bounds bounds; /* holds every entity; tight after a sort */
-    uint32_t index;
-    uint32_t count;
-    int32_t resort_budget;                    /* spent by changes; the tile is sorted again when none is left */
-    uint32_t first_hole;                      /* none is before it, which spares a pile a long search */
-    uint32_t parent;                          /* its lane in the tree */
-    uint16_t start[SPATIALI_MAX_CELLS + 2];   /* each cell's first slot, then the end of the last, which ends a block */
-    uint32_t holes[SPATIALI_TILE_SLOTS / 32]; /* a bit for each free slot */
-    spatiali_oversized oversized;
-};
+static bool spatiali_reserve_id_copy(spatiali_id_map *map, spatiali_memory *memory, const spatiali_id_map *source) {
+    for (uint32_t number = 0; source->hashed_count > 0 && number < SPATIALI_SHARDS; number++) {
+        if (!spatiali_reserve_buckets(map, memory, number, spatiali_shard_at(source, number)->bucket_count))
+            return false;
+    }
+    return spatiali_extend_direct(map, memory, source->direct_count);
+}
 
-/* One slot of one of a block's lanes. */
-#define SPATIALI_AT(tile, lane, slot) ((tile)->slots.blocks[(slot) / SPATIALI_BLOCK].lane[(slot) % SPATIALI_BLOCK])
+static void spatiali_copy_ids(spatiali_id_map *map, const spatiali_id_map *source) {
+    const spatiali_shard none = {NULL, 0, 0};
+    map->direct_count = source->direct_count;
+    for (spatial_id id = 0; id < map->direct_count; id += SPATIALI_ID_PAGE) {
+        memcpy(spatiali_direct_entry(map, id), spatiali_direct_entry(source, id),
+               spatiali_minu(map->direct_count - id, SPATIALI_ID_PAGE) * sizeof(uint32_t));
+    }
+    for (uint32_t number = 0; (map->hashed_count > 0 || source->hashed_count > 0) && number < SPATIALI_SHARDS;
+         number++) {
+        spatiali_copy_shard(spatiali_shard_at(map, number),
+                            source->hashed_count > 0 ? spatiali_shard_at(source, number) : &none);
+    }
+    map->hashed_count = source->hashed_count;
+}
 
-/* What a record leaves out, by its row. */
+static void spatiali_release_ids(spatiali_id_map *map, spatiali_memory *memory) {
+    for (uint32_t number = 0; map->shards.data && number < SPATIALI_SHARDS; number++) {
+        spatiali_release_shard(memory, spatiali_shard_at(map, number));
+    }
+    spatiali_release_buffer(memory, &map->shards);
+    spatiali_release_pages(memory, &map->pages);
+}
+
+/* ---- Tiles: reading and writing the entities in their blocks ---- */
+
+/* Changes loosen a tile's blocks. That is measured in steps, of about the side of a block when the tile was sorted, and
+ * the tile is sorted again after this many. Fewer keep queries quicker and make changes slower. */
+#define SPATIALI_RESORT_STEPS 12.0f
+
+/* The rest of a record, by its row. An absent column means the row itself, radius 0 and layers 1. */
 typedef struct spatiali_attributes {
     spatial_uints id;
     spatial_floats body_radius;
     spatial_uints layers;
 } spatiali_attributes;
 
-SPATIALI_INLINE uint32_t spatiali_end_slot(const spatiali_tile *tile) { return tile->start[tile->layout.cell_count]; }
-SPATIALI_INLINE uint32_t spatiali_place(const spatiali_tile *tile, uint32_t slot) {
-    return tile->index * SPATIALI_TILE_SLOTS + slot;
+SPATIALI_INLINE spatiali_tile *spatiali_tile_of(const spatiali_index *index, uint32_t place) {
+    return spatiali_tile_at(index, place / SPATIALI_TILE_SLOTS);
 }
 
-SPATIALI_INLINE spatial_entity spatiali_entity_at(const spatiali_tile *tile, uint32_t slot, bool detailed) {
-    const spatial_entity entity = {{SPATIALI_AT(tile, position[0], slot), SPATIALI_AT(tile, position[1], slot),
-                                    SPATIALI_AT(tile, position[2], slot)},
-                                   detailed ? tile->slots.body_radius[slot] : 0,
-                                   detailed ? tile->slots.layers[slot] : 1};
+SPATIALI_INLINE spatial_id spatiali_id_at(const spatiali_index *index, uint32_t place) {
+    return spatiali_block_at(index, place / SPATIALI_LANES)->id[place % SPATIALI_LANES];
+}
+
+SPATIALI_INLINE spatial_entity spatiali_entity_at(const spatiali_index *index, uint32_t place) {
+    const uint32_t number = place / SPATIALI_LANES, slot = place % SPATIALI_LANES;
+    const spatiali_block *const block = spatiali_block_at(index, number);
+    const spatial_entity entity = {{block->position[0][slot], block->position[1][slot], block->position[2][slot]},
+                                   spatiali_body_radii_at(index, number)[slot],
+                                   spatiali_layers_at(index, number)[slot]};
     return entity;
 }
 
-SPATIALI_INLINE void spatiali_set_position(spatiali_tile *tile, uint32_t slot, const float position[3]) {
-    SPATIALI_AT(tile, position[0], slot) = position[0];
-    SPATIALI_AT(tile, position[1], slot) = position[1];
-    SPATIALI_AT(tile, position[2], slot) = position[2];
+/* An attribute that the grid has no lanes for must have its default. */
+SPATIALI_INLINE void spatiali_put_entity(const spatiali_index *index, uint32_t place, spatial_id id,
+                                         const spatial_entity *entity) {
+    spatiali_block *const block = spatiali_block_at(index, place / SPATIALI_LANES);
+    const uint32_t tile = place / SPATIALI_TILE_SLOTS, slot = place % SPATIALI_TILE_SLOTS;
+    SPATIALI_UNROLL
+    for (uint32_t axis = 0; axis < 3; axis++) block->position[axis][slot % SPATIALI_LANES] = entity->position[axis];
+    block->id[slot % SPATIALI_LANES] = id;
+    if (index->body_radii) ((float *)index->body_radii[tile])[slot] = entity->body_radius;
+    if (index->layers) ((uint32_t *)index->layers[tile])[slot] = entity->layers;
 }
 
-SPATIALI_INLINE void spatiali_put_attributes(spatiali_tile *tile, uint32_t slot, const spatial_entity *entity) {
-    spatiali_oversized *const oversized = &tile->oversized;
-    tile->slots.body_radius[slot] = entity->body_radius;
-    tile->slots.layers[slot] = entity->layers;
-    if (entity->body_radius <= oversized->other_body_radius) return;
-    if (entity->body_radius <= 2 * tile->layout.density.spacing) {
-        oversized->other_body_radius = entity->body_radius;
+/* The tight bounds of a block. */
+static spatiali_bounds spatiali_measure_block(const spatiali_index *index, uint32_t block) {
+    const uint32_t count = spatiali_tile_at(index, block / SPATIALI_LANES)->block_counts[block % SPATIALI_LANES];
+    const spatiali_block *const slots = spatiali_block_at(index, block);
+    const float *const body_radii = spatiali_body_radii_at(index, block);
+    const uint32_t *const layers = spatiali_layers_at(index, block);
+    spatiali_bounds bounds = spatiali_empty_lane;
+    for (uint32_t slot = 0; slot < count; slot++) {
+        const spatial_entity entity = {{slots->position[0][slot], slots->position[1][slot], slots->position[2][slot]},
+                                       body_radii[slot],
+                                       layers[slot]};
+        const spatiali_bounds own = spatiali_bounds_of(slots->id[slot], &entity);
+        if (slot == 0) bounds = own;
+        spatiali_merge(&bounds, &own);
+    }
+    return bounds;
+}
+
+/* Fetches the attributes of a block whose ids are still rows, and bounds them. */
+SPATIALI_INLINE void spatiali_fill_attributes(const spatiali_index *index, uint32_t number, uint32_t lane,
+                                              const spatiali_attributes *attributes) {
+    spatiali_tile *const tile = spatiali_tile_at(index, number);
+    spatial_id *const ids = tile->blocks[lane].id;
+    const uint32_t count = tile->block_counts[lane];
+    float largest = 0;
+    uint32_t any_layers = 1, shared_layers = 1;
+    if (index->body_radii) {
+        const spatial_floats column = attributes->body_radius;
+        float *const body_radii = (float *)index->body_radii[number] + (size_t)lane * SPATIALI_LANES;
+        memset(body_radii, 0, SPATIALI_LANES * sizeof *body_radii);
+        for (uint32_t slot = 0; slot < count; slot++) {
+            body_radii[slot] = spatiali_float_at(&column, ids[slot], 0);
+            largest = spatiali_maxf(largest, body_radii[slot]);
+        }
+    }
+    if (index->layers) {
+        const spatial_uints column = attributes->layers;
+        uint32_t *const layers = (uint32_t *)index->layers[number] + (size_t)lane * SPATIALI_LANES;
+        memset(layers, 0, SPATIALI_LANES * sizeof *layers);
+        any_layers = 0;
+        shared_layers = SPATIAL_ALL_LAYERS;
+        for (uint32_t slot = 0; slot < count; slot++) {
+            layers[slot] = spatiali_uint_at(&column, ids[slot], 1);
+            any_layers |= layers[slot];
+            shared_layers &= layers[slot];
+        }
+    }
+    if (attributes->id.data) {
+        const spatial_uints column = attributes->id;
+        for (uint32_t slot = 0; slot < count; slot++) ids[slot] = spatiali_uint_at(&column, ids[slot], 0);
+    }
+    spatial_id least_id = SPATIAL_NONE;
+    for (uint32_t slot = 0; slot < SPATIALI_LANES; slot++) least_id = spatiali_minu(least_id, ids[slot]);
+    tile->boxes.body_radius[lane] = largest;
+    tile->boxes.any_layers[lane] = any_layers;
+    tile->boxes.shared_layers[lane] = shared_layers;
+    tile->boxes.least_id[lane] = least_id;
+}
+
+/* Replaces a tile's entities by partitioned records. The BVH and the id map are left to the caller. */
+static void spatiali_fill_tile(const spatiali_index *index, spatial_backend backend, uint32_t number,
+                               const spatiali_record *records, uint32_t count, uint32_t per_block,
+                               const spatiali_attributes *attributes) {
+    spatiali_tile *const tile = spatiali_tile_at(index, number);
+    tile->count = count;
+    tile->lane_count = spatiali_divide_up(count, per_block);
+    SPATIAL_ASSERT(count > 0 && per_block <= SPATIALI_LANES && tile->lane_count <= SPATIALI_LANES);
+    memset(tile->block_counts, 0, sizeof tile->block_counts);
+    SPATIALI_RUN(backend, store_blocks, records, count, per_block, tile);
+    spatiali_clear_lanes(&tile->boxes, tile->lane_count, SPATIALI_LANES);
+    spatiali_extent all = spatiali_get_lane(&tile->boxes, 0).extent;
+    float girths = 0;
+    for (uint32_t lane = 0; lane < tile->lane_count; lane++) {
+        spatiali_fill_attributes(index, number, lane, attributes);
+        const spatiali_extent extent = spatiali_get_lane(&tile->boxes, lane).extent;
+        spatiali_merge_extent(&all, &extent);
+        girths += spatiali_girth(&extent);
+    }
+    tile->extent = all;
+    tile->resort_budget = SPATIALI_RESORT_STEPS;
+    tile->steps_per_unit =
+        spatiali_quotient(3 * (float)tile->lane_count, spatiali_maxf(girths, SPATIALI_LANES / SPATIAL_MAX_COORDINATE));
+}
+
+/* Tells the id map where a tile's entities are. */
+static void spatiali_map_tile(spatiali_id_map *map, const spatiali_index *index, uint32_t number) {
+    const spatiali_tile *const tile = spatiali_tile_at(index, number);
+    void *const *const pages = (void *const *)map->pages.table.data;
+    const uint32_t direct_count = map->direct_count;
+    for (uint32_t lane = 0; lane < tile->lane_count; lane++) {
+        const spatial_id *const ids = tile->blocks[lane].id;
+        const uint32_t first = (number * SPATIALI_LANES + lane) * SPATIALI_LANES, count = tile->block_counts[lane];
+        for (uint32_t slot = 0; map->hashed_count > 0 && slot < count; slot++) spatiali_prefetch_id(map, ids[slot]);
+        for (uint32_t slot = 0; slot < count; slot++) {
+            const spatial_id id = ids[slot];
+            if (id < direct_count) {
+                ((uint32_t *)pages[id / SPATIALI_ID_PAGE])[id % SPATIALI_ID_PAGE] = first + slot;
+            } else {
+                spatiali_set_hashed_place(map, id, first + slot);
+            }
+        }
+    }
+}
+
+/* ---- The BVH over the tiles, 16 wide ----
+ *
+ * It is built top down from tiles in a spatial order, by the surface area heuristic along that order: this finds the
+ * cuts that made the tiles again, so that siblings do not overlap. Between builds, single tiles are patched in and out.
+ */
+
+/* No cut leaves fewer tiles than this on a side, which bounds the number of nodes, nor less than an eighth, which
+ * bounds the depth. */
+#define SPATIALI_FEWEST_SIBLINGS 6
+
+/* The most nodes that a build makes of so many tiles. A patch adds at most one more. */
+SPATIALI_INLINE uint32_t spatiali_most_nodes(uint32_t tile_count) { return tile_count > 1 ? tile_count / 5 + 1 : 0; }
+
+typedef struct spatiali_leaf {
+    spatiali_extent extent;
+    uint32_t tile;
+    float cost; /* of the leaves from this one to the end of the span that is being cut */
+} spatiali_leaf;
+
+SPATIALI_INLINE uint32_t *spatiali_parent_of(const spatiali_index *index, uint32_t child) {
+    return child & SPATIALI_TILE_BIT ? &spatiali_tile_at(index, child)->parent : &index->nodes[child].parent;
+}
+
+static spatiali_bounds spatiali_child_bounds(const spatiali_index *index, uint32_t child) {
+    if (!(child & SPATIALI_TILE_BIT)) return spatiali_union(&index->nodes[child].boxes, index->nodes[child].lane_count);
+    const spatiali_tile *const tile = spatiali_tile_at(index, child);
+    spatiali_bounds bounds = spatiali_union(&tile->boxes, tile->lane_count);
+    bounds.extent = tile->extent;
+    return bounds;
+}
+
+/* `parent` is node * SPATIALI_LANES + lane, or SPATIAL_NONE for the root. */
+static void spatiali_attach(spatiali_index *index, uint32_t parent, uint32_t child) {
+    *spatiali_parent_of(index, child) = parent;
+    if (parent == SPATIAL_NONE) {
+        index->root = child;
         return;
     }
-    const uint32_t block = slot / SPATIALI_BLOCK;
-    oversized->block_count += !(oversized->blocks[block / 32] >> block % 32 & 1);
-    oversized->blocks[block / 32] |= 1u << block % 32;
+    spatiali_node *const node = index->nodes + parent / SPATIALI_LANES;
+    const spatiali_bounds bounds = spatiali_child_bounds(index, child);
+    node->child[parent % SPATIALI_LANES] = child;
+    spatiali_set_lane(&node->boxes, parent % SPATIALI_LANES, &bounds);
 }
 
-SPATIALI_INLINE void spatiali_put(spatiali_tile *tile, uint32_t slot, spatial_id id, const spatial_entity *entity,
-                                  bool detailed, spatiali_ids *ids) {
-    spatiali_set_position(tile, slot, entity->position);
-    SPATIALI_AT(tile, id, slot) = id;
-    if (detailed) {
-        spatiali_put_attributes(tile, slot, entity);
-    }
-    spatiali_set_place(ids, id, spatiali_place(tile, slot));
-}
-
-SPATIALI_INLINE void spatiali_make_hole(spatiali_tile *tile, uint32_t slot) {
-    SPATIALI_AT(tile, position[0], slot) = SPATIALI_FAR;
-    SPATIALI_AT(tile, id, slot) = SPATIAL_NONE;
-    tile->holes[slot / 32] |= 1u << slot % 32;
-    tile->first_hole = spatiali_minu(tile->first_hole, slot);
-}
-
-/* ---- Sorting a tile ---- */
-
-static void spatiali_clear_attributes(spatiali_tile *tile) {
-    for (uint32_t slot = 0; slot < SPATIALI_TILE_SLOTS; slot++) {
-        tile->slots.body_radius[slot] = 0;
-        tile->slots.layers[slot] = 1;
-    }
-}
-
-/* Replaces the contents with at least one record, by a counting sort, and spreads `spare` holes among them. */
-static void spatiali_sort_tile(spatial_backend backend, spatiali_tile *tile, const spatiali_record *records,
-                               uint32_t count, const spatiali_attributes *attributes, uint32_t spare, float cell_size,
-                               spatiali_ids *ids) {
-    SPATIAL_ASSERT(count > 0 && count + spare <= SPATIALI_TILE_SLOTS);
-    spatiali_bounds bounds = {{{0, 0, 0}, {0, 0, 0}}, 0, 0};
-    SPATIALI_RUN(backend, bound, records, count, &bounds.extent);
-    spatiali_binning binning;
-    spatiali_lay_out(&tile->layout, backend, records, count, &bounds.extent, cell_size, &binning);
-    memset(&tile->oversized, 0, sizeof tile->oversized);
-    tile->count = count;
-    tile->resort_budget = (int32_t)((spare > 0 ? SPATIALI_STAMINA : SPATIALI_PACKED_STAMINA) * (count + 8));
-
-    const uint32_t cell_count = tile->layout.cell_count, stretch = ((count + spare) << 16) / count;
-    uint16_t *const next = binning.population;
-    for (uint32_t cell = 0, before = 0; cell < cell_count; cell++) {
-        tile->start[cell] = (uint16_t)(before * stretch >> 16);
-        before += binning.population[cell];
-        next[cell] = tile->start[cell];
-    }
-    const uint32_t end = spatiali_divide_up(count + spare, SPATIALI_BLOCK) * SPATIALI_BLOCK;
-    tile->start[cell_count] = (uint16_t)end;
-
-    const spatiali_attributes columns = *attributes;
-    const bool detailed = columns.body_radius.data || columns.layers.data;
-    for (uint32_t i = 0; i < count; i++) {
-        const spatiali_record *const record = records + i;
-        if (ids->bucket_count > SPATIALI_TILE_SLOTS && i + SPATIALI_AHEAD < count) {
-            spatiali_expect_id(ids, spatiali_uint_at(&columns.id, record[SPATIALI_AHEAD].row, 0));
-        }
-        spatial_entity entity = {{record->position[0], record->position[1], record->position[2]}, 0, 1};
-        if (detailed) {
-            entity.body_radius = spatiali_float_at(&columns.body_radius, record->row, 0);
-            entity.layers = spatiali_uint_at(&columns.layers, record->row, 1);
-            bounds.body_radius = spatiali_maxf(bounds.body_radius, entity.body_radius);
-            bounds.layers |= entity.layers;
-        }
-        spatiali_put(tile, next[binning.cell_of[i]]++, spatiali_uint_at(&columns.id, record->row, record->row), &entity,
-                     detailed, ids);
-    }
-    if (!detailed) bounds.layers = 1;
-    tile->bounds = bounds;
-
-    tile->first_hole = end;
-    memset(tile->holes, 0xFF, sizeof tile->holes);
-    memset(tile->holes, 0, end / 32 * sizeof tile->holes[0]);
-    if (end % 32) tile->holes[end / 32] <<= end % 32;
-    for (uint32_t cell = spare > 0 ? 0 : cell_count - 1; cell < cell_count; cell++) {
-        for (uint32_t slot = next[cell]; slot < tile->start[cell + 1]; slot++) spatiali_make_hole(tile, slot);
-    }
-}
-
-/* ---- Arrivals ---- */
-
-/* The first slot from `slot` on that is a hole, or that is not; SPATIAL_NONE when there is none. */
-SPATIALI_INLINE uint32_t spatiali_next_slot(const spatiali_tile *tile, uint32_t slot, bool hole) {
-    uint32_t wanted = ~spatiali_first_bits(slot % 32);
-    for (uint32_t word = slot / 32; word < SPATIALI_TILE_SLOTS / 32; word++, wanted = ~0u) {
-        const uint32_t found = (hole ? tile->holes[word] : ~tile->holes[word]) & wanted;
-        if (found) return word * 32 + spatiali_lowest_bit(found);
-    }
-    return SPATIAL_NONE;
-}
-
-/* The last hole in [least, slot), or one a little earlier, or SPATIAL_NONE. */
-SPATIALI_INLINE uint32_t spatiali_hole_before(const spatiali_tile *tile, uint32_t slot, uint32_t least) {
-    if (slot == 0) return SPATIAL_NONE;
-    uint32_t wanted = ~0u >> (31 - (slot - 1) % 32);
-    for (uint32_t word = (slot - 1) / 32 + 1; word-- > least / 32; wanted = ~0u) {
-        if (tile->holes[word] & wanted) return word * 32 + spatiali_highest_bit(tile->holes[word] & wanted);
-    }
-    return SPATIAL_NONE;
-}
-
-/* Fills a hole from `slot`, which it returns as the new hole. */
-SPATIALI_INLINE uint32_t spatiali_shift(spatiali_tile *tile, uint32_t slot, uint32_t hole, bool detailed,
-                                        spatiali_ids *ids) {
-    tile->resort_budget -= SPATIALI_WEAR_OF_SHIFT;
-    if (slot == hole) return slot;
-    const spatial_entity entity = spatiali_entity_at(tile, slot, detailed);
-    spatiali_put(tile, hole, SPATIALI_AT(tile, id, slot), &entity, detailed, ids);
-    return slot;
-}
-
-/* Frees a slot in a cell of a tile that is not full. */
-static uint32_t spatiali_open_slot(spatiali_tile *tile, uint32_t cell, bool detailed, spatiali_ids *ids) {
-    uint16_t *const start = tile->start;
-    const uint32_t begin = start[cell], end = start[cell + 1];
-    uint32_t hole = spatiali_next_slot(tile, spatiali_maxu(begin, tile->first_hole), true);
-    if (hole > end) {
-        const uint32_t least = begin - spatiali_minu(begin, hole - end);
-        const uint32_t before = spatiali_hole_before(tile, begin, least);
-        if (before != SPATIAL_NONE && before >= least) hole = before;
-    }
-    SPATIAL_ASSERT(hole <= spatiali_end_slot(tile));
-    if (hole == spatiali_end_slot(tile)) {
-        for (uint32_t slot = hole; slot < hole + SPATIALI_BLOCK; slot++) spatiali_make_hole(tile, slot);
-        start[tile->layout.cell_count] = (uint16_t)(hole + SPATIALI_BLOCK);
-    }
-    tile->holes[hole / 32] &= ~(1u << hole % 32);
-    if (begin <= tile->first_hole) tile->first_hole = hole;
-
-    uint32_t owner = cell;
-    while (start[owner + 1] <= hole) owner++;
-    while (start[owner] > hole) owner--;
-    for (; owner > cell; owner--) hole = spatiali_shift(tile, start[owner]++, hole, detailed, ids);
-    for (; owner < cell; owner++) hole = spatiali_shift(tile, --start[owner + 1], hole, detailed, ids);
-    return hole;
-}
-
-/* ---- The tree: the tiles' bounds, sixteen to a node ----
- *
- * It has a few dozen leaves for 100,000 entities, so it is patched as tiles come and go, and simply made
- * again when the patches add up. Node 0 is the root. Bounds may overlap; no search relies on a partition. */
-
-#define SPATIALI_MAX_DEPTH 10 /* a fresh tree of SPATIALI_MAX_TILES needs 6 */
-#define SPATIALI_MAX_TILES (SPATIAL_NONE / SPATIALI_TILE_SLOTS)
-
-typedef struct spatiali_node {
-    spatiali_boxes boxes;
-    uint32_t child[SPATIALI_BLOCK];
-    uint32_t count;
-    uint32_t tile_lanes; /* a bit for each child that is a tile */
-    uint32_t parent;     /* node * SPATIALI_BLOCK + lane, or SPATIAL_NONE */
-    uint32_t depth;
-    uint32_t padding[12]; /* to a whole cache line */
-} spatiali_node;
-
-typedef struct spatiali_bvh {
-    spatiali_node *nodes;  /* room for one more than there are tiles */
-    spatiali_tile **tiles; /* those in use come first, then the spares */
-    uint32_t node_count;
-    uint32_t tile_count;
-    uint32_t patch_count;
-    uint32_t last_home;       /* the tile that last took an arrival */
-    spatiali_density density; /* that of every tile, roughly; the spacing is 0 when they differ */
-} spatiali_bvh;
-
-static void spatiali_set_bounds(spatiali_boxes *boxes, uint32_t lane, const spatiali_bounds *bounds) {
-    for (uint32_t axis = 0; axis < 3; axis++) {
-        boxes->lower[axis][lane] = bounds->extent.lower[axis];
-        boxes->upper[axis][lane] = bounds->extent.upper[axis];
-    }
-    boxes->body_radius[lane] = bounds->body_radius;
-    boxes->layers[lane] = bounds->layers;
-}
-
-SPATIALI_INLINE spatiali_bounds spatiali_lane_bounds(const spatiali_boxes *boxes, uint32_t lane) {
-    const spatiali_bounds bounds = {{{boxes->lower[0][lane], boxes->lower[1][lane], boxes->lower[2][lane]},
-                                     {boxes->upper[0][lane], boxes->upper[1][lane], boxes->upper[2][lane]}},
-                                    boxes->body_radius[lane],
-                                    boxes->layers[lane]};
-    return bounds;
-}
-
-SPATIALI_INLINE void spatiali_enclose(spatiali_bounds *bounds, const spatiali_bounds *other) {
-    SPATIALI_UNROLL
-    for (uint32_t axis = 0; axis < 3; axis++) {
-        bounds->extent.lower[axis] = spatiali_minf(bounds->extent.lower[axis], other->extent.lower[axis]);
-        bounds->extent.upper[axis] = spatiali_maxf(bounds->extent.upper[axis], other->extent.upper[axis]);
-    }
-    bounds->body_radius = spatiali_maxf(bounds->body_radius, other->body_radius);
-    bounds->layers |= other->layers;
-}
-
-static spatiali_bounds spatiali_node_bounds(const spatiali_node *node) {
-    spatiali_bounds bounds = spatiali_lane_bounds(&node->boxes, 0);
-    for (uint32_t lane = 1; lane < node->count; lane++) {
-        const spatiali_bounds child = spatiali_lane_bounds(&node->boxes, lane);
-        spatiali_enclose(&bounds, &child);
-    }
-    return bounds;
-}
-
-static void spatiali_compare_density(spatiali_bvh *tree, const spatiali_tile *tile) {
-    const float ratio = 1.25f, spacing = tile->layout.density.spacing;
-    if (tile->layout.density.dimensions != tree->density.dimensions || spacing > tree->density.spacing * ratio ||
-        spacing * ratio < tree->density.spacing) {
-        tree->density.spacing = 0;
-    }
-}
-
-/* Tells the tree of a tile's new bounds. */
-static void spatiali_refit(spatiali_bvh *tree, const spatiali_tile *tile) {
-    spatiali_compare_density(tree, tile);
-    spatiali_bounds bounds = tile->bounds;
-    for (uint32_t parent = tile->parent; parent != SPATIAL_NONE;) {
-        spatiali_node *const node = tree->nodes + parent / SPATIALI_BLOCK;
-        spatiali_set_bounds(&node->boxes, parent % SPATIALI_BLOCK, &bounds);
-        bounds = spatiali_node_bounds(node);
-        parent = node->parent;
-    }
-}
-
-/* Grows a tile's bounds, and all above them, to hold an entity. */
-static void spatiali_bvh_enlarge(spatiali_bvh *tree, spatiali_tile *tile, const spatial_entity *entity) {
-    const float *const at = entity->position;
-    const spatiali_bounds arrival = {
-        {{at[0], at[1], at[2]}, {at[0], at[1], at[2]}}, entity->body_radius, entity->layers};
-    spatiali_enclose(&tile->bounds, &arrival);
-    for (uint32_t parent = tile->parent; parent != SPATIAL_NONE;) {
-        spatiali_node *const node = tree->nodes + parent / SPATIALI_BLOCK;
-        spatiali_bounds bounds = spatiali_lane_bounds(&node->boxes, parent % SPATIALI_BLOCK);
-        spatiali_enclose(&bounds, &arrival);
-        spatiali_set_bounds(&node->boxes, parent % SPATIALI_BLOCK, &bounds);
-        parent = node->parent;
-    }
-}
-
-static void spatiali_hang_tile(spatiali_bvh *tree, uint32_t node_index, spatiali_tile *tile) {
-    spatiali_node *const node = tree->nodes + node_index;
-    const uint32_t lane = node->count++;
-    node->child[lane] = tile->index;
-    node->tile_lanes |= 1u << lane;
-    tile->parent = node_index * SPATIALI_BLOCK + lane;
-    spatiali_set_bounds(&node->boxes, lane, &tile->bounds);
-}
-
-static uint32_t spatiali_new_node(spatiali_bvh *tree, uint32_t parent) {
-    const uint32_t index = tree->node_count++;
-    spatiali_node *const node = tree->nodes + index;
+static uint32_t spatiali_new_node(const spatiali_index *index, uint32_t *node_count, uint32_t depth) {
+    SPATIAL_ASSERT(depth < SPATIALI_MAX_DEPTH);
+    spatiali_node *const node = index->nodes + *node_count;
     memset(node, 0, sizeof *node);
-    node->parent = parent;
-    if (parent != SPATIAL_NONE) {
-        spatiali_node *const above = tree->nodes + parent / SPATIALI_BLOCK;
-        above->child[parent % SPATIALI_BLOCK] = index;
-        above->tile_lanes &= ~(1u << parent % SPATIALI_BLOCK);
-        node->depth = above->depth + 1;
-    }
-    return index;
+    spatiali_clear_lanes(&node->boxes, 0, SPATIALI_LANES);
+    node->depth = depth;
+    return (*node_count)++;
 }
 
-/* Gives a node `parts` more children, with at most `capacity` of these tiles under each. */
-static void spatiali_branch(spatiali_bvh *tree, uint32_t node_index, spatiali_record *centres, uint32_t count,
-                            uint32_t parts, uint32_t capacity) {
-    if (parts > 1) {
-        const uint32_t cut = spatiali_bisect(SPATIAL_BACKEND_SCALAR, centres, count, parts, capacity);
-        spatiali_branch(tree, node_index, centres, cut, parts / 2, capacity);
-        spatiali_branch(tree, node_index, centres + cut, count - cut, parts - parts / 2, capacity);
-    } else if (count == 1) {
-        spatiali_hang_tile(tree, node_index, tree->tiles[centres->row]);
+static void spatiali_add_child(spatiali_index *index, uint32_t node, uint32_t child) {
+    SPATIAL_ASSERT(index->nodes[node].lane_count < SPATIALI_LANES);
+    spatiali_attach(index, node * SPATIALI_LANES + index->nodes[node].lane_count++, child);
+}
+
+/* Where to cut more than 16 leaves. Of equally good places, as in a pile, it takes the most central. */
+static uint32_t spatiali_best_cut(spatiali_leaf *leaves, uint32_t count) {
+    const uint32_t fewest = spatiali_maxu(count / 8, SPATIALI_FEWEST_SIBLINGS);
+    spatiali_extent extent = leaves[count - 1].extent;
+    for (uint32_t i = count; i-- > fewest;) {
+        spatiali_merge_extent(&extent, &leaves[i].extent);
+        leaves[i].cost = spatiali_product(spatiali_girth(&extent), (float)(count - i));
+    }
+    extent = leaves[0].extent;
+    uint32_t best = 0;
+    float least = FLT_MAX;
+    for (uint32_t cut = 1; cut <= count - fewest; cut++) {
+        spatiali_merge_extent(&extent, &leaves[cut - 1].extent);
+        if (cut < fewest) continue;
+        const float cost = spatiali_product(spatiali_girth(&extent), (float)cut) + leaves[cut].cost;
+        if (cost < least || (cost <= least && cut <= count / 2)) {
+            least = cost;
+            best = cut;
+        }
+    }
+    return best;
+}
+
+/* Returns the child that holds the leaves. Its longest span is cut until there are 16, or each fits one node. */
+static uint32_t spatiali_build_subtree(spatiali_index *index, uint32_t *node_count, spatiali_leaf *leaves,
+                                       uint32_t count, uint32_t depth) {
+    if (count == 1) return leaves->tile | SPATIALI_TILE_BIT;
+    const uint32_t node = spatiali_new_node(index, node_count, depth);
+    if (count <= SPATIALI_LANES) {
+        for (uint32_t i = 0; i < count; i++) spatiali_add_child(index, node, leaves[i].tile | SPATIALI_TILE_BIT);
+        return node;
+    }
+    uint32_t at[SPATIALI_LANES + 1] = {0, count}, span_count = 1;
+    for (; span_count < SPATIALI_LANES; span_count++) {
+        uint32_t longest = 0;
+        for (uint32_t i = 1; i < span_count; i++) {
+            if (at[i + 1] - at[i] > at[longest + 1] - at[longest]) longest = i;
+        }
+        const uint32_t begin = at[longest], length = at[longest + 1] - begin;
+        if (length <= SPATIALI_LANES) break;
+        memmove(at + longest + 2, at + longest + 1, (span_count - longest) * sizeof *at);
+        at[longest + 1] = begin + spatiali_best_cut(leaves + begin, length);
+    }
+    for (uint32_t i = 0; i < span_count; i++) {
+        spatiali_add_child(index, node,
+                           spatiali_build_subtree(index, node_count, leaves + at[i], at[i + 1] - at[i], depth + 1));
+    }
+    return node;
+}
+
+/* Returns the number of nodes. */
+static uint32_t spatiali_build_bvh(spatiali_index *index, spatiali_leaf *leaves, uint32_t count) {
+    uint32_t node_count = 0;
+    index->root = SPATIAL_NONE;
+    if (count > 0) spatiali_attach(index, SPATIAL_NONE, spatiali_build_subtree(index, &node_count, leaves, count, 0));
+    SPATIAL_ASSERT(node_count <= spatiali_most_nodes(count));
+    return node_count;
+}
+
+/* Makes the bounds above a child tight again. */
+static void spatiali_refit(spatiali_index *index, uint32_t child) {
+    for (uint32_t parent; (parent = *spatiali_parent_of(index, child)) != SPATIAL_NONE;
+         child = parent / SPATIALI_LANES) {
+        const spatiali_boxes *const boxes = &index->nodes[parent / SPATIALI_LANES].boxes;
+        const spatiali_bounds before = spatiali_get_lane(boxes, parent % SPATIALI_LANES);
+        spatiali_attach(index, parent, child);
+        const spatiali_bounds after = spatiali_get_lane(boxes, parent % SPATIALI_LANES);
+        if (spatiali_covers(&before, &after) && spatiali_covers(&after, &before)) return;
+    }
+}
+
+/* Grows a tile's extent, and the bounds above it, to cover one more entity. */
+SPATIALI_INLINE void spatiali_enlarge(const spatiali_index *index, spatiali_tile *tile, const spatiali_bounds *entity) {
+    spatiali_merge_extent(&tile->extent, &entity->extent);
+    for (uint32_t parent = tile->parent; parent != SPATIAL_NONE;) {
+        spatiali_node *const node = index->nodes + parent / SPATIALI_LANES;
+        spatiali_bounds bounds = spatiali_get_lane(&node->boxes, parent % SPATIALI_LANES);
+        if (spatiali_covers(&bounds, entity)) return;
+        spatiali_merge(&bounds, entity);
+        spatiali_set_lane(&node->boxes, parent % SPATIALI_LANES, &bounds);
+        parent = node->parent;
+    }
+}
+
+/* Patches in a tile beside its sibling, and refits both. False, with nothing changed, when that would be too deep. */
+static bool spatiali_insert_tile(spatiali_index *index, uint32_t *node_count, uint32_t tile, uint32_t sibling) {
+    const uint32_t parent = spatiali_tile_at(index, sibling)->parent;
+    SPATIAL_ASSERT(parent != SPATIAL_NONE);
+    uint32_t node = parent / SPATIALI_LANES;
+    if (index->nodes[node].lane_count == SPATIALI_LANES) {
+        const uint32_t depth = index->nodes[node].depth + 1;
+        if (depth == SPATIALI_MAX_DEPTH) return false;
+        node = spatiali_new_node(index, node_count, depth);
+        spatiali_add_child(index, node, sibling | SPATIALI_TILE_BIT);
+        index->nodes[node].parent = parent;
     } else {
-        spatiali_node *const node = tree->nodes + node_index;
-        const uint32_t lane = node->count++, below = capacity / SPATIALI_BLOCK;
-        const uint32_t child = spatiali_new_node(tree, node_index * SPATIALI_BLOCK + lane);
-        spatiali_branch(tree, child, centres, count, spatiali_divide_up(count, below), below);
-        const spatiali_bounds bounds = spatiali_node_bounds(tree->nodes + child);
-        spatiali_set_bounds(&node->boxes, lane, &bounds);
+        spatiali_attach(index, parent, sibling | SPATIALI_TILE_BIT);
     }
-}
-
-/* `centres` is room for a record per tile. */
-static void spatiali_build_bvh(spatiali_bvh *tree, spatiali_record *centres) {
-    const uint32_t count = tree->tile_count;
-    tree->node_count = tree->patch_count = tree->last_home = 0;
-    if (count == 0) return;
-    float spacing_sum = 0;
-    for (uint32_t i = 0; i < count; i++) spacing_sum += tree->tiles[i]->layout.density.spacing;
-    tree->density.spacing = spacing_sum / (float)count;
-    tree->density.dimensions = tree->tiles[0]->layout.density.dimensions;
-    for (uint32_t i = 0; i < count; i++) {
-        spatiali_compare_density(tree, tree->tiles[i]);
-        const spatiali_extent *const extent = &tree->tiles[i]->bounds.extent;
-        for (uint32_t axis = 0; axis < 3; axis++) {
-            centres[i].position[axis] = (extent->lower[axis] + extent->upper[axis]) * 0.5f;
-        }
-        centres[i].row = i;
-    }
-    uint32_t capacity = 1;
-    while (capacity * SPATIALI_BLOCK < count) capacity *= SPATIALI_BLOCK;
-    spatiali_branch(tree, spatiali_new_node(tree, SPATIAL_NONE), centres, count, spatiali_divide_up(count, capacity),
-                    capacity);
-}
-
-static bool spatiali_may_patch(spatiali_bvh *tree) { return ++tree->patch_count <= tree->tile_count / 8; }
-
-/* Adds a tile beside the one that it was split from. False when the tree must be planted again. */
-static bool spatiali_bvh_insert(spatiali_bvh *tree, spatiali_tile *tile, spatiali_tile *sibling) {
-    uint32_t node_index = sibling->parent / SPATIALI_BLOCK;
-    if (!spatiali_may_patch(tree) || tree->nodes[node_index].depth + 1 == SPATIALI_MAX_DEPTH) return false;
-    if (tree->nodes[node_index].count == SPATIALI_BLOCK) {
-        if (tree->node_count > tree->tile_count) return false;
-        node_index = spatiali_new_node(tree, sibling->parent);
-        spatiali_hang_tile(tree, node_index, sibling);
-    }
-    spatiali_hang_tile(tree, node_index, tile);
-    spatiali_refit(tree, sibling);
+    spatiali_add_child(index, node, tile | SPATIALI_TILE_BIT);
+    spatiali_refit(index, node);
     return true;
 }
 
-/* Takes a tile out. False when the tree must be planted again. */
-static bool spatiali_bvh_remove(spatiali_bvh *tree, const spatiali_tile *tile) {
-    spatiali_node *const node = tree->nodes + tile->parent / SPATIALI_BLOCK;
-    const uint32_t lane = tile->parent % SPATIALI_BLOCK, last = node->count - 1;
-    if (!spatiali_may_patch(tree) || last == 0 || !(node->tile_lanes >> last)) return false;
-    spatiali_tile *const moved = tree->tiles[node->child[last]];
-    node->child[lane] = moved->index;
-    node->tile_lanes &= ~(1u << last);
-    node->count = last;
-    moved->parent = tile->parent;
-    spatiali_refit(tree, moved);
-    return true;
-}
-
-/* ---- Descents: tiles in order of nearness ---- */
-
-typedef struct spatiali_level {
-    float key[SPATIALI_BLOCK];
-    const spatiali_node *node;
-    uint32_t open; /* a bit for each child yet to be visited */
-} spatiali_level;
-
-typedef struct spatiali_descent {
-    spatiali_level levels[SPATIALI_MAX_DEPTH];
-    uint32_t depth;
-} spatiali_descent;
-
-SPATIALI_INLINE void spatiali_enter(spatiali_descent *descent, const spatiali_node *node, spatial_backend backend,
-                                    const spatiali_query *probe) {
-    spatiali_level *const level = descent->levels + descent->depth++;
-    level->node = node;
-    level->open = SPATIALI_RUN(backend, test_boxes, &node->boxes, node->count, probe, level->key);
-}
-
-SPATIALI_INLINE void spatiali_begin_descent(spatiali_descent *descent, const spatiali_bvh *tree,
-                                            spatial_backend backend, const spatiali_query *probe) {
-    descent->depth = 0;
-    if (tree->tile_count > 0) spatiali_enter(descent, tree->nodes, backend, probe);
-}
-
-/* Depth first, nearest child first, and its least key with it. The probe's limit may fall between calls. */
-SPATIALI_INLINE spatiali_tile *spatiali_next_nearest(spatiali_descent *descent, const spatiali_bvh *tree,
-                                                     spatial_backend backend, const spatiali_query *probe, float *key) {
-    while (descent->depth > 0) {
-        spatiali_level *const level = descent->levels + descent->depth - 1;
-        const spatiali_node *const node = level->node;
-        const uint32_t lane = SPATIALI_RUN(backend, least_of, level->key, level->open, probe->limit);
-        if (lane == SPATIAL_NONE) {
-            descent->depth--;
-            continue;
-        }
-        level->open &= ~(1u << lane);
-        *key = level->key[lane];
-        if (node->tile_lanes >> lane & 1) return tree->tiles[node->child[lane]];
-        spatiali_enter(descent, tree->nodes + node->child[lane], backend, probe);
+/* Patches out a child other than the last of all. A node that this empties goes too, unused until the next build. */
+static void spatiali_remove_child(spatiali_index *index, uint32_t child) {
+    const uint32_t parent = *spatiali_parent_of(index, child), number = parent / SPATIALI_LANES;
+    SPATIAL_ASSERT(parent != SPATIAL_NONE);
+    spatiali_node *const node = index->nodes + number;
+    const uint32_t last = --node->lane_count;
+    if (last == 0) {
+        spatiali_remove_child(index, number);
+        return;
     }
-    return NULL;
+    if (parent % SPATIALI_LANES != last) spatiali_attach(index, parent, node->child[last]);
+    spatiali_clear_lanes(&node->boxes, last, last + 1);
+    spatiali_refit(index, number);
 }
 
-/* Of those within the d2 `limit` of a position, other than `shunned`; null when there is none. */
-static spatiali_tile *spatiali_nearest_tile(const spatiali_bvh *tree, spatial_backend backend, const float position[3],
-                                            float limit, const spatiali_tile *shunned) {
-    spatiali_query probe;
-    memset(&probe, 0, sizeof probe);
-    spatiali_stand(&probe, position);
-    probe.limit = limit;
-    spatiali_descent descent;
-    spatiali_begin_descent(&descent, tree, backend, &probe);
-    spatiali_tile *nearest = NULL, *tile;
-    float key = 0;
-    while ((tile = spatiali_next_nearest(&descent, tree, backend, &probe, &key)) != NULL) {
-        if (tile == shunned) continue;
-        nearest = tile;
-        if (key <= 0) break;
-        probe.limit = key * 0.999f; /* past its equals, of which a pile has many */
-    }
-    return nearest;
-}
-
-/* ---- The grid: its settings, its memory and its life ---- */
+/* ---- The grid: what it holds, and the checks that every call on it starts with ---- */
 
 /* Raise this with any change to what a grid or a batch stores, even one that keeps the sizes. */
 #ifndef SPATIALI_LAYOUT_REVISION
-#define SPATIALI_LAYOUT_REVISION 1
+#define SPATIALI_LAYOUT_REVISION 2
 #endif
 
 typedef struct spatiali_settings {
-    float cell_size;
+    float cell_size; /* only kept and saved */
     float period[3];
     bool wraps;
 } spatiali_settings;
@@ -2171,54 +2691,46 @@ typedef struct spatiali_totals {
     uint32_t count;
     bool has_bodies; /* whether one has had a body radius since the last build */
     bool has_layers; /* the same for layers other than 1 */
+    bool is_flat[3]; /* whether all have had the same coordinate on an axis */
+    float flat_at[3];
 } spatiali_totals;
 
+/* How much of the memory for tiles and nodes is taken. */
+typedef struct spatiali_usage {
+    uint32_t tile_count; /* free ones included */
+    uint32_t free_count;
+    uint32_t first_free;
+    uint32_t node_count;
+    uint32_t patch_count; /* tiles patched into or out of the BVH since it was built */
+} spatiali_usage;
+
+/* Nothing that shapes the structure depends on spare capacity, so a copy behaves as its source does. */
 struct spatial_grid {
-    uint32_t layout; /* first in every release */
+    uint32_t layout_tag; /* first in every release */
     spatial_backend backend;
+    spatiali_index index;
     spatiali_settings settings;
     spatiali_totals totals;
-    spatiali_bvh tree;
-    spatiali_ids ids;
+    spatiali_id_map ids;
+    spatiali_usage usage;
     spatiali_memory memory;
-    spatiali_buffer nodes, tiles; /* behind the tree's pointers */
-    spatiali_buffer scratch;
-    uint32_t owned_tiles; /* in use or spare */
+    spatiali_pages tiles, body_radii, layers; /* behind the index's pointers, with `nodes` */
+    spatiali_buffer nodes;
+    spatiali_buffer scratch; /* a build's, of the grid or of the BVH; it holds nothing between calls */
 };
 
-/* The entities of one tile, on their way back into it. */
-typedef struct spatiali_unloaded {
-    spatiali_record records[SPATIALI_TILE_SLOTS];
-    spatial_id id[SPATIALI_TILE_SLOTS];
-    float body_radius[SPATIALI_TILE_SLOTS];
-    uint32_t layers[SPATIALI_TILE_SLOTS];
-} spatiali_unloaded;
-
-SPATIALI_INLINE uint32_t spatiali_grid_layout(void) {
+SPATIALI_INLINE uint32_t spatiali_grid_tag(void) {
     const uint32_t sizes = (uint32_t)(sizeof(spatiali_tile) << 12 ^ sizeof(spatiali_node) << 6 ^ sizeof(spatial_grid));
     return spatiali_scramble(sizes) + SPATIALI_LAYOUT_REVISION;
 }
 
 SPATIALI_INLINE spatial_status spatiali_check_grid(const spatial_grid *grid) {
     if (!grid) return SPATIAL_ERROR_ARGUMENT;
-    return grid->layout == spatiali_grid_layout() ? SPATIAL_OK : SPATIAL_ERROR_LAYOUT;
-}
-
-SPATIALI_INLINE bool spatiali_has_attributes(const spatial_grid *grid) {
-    return grid->totals.has_bodies | grid->totals.has_layers;
+    return grid->layout_tag == spatiali_grid_tag() ? SPATIAL_OK : SPATIAL_ERROR_LAYOUT;
 }
 
 SPATIALI_INLINE bool spatiali_ids_are_rows(const spatiali_totals *totals) {
     return totals->id_sum * 2 + totals->count == (uint64_t)totals->count * totals->count;
-}
-
-SPATIALI_INLINE spatiali_tile *spatiali_tile_at(const spatial_grid *grid, uint32_t place) {
-    return grid->tree.tiles[place / SPATIALI_TILE_SLOTS];
-}
-
-SPATIALI_INLINE spatial_entity spatiali_entity_in(const spatial_grid *grid, uint32_t place) {
-    return spatiali_entity_at(spatiali_tile_at(grid, place), place % SPATIALI_TILE_SLOTS,
-                              spatiali_has_attributes(grid));
 }
 
 /* For the calls that take the id of an entity that must be there. */
@@ -2230,38 +2742,15 @@ SPATIALI_INLINE spatial_status spatiali_find(const spatial_grid *grid, spatial_i
     return *place == SPATIAL_NONE ? SPATIAL_ERROR_UNKNOWN_ID : SPATIAL_OK;
 }
 
-static float spatiali_wrapped(float value, float period) {
-    if (period <= 0 || (value >= 0 && value < period)) return value;
-    value = fmodf(value, period);
-    if (value < 0) value += period;
-    return value < period ? value : 0;
-}
-
-/* Checks a caller's position and brings it into the periods. */
-SPATIALI_INLINE bool spatiali_accept_position(const spatiali_settings *settings, float position[3]) {
-    if (!spatiali_is_position(position)) return false;
-    if (settings->wraps) {
-        SPATIALI_UNROLL
-        for (uint32_t axis = 0; axis < 3; axis++) {
-            position[axis] = spatiali_wrapped(position[axis], settings->period[axis]);
-        }
+/* Visits every entity: start with `*place` at SPATIAL_NONE, and stop when the id is. */
+SPATIALI_INLINE spatial_id spatiali_next_entity(const spatial_grid *grid, uint32_t *place) {
+    for (++*place; *place / SPATIALI_TILE_SLOTS < grid->usage.tile_count;
+         *place = (*place | (SPATIALI_LANES - 1)) + 1) {
+        const spatiali_tile *const tile = spatiali_tile_at(&grid->index, *place / SPATIALI_TILE_SLOTS);
+        const uint32_t lane = *place / SPATIALI_LANES % SPATIALI_LANES, slot = *place % SPATIALI_LANES;
+        if (slot < tile->block_counts[lane]) return tile->blocks[lane].id[slot];
     }
-    return true;
-}
-
-/* Writes a record for each row from `row` up to the first bad position, and returns that row or `end`. */
-static uint32_t spatiali_read_positions(const spatiali_settings *settings, const spatial_vectors *position,
-                                        uint32_t row, uint32_t end, spatiali_record *records) {
-    const uint32_t first = row;
-    for (spatiali_cursor cursor = spatiali_cursor_at(position, row); row < end; row++) {
-        spatiali_record *const record = records + (row - first);
-        if (spatiali_read_next(&cursor, record->position) > spatiali_bits_of(SPATIAL_MAX_COORDINATE)) break;
-        record->row = row;
-    }
-    for (uint32_t i = 0; settings->wraps && i < row - first; i++) {
-        spatiali_accept_position(settings, records[i].position);
-    }
-    return row;
+    return SPATIAL_NONE;
 }
 
 static bool spatiali_accept_settings(float cell_size, const float period[3], spatiali_settings *settings) {
@@ -2276,89 +2765,264 @@ static bool spatiali_accept_settings(float cell_size, const float period[3], spa
     return valid;
 }
 
-/* Makes room for `count` tiles, and for sorting any of them or planting their tree. */
-static bool spatiali_reserve_tiles(spatial_grid *grid, uint32_t count) {
-    if (count <= grid->owned_tiles) return true;
-    spatiali_memory *const memory = &grid->memory;
-    const uint64_t centre_bytes = (uint64_t)count * sizeof(spatiali_record);
-    if (!spatiali_reserve(memory, &grid->scratch,
-                          centre_bytes > sizeof(spatiali_unloaded) ? centre_bytes : sizeof(spatiali_unloaded), 0)) {
-        return false;
-    }
-    if (!spatiali_reserve(memory, &grid->nodes, ((uint64_t)count + 1) * sizeof(spatiali_node),
-                          grid->tree.node_count * sizeof(spatiali_node))) {
-        return false;
-    }
-    grid->tree.nodes = (spatiali_node *)grid->nodes.data;
-    if (!spatiali_reserve(memory, &grid->tiles, (uint64_t)count * sizeof(spatiali_tile *), grid->tiles.bytes)) {
-        return false;
-    }
-    grid->tree.tiles = (spatiali_tile **)grid->tiles.data;
-    while (grid->owned_tiles < count) {
-        spatiali_tile *const tile = (spatiali_tile *)spatiali_allocate(&memory->allocator, sizeof *tile);
-        if (!tile) return false;
-        memset(tile, 0, sizeof *tile); /* kernels read every lane of a hole too */
-        spatiali_clear_attributes(tile);
-        memory->held_bytes += sizeof *tile;
-        grid->tree.tiles[grid->owned_tiles++] = tile;
-    }
+static float spatiali_wrapped(float value, float period) {
+    if (period <= 0 || (value >= 0 && value < period)) return value;
+    value = fmodf(value, period);
+    if (value < 0) value += period;
+    return value < period ? value : 0;
+}
+
+SPATIALI_INLINE void spatiali_wrap(const spatiali_settings *settings, float position[3]) {
+    SPATIALI_UNROLL
+    for (uint32_t axis = 0; axis < 3; axis++) position[axis] = spatiali_wrapped(position[axis], settings->period[axis]);
+}
+
+/* Checks a caller's position and brings it into the periods. */
+SPATIALI_INLINE bool spatiali_accept_position(const spatiali_settings *settings, float position[3]) {
+    if (!spatiali_is_position(position)) return false;
+    if (settings->wraps) spatiali_wrap(settings, position);
     return true;
 }
 
-static spatiali_tile *spatiali_take_tile(spatial_grid *grid) {
-    SPATIAL_ASSERT(grid->tree.tile_count < grid->owned_tiles);
-    spatiali_tile *const tile = grid->tree.tiles[grid->tree.tile_count];
-    tile->index = grid->tree.tile_count++;
-    return tile;
+/* ---- Whole columns of the caller's values: checking them with vectors where they are packed, and reading them ---- */
+
+/* Rows that are checked together: few enough to be still in the cache when they are read. */
+#define SPATIALI_CHECKED_ROWS 512
+
+/* False only if a column's rows are packed and none has a word above `most` in the bits of `mask`. */
+SPATIALI_INLINE bool spatiali_may_exceed(spatial_backend backend, const void *data, size_t stride, size_t row_words,
+                                         uint32_t begin, uint32_t end, uint32_t mask, float most) {
+    if (!data) return false;
+    if ((stride ? stride : sizeof(float)) != row_words * sizeof(float)) return true;
+    return SPATIALI_RUN(backend, any_above, (const char *)data + begin * row_words * sizeof(float),
+                        (end - begin) * row_words, mask, spatiali_bits_of(most));
 }
 
-/* For a grid that is about to get new contents. */
-static void spatiali_replace_totals(spatial_grid *grid, const spatiali_totals *totals) {
-    const bool had_attributes = spatiali_has_attributes(grid);
-    grid->totals = *totals;
-    if (!had_attributes || spatiali_has_attributes(grid)) return;
-    for (uint32_t i = 0; i < grid->owned_tiles; i++) spatiali_clear_attributes(grid->tree.tiles[i]);
+static bool spatiali_vectors_may_exceed(spatial_backend backend, const spatial_vectors *column, uint32_t begin,
+                                        uint32_t end, float most) {
+    const uint32_t mask = ~SPATIALI_SIGN_BIT;
+    if (spatiali_is_xyz(column))
+        return spatiali_may_exceed(backend, column->x, column->stride, 3, begin, end, mask, most);
+    return spatiali_may_exceed(backend, column->x, column->stride, 1, begin, end, mask, most) ||
+           spatiali_may_exceed(backend, column->y, column->stride, 1, begin, end, mask, most) ||
+           spatiali_may_exceed(backend, column->z, column->stride, 1, begin, end, mask, most);
 }
 
-static void spatiali_index_tile(spatial_grid *grid, const spatiali_tile *tile) {
-    for (uint32_t slot = 0; slot < spatiali_end_slot(tile); slot++) {
-        const spatial_id id = SPATIALI_AT(tile, id, slot);
-        if (id != SPATIAL_NONE) spatiali_set_place(&grid->ids, id, spatiali_place(tile, slot));
+/* The first row from `row` on with a magnitude above `most`, or `end`. */
+static uint32_t spatiali_first_above(spatial_backend backend, const spatial_vectors *column, uint32_t row, uint32_t end,
+                                     float most) {
+    if (row == end || !spatiali_vectors_may_exceed(backend, column, row, end, most)) return end;
+    for (spatiali_cursor cursor = spatiali_cursor_at(column, row); row < end; row++) {
+        float vector[3];
+        spatiali_read_next(&cursor, vector);
+        if (spatiali_largest_magnitude(vector) > spatiali_bits_of(most)) break;
+    }
+    return row;
+}
+
+static uint32_t spatiali_first_bad_body_radius(spatial_backend backend, const spatial_floats *column, uint32_t row,
+                                               uint32_t end) {
+    if (!spatiali_may_exceed(backend, column->data, column->stride, 1, row, end, ~0u, SPATIAL_MAX_COORDINATE))
+        return end;
+    while (row < end && spatiali_is_body_radius(spatiali_float_at(column, row, 0))) row++;
+    return row;
+}
+
+/* Writes a record for each row in [begin, end), numbered from `number` on, without checking it. */
+static void spatiali_copy_positions(const spatial_vectors *column, uint32_t begin, uint32_t end, uint32_t number,
+                                    spatiali_record *records) {
+    spatiali_cursor cursor = spatiali_cursor_at(column, begin);
+    uint32_t i = 0;
+    if (spatiali_is_xyz(column) && cursor.stride[0] == sizeof records->position) {
+        /* One wide copy, whose fourth word is the next row's x. */
+        for (const char *const from = cursor.axis[0] + cursor.offset[0]; i + 1 < end - begin; i++) {
+            memcpy(records + i, from + i * sizeof records->position, sizeof *records);
+            records[i].row = number + i;
+        }
+        cursor = spatiali_cursor_at(column, begin + i);
+    }
+    for (; i < end - begin; i++) {
+        spatiali_read_next(&cursor, records[i].position);
+        records[i].row = number + i;
     }
 }
 
-/* Makes room for the ids below `direct_count`, and for `more` others. Growth indexes every entity again,
- * so it is by a good share of the whole. */
-static bool spatiali_reserve_ids(spatial_grid *grid, uint32_t direct_count, uint32_t more) {
-    spatiali_ids *const ids = &grid->ids;
-    const uint32_t count = grid->totals.count;
-    if (direct_count <= ids->direct_count && spatiali_can_hash(ids, more)) return true;
-    direct_count =
-        direct_count > ids->direct_count ? spatiali_dense_ids(spatiali_maxu(direct_count, count)) : ids->direct_count;
-    uint32_t hashed_count = 0;
-    for (uint32_t i = 0; i < ids->bucket_count; i++) {
-        const spatial_id id = spatiali_buckets(ids)[i].id;
-        hashed_count += id >= direct_count && id != SPATIAL_NONE;
-    }
-    const uint32_t bucket_count = hashed_count + more > 0 ? 3 * hashed_count + 2 * more + count / 16 + 64 : 0;
-    if (!spatiali_resize_ids(ids, &grid->memory, direct_count, bucket_count)) return false;
-    for (uint32_t i = 0; i < grid->tree.tile_count; i++) spatiali_index_tile(grid, grid->tree.tiles[i]);
-    return true;
-}
-
-/* Visits every entity: start with `*place` at SPATIAL_NONE, and stop when the id is. */
-SPATIALI_INLINE spatial_id spatiali_next_entity(const spatial_grid *grid, uint32_t *place) {
-    for (++*place; *place / SPATIALI_TILE_SLOTS < grid->tree.tile_count; ++*place) {
-        const spatiali_tile *const tile = spatiali_tile_at(grid, *place);
-        const uint32_t slot = *place % SPATIALI_TILE_SLOTS;
-        if (slot >= spatiali_end_slot(tile)) {
-            *place |= SPATIALI_TILE_SLOTS - 1;
-        } else if (SPATIALI_AT(tile, id, slot) != SPATIAL_NONE) {
-            return SPATIALI_AT(tile, id, slot);
+/* The same, but checked and brought into the periods. Stops at the first bad position, and returns its row or `end`. */
+static uint32_t spatiali_read_positions(spatial_backend backend, const spatiali_settings *settings,
+                                        const spatial_vectors *column, uint32_t begin, uint32_t end, uint32_t number,
+                                        spatiali_record *records) {
+    for (uint32_t count; begin < end; begin += count, number += count, records += count) {
+        count = spatiali_minu(end - begin, SPATIALI_CHECKED_ROWS);
+        spatiali_copy_positions(column, begin, begin + count, number, records);
+        /* As a float, a record's number is small too. */
+        const bool is_suspect = spatiali_may_exceed(backend, records, sizeof *records, 4, 0, count, ~SPATIALI_SIGN_BIT,
+                                                    SPATIAL_MAX_COORDINATE);
+        for (uint32_t i = 0; (is_suspect || settings->wraps) && i < count; i++) {
+            if (!spatiali_accept_position(settings, records[i].position)) return begin + i;
         }
     }
-    return SPATIAL_NONE;
+    return end;
 }
+
+/* ---- The grid's memory: reserving tiles and their lanes, taking and freeing them, and keeping the BVH over them ----
+ */
+
+#define SPATIALI_MAX_TILES ((1u << 24) - 1) /* so that a place fits 32 bits, and the highest few are never used */
+#define SPATIALI_LANE_PAGE_BYTES (SPATIALI_TILE_SLOTS * sizeof(uint32_t))
+/* The BVH is built again when this fraction of the tiles has been patched: sooner keeps it shallower, and costs more.
+ */
+#define SPATIALI_PATCHED_FRACTION 8
+/* Tiles are ordered for the BVH down to runs of this many. */
+#define SPATIALI_BVH_LEAF 4
+
+/* Room for so many blocks: one, which is all that the smallest grids get, or those of whole tiles. */
+typedef struct spatiali_room {
+    uint32_t block_count;
+    bool has_bodies, has_layers;
+} spatiali_room;
+
+SPATIALI_INLINE spatiali_room spatiali_room_for(const spatiali_totals *totals, uint32_t tile_count, bool is_one_block) {
+    const spatiali_room room = {tile_count == 1 && is_one_block ? 1 : tile_count * SPATIALI_LANES, totals->has_bodies,
+                                totals->has_layers};
+    return room;
+}
+
+SPATIALI_INLINE spatiali_room spatiali_room_in_use(const spatial_grid *grid) {
+    const uint32_t tile_count = grid->usage.tile_count;
+    return spatiali_room_for(&grid->totals, tile_count,
+                             tile_count == 1 && spatiali_tile_at(&grid->index, 0)->lane_count == 1);
+}
+
+SPATIALI_INLINE uint64_t spatiali_tile_bytes(uint32_t block_count) {
+    return block_count == 1 ? offsetof(spatiali_tile, blocks) + sizeof(spatiali_block)
+                            : (uint64_t)(block_count / SPATIALI_LANES) * sizeof(spatiali_tile);
+}
+
+/* After anything that may have moved a table, or changed which lanes are in use. */
+static void spatiali_refresh_index(spatial_grid *grid) {
+    grid->index.tiles = (void *const *)grid->tiles.table.data;
+    grid->index.body_radii = grid->totals.has_bodies ? (void *const *)grid->body_radii.table.data : NULL;
+    grid->index.layers = grid->totals.has_layers ? (void *const *)grid->layers.table.data : NULL;
+    grid->index.nodes = (spatiali_node *)grid->nodes.data;
+}
+
+/* Reserves all but the tiles themselves: their lanes, their nodes, and the scratch for building the BVH. */
+static bool spatiali_reserve_beside_tiles(spatial_grid *grid, spatiali_room room) {
+    spatiali_memory *const memory = &grid->memory;
+    const uint32_t tile_count = room.block_count / SPATIALI_LANES;
+    const uint64_t lane_bytes = (uint64_t)room.block_count * SPATIALI_LANES * sizeof(uint32_t);
+    const uint64_t leaf_bytes = sizeof(spatiali_leaf) + sizeof(spatiali_record) + SPATIALI_SORT_BYTES;
+    const bool has_room =
+        tile_count <= SPATIALI_MAX_TILES &&
+        (!room.has_bodies || spatiali_reserve_pages(memory, &grid->body_radii, SPATIALI_LANE_PAGE_BYTES, lane_bytes)) &&
+        (!room.has_layers || spatiali_reserve_pages(memory, &grid->layers, SPATIALI_LANE_PAGE_BYTES, lane_bytes)) &&
+        spatiali_reserve(memory, &grid->nodes, (uint64_t)spatiali_most_nodes(tile_count) * sizeof(spatiali_node),
+                         grid->usage.node_count * sizeof(spatiali_node)) &&
+        spatiali_reserve(memory, &grid->scratch, tile_count > 1 ? tile_count * leaf_bytes : 0, 0);
+    spatiali_refresh_index(grid);
+    return has_room;
+}
+
+/* Keeps the contents, after a failure too, but a grid's only tile may move. */
+static bool spatiali_reserve_room(spatial_grid *grid, spatiali_room room) {
+    const bool has_room = spatiali_reserve_beside_tiles(grid, room) &&
+                          spatiali_reserve_pages(&grid->memory, &grid->tiles, sizeof(spatiali_tile),
+                                                 spatiali_tile_bytes(room.block_count));
+    spatiali_refresh_index(grid);
+    return has_room;
+}
+
+/* `is_ordered` says that the tiles' numbers follow a partition already, as after a build. */
+static void spatiali_rebuild_bvh(spatial_grid *grid, bool is_ordered) {
+    const uint32_t count = grid->usage.tile_count - grid->usage.free_count;
+    spatiali_leaf only, *const leaves = count > 1 ? (spatiali_leaf *)grid->scratch.data : &only;
+    for (uint32_t number = 0, i = 0; i < count; number++) {
+        const spatiali_tile *const tile = spatiali_tile_at(&grid->index, number);
+        const spatiali_leaf leaf = {tile->extent, number, 0};
+        if (tile->count > 0) leaves[i++] = leaf;
+    }
+    if (!is_ordered && count > SPATIALI_LANES) {
+        spatiali_record *const centres = (spatiali_record *)(leaves + count);
+        for (uint32_t i = 0; i < count; i++) {
+            const spatiali_extent *const extent = &leaves[i].extent;
+            for (uint32_t axis = 0; axis < 3; axis++) {
+                centres[i].position[axis] = (extent->lower[axis] + extent->upper[axis]) / 2;
+            }
+            centres[i].row = leaves[i].tile;
+        }
+        const spatiali_sorter sorter = {grid->backend, centres + count, NULL, NULL};
+        const spatiali_range range = spatiali_whole_range(centres, count);
+        spatiali_partition(&sorter, &range, SPATIALI_BVH_LEAF);
+        for (uint32_t i = 0; i < count; i++) {
+            leaves[i].tile = centres[i].row;
+            leaves[i].extent = spatiali_tile_at(&grid->index, centres[i].row)->extent;
+        }
+    }
+    grid->usage.node_count = spatiali_build_bvh(&grid->index, leaves, count);
+    grid->usage.patch_count = 0;
+}
+
+/* Counts a patch. False when it is time to build the BVH again instead. */
+static bool spatiali_may_patch(spatial_grid *grid) {
+    spatiali_usage *const usage = &grid->usage;
+    return ++usage->patch_count <= (usage->tile_count - usage->free_count) / SPATIALI_PATCHED_FRACTION &&
+           usage->node_count < spatiali_most_nodes(usage->tile_count);
+}
+
+/* One is free, or has been reserved. */
+static uint32_t spatiali_take_tile(spatial_grid *grid) {
+    spatiali_usage *const usage = &grid->usage;
+    if (usage->free_count == 0) return usage->tile_count++;
+    const uint32_t number = usage->first_free;
+    usage->first_free = spatiali_tile_at(&grid->index, number)->parent;
+    usage->free_count--;
+    return number;
+}
+
+/* For a grid whose last entity has gone. */
+static void spatiali_free_all_tiles(spatial_grid *grid) {
+    memset(&grid->usage, 0, sizeof grid->usage);
+    memset(&grid->totals, 0, sizeof grid->totals);
+    grid->index.root = SPATIAL_NONE;
+    spatiali_refresh_index(grid);
+}
+
+/* For an empty tile that is not the last. */
+static void spatiali_free_tile(spatial_grid *grid, uint32_t number) {
+    spatiali_usage *const usage = &grid->usage;
+    usage->free_count++;
+    if (spatiali_may_patch(grid)) {
+        spatiali_remove_child(&grid->index, number | SPATIALI_TILE_BIT);
+    } else {
+        spatiali_rebuild_bvh(grid, false);
+    }
+    spatiali_tile_at(&grid->index, number)->parent = usage->first_free;
+    usage->first_free = number;
+}
+
+/* Clearing a word of the id map costs about this fraction of finding one entity's entry in it. */
+#define SPATIALI_CLEARING_FRACTION 32
+
+/* In time that follows the entities, not the most that there ever were. */
+static void spatiali_forget_all_ids(spatial_grid *grid) {
+    if (spatiali_id_map_words(&grid->ids) / SPATIALI_CLEARING_FRACTION < grid->totals.count) {
+        spatiali_clear_ids(&grid->ids);
+        return;
+    }
+    uint32_t place = SPATIAL_NONE;
+    for (spatial_id id; (id = spatiali_next_entity(grid, &place)) != SPATIAL_NONE;) spatiali_forget_id(&grid->ids, id);
+}
+
+/* For a grid that has just got new contents. From then on, only an arrival can leave the plane. */
+static void spatiali_note_flat_axes(spatial_grid *grid) {
+    const spatiali_extent extent = spatiali_child_bounds(&grid->index, grid->index.root).extent;
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        grid->totals.is_flat[axis] = extent.lower[axis] >= extent.upper[axis];
+        grid->totals.flat_at[axis] = extent.lower[axis];
+    }
+}
+
+/* ---- Creating and destroying a grid, and what it tells of itself ---- */
 
 SPATIAL_API spatial_status spatial_create(const spatial_desc *desc, spatial_grid **grid) {
     if (!grid) return SPATIAL_ERROR_ARGUMENT;
@@ -2376,7 +3040,8 @@ SPATIAL_API spatial_status spatial_create(const spatial_desc *desc, spatial_grid
     }
     const spatial_backend best = spatiali_best_backend();
     if (desc->backend > best) return SPATIAL_ERROR_UNSUPPORTED;
-    fresh.layout = spatiali_grid_layout();
+    fresh.layout_tag = spatiali_grid_tag();
+    fresh.index.root = SPATIAL_NONE;
     fresh.backend = desc->backend == SPATIAL_BACKEND_AUTO ? best : desc->backend;
     fresh.memory.allocator = desc->allocator;
     fresh.memory.held_bytes = sizeof fresh;
@@ -2389,23 +3054,20 @@ SPATIAL_API spatial_status spatial_create(const spatial_desc *desc, spatial_grid
 
 SPATIAL_API void spatial_destroy(spatial_grid *grid) {
     if (spatiali_check_grid(grid) < 0) return;
-    const spatiali_memory memory = grid->memory;
-    for (uint32_t i = 0; i < grid->owned_tiles; i++) {
-        spatiali_release(&memory.allocator, grid->tree.tiles[i], sizeof(spatiali_tile));
-    }
-    spatiali_release_buffer(&memory, &grid->tiles);
+    spatiali_memory memory = grid->memory;
+    spatiali_release_pages(&memory, &grid->tiles);
+    spatiali_release_pages(&memory, &grid->body_radii);
+    spatiali_release_pages(&memory, &grid->layers);
     spatiali_release_buffer(&memory, &grid->nodes);
     spatiali_release_buffer(&memory, &grid->scratch);
-    spatiali_release_buffer(&memory, &grid->ids.buffer);
+    spatiali_release_ids(&grid->ids, &memory);
     spatiali_release(&memory.allocator, grid, sizeof *grid);
 }
 
 SPATIAL_API void spatial_reset(spatial_grid *grid) {
     if (spatiali_check_grid(grid) < 0) return;
-    const spatiali_totals nobody = {0, 0, false, false};
-    spatiali_replace_totals(grid, &nobody);
-    grid->tree.tile_count = grid->tree.node_count = grid->tree.patch_count = 0;
-    spatiali_clear_ids(&grid->ids);
+    spatiali_forget_all_ids(grid);
+    spatiali_free_all_tiles(grid);
 }
 
 SPATIAL_API spatial_status spatial_rebind(spatial_grid *grid, const spatial_allocator *allocator) {
@@ -2430,7 +3092,7 @@ SPATIAL_API spatial_status spatial_get(const spatial_grid *grid, spatial_id id, 
     memset(entity, 0, sizeof *entity);
     uint32_t place = 0;
     const spatial_status status = spatiali_find(grid, id, &place);
-    if (status == SPATIAL_OK) *entity = spatiali_entity_in(grid, place);
+    if (status == SPATIAL_OK) *entity = spatiali_entity_at(&grid->index, place);
     return status;
 }
 
@@ -2440,350 +3102,472 @@ SPATIAL_API spatial_status spatial_get_statistics(const spatial_grid *grid, spat
     const spatial_status status = spatiali_check_grid(grid);
     if (status < 0) return status;
     statistics->memory_bytes = grid->memory.held_bytes;
-    for (uint32_t i = 0; i < grid->tree.tile_count; i++) {
-        const spatiali_tile *const tile = grid->tree.tiles[i];
-        for (uint32_t cell = 0; cell < tile->layout.cell_count; cell++) {
-            uint32_t population = 0;
-            for (uint32_t slot = tile->start[cell]; slot < tile->start[cell + 1]; slot++) {
-                population += SPATIALI_AT(tile, id, slot) != SPATIAL_NONE;
-            }
-            statistics->cells_in_use += population > 0;
-            statistics->fullest_cell = spatiali_maxu(statistics->fullest_cell, population);
-        }
+    /* A cell is a block, or a run of blocks on one spot. */
+    spatiali_extent previous = spatiali_empty_lane.extent;
+    for (uint32_t block = 0, population = 0; block < grid->usage.tile_count * SPATIALI_LANES; block++) {
+        const spatiali_tile *const tile = spatiali_tile_at(&grid->index, block / SPATIALI_LANES);
+        const uint32_t count = tile->block_counts[block % SPATIALI_LANES];
+        if (count == 0) continue;
+        const spatiali_extent own = spatiali_get_lane(&tile->boxes, block % SPATIALI_LANES).extent;
+        spatiali_merge_extent(&previous, &own);
+        const bool is_new = spatiali_girth(&previous) > 0;
+        population = is_new ? count : population + count;
+        statistics->cells_in_use += is_new;
+        statistics->fullest_cell = spatiali_maxu(statistics->fullest_cell, population);
+        previous = own;
     }
     return SPATIAL_OK;
 }
 
-/* ---- The choice of a tile for a position ---- */
-
-SPATIALI_INLINE bool spatiali_holds(const spatiali_extent *extent, const float position[3]) {
-    float depth = FLT_MAX; /* a difference keeps its sign however it rounds */
-    SPATIALI_UNROLL
-    for (uint32_t axis = 0; axis < 3; axis++) {
-        depth = spatiali_minf(
-            depth, spatiali_minf(position[axis] - extent->lower[axis], extent->upper[axis] - position[axis]));
-    }
-    return depth >= 0;
-}
-
-SPATIALI_INLINE spatiali_extent spatiali_stretched(spatiali_extent extent, const float position[3]) {
-    for (uint32_t axis = 0; axis < 3; axis++) {
-        extent.lower[axis] = spatiali_minf(extent.lower[axis], position[axis]);
-        extent.upper[axis] = spatiali_maxf(extent.upper[axis], position[axis]);
-    }
-    return extent;
-}
-
-/* Along the axis where it is largest. */
-static float spatiali_way_to(const spatiali_extent *extent, const float position[3]) {
-    float way = 0;
-    for (uint32_t axis = 0; axis < 3; axis++) {
-        way = spatiali_maxf(way,
-                            spatiali_maxf(extent->lower[axis] - position[axis], position[axis] - extent->upper[axis]));
-    }
-    return way;
-}
-
-/* The volume that two extents share, with each side padded so that flat ones have some. */
-static double spatiali_overlap(const spatiali_extent *a, const spatiali_extent *b, float padding) {
-    double volume = 1;
-    for (uint32_t axis = 0; axis < 3; axis++) {
-        const float side =
-            spatiali_minf(a->upper[axis], b->upper[axis]) - spatiali_maxf(a->lower[axis], b->lower[axis]);
-        if (side < 0) return 0;
-        volume *= (double)(side + padding);
-    }
-    SPATIALI_UNFUSED(volume);
-    return volume;
-}
-
-/* For a position outside every tile. The nearest may have to grow across others, as when entities come line by
- * line, and each query there would pay for it. Of it and those, this picks the one whose growth overlaps least. */
-static spatiali_tile *spatiali_tile_to_grow(const spatiali_bvh *tree, spatial_backend backend, const float position[3],
-                                            spatiali_tile *nearest, const spatiali_tile *shunned) {
-    enum { most_rivals = 8 };
-    const spatiali_extent grown = spatiali_stretched(nearest->bounds.extent, position);
-    spatiali_query probe;
-    memset(&probe, 0, sizeof probe);
-    memcpy(probe.lower, grown.lower, sizeof grown.lower);
-    memcpy(probe.upper, grown.upper, sizeof grown.upper);
-    const float padding = nearest->layout.density.spacing, way = spatiali_way_to(&nearest->bounds.extent, position);
-    /* A short step is no reason for another tile to take a long one. */
-    const float farthest = way < 16 * padding ? way + way + padding : FLT_MAX;
-    spatiali_tile *rivals[most_rivals] = {nearest}, *tile;
-    uint32_t count = 1;
-    float key = 0;
-    spatiali_descent descent;
-    spatiali_begin_descent(&descent, tree, backend, &probe);
-    while (count < most_rivals && (tile = spatiali_next_nearest(&descent, tree, backend, &probe, &key)) != NULL) {
-        const spatiali_extent *const other = &tile->bounds.extent;
-        if (tile == nearest || tile == shunned || spatiali_way_to(other, position) > farthest) continue;
-        if (spatiali_overlap(&grown, other, padding) > spatiali_overlap(&nearest->bounds.extent, other, padding)) {
-            rivals[count++] = tile;
-        }
-    }
-    double least = DBL_MAX;
-    for (uint32_t i = 0; count > 1 && i < count; i++) {
-        const spatiali_extent *const before = &rivals[i]->bounds.extent, after = spatiali_stretched(*before, position);
-        double growth = 0;
-        for (uint32_t j = 0; j < count; j++) {
-            const spatiali_extent *const other = &rivals[j]->bounds.extent;
-            if (j != i) growth += spatiali_overlap(&after, other, padding) - spatiali_overlap(before, other, padding);
-        }
-        if (growth >= least) continue;
-        least = growth;
-        nearest = rivals[i];
-    }
-    return nearest;
-}
-
-/* The tile for a position, other than `shunned`; there is one. Changes tend to come in bunches, so the
- * last answer is tried first. */
-static spatiali_tile *spatiali_home(spatial_grid *grid, const float position[3], const spatiali_tile *shunned) {
-    spatiali_bvh *const tree = &grid->tree;
-    spatiali_tile *tile = tree->tiles[tree->last_home < tree->tile_count ? tree->last_home : 0];
-    if (tile == shunned || !spatiali_holds(&tile->bounds.extent, position)) {
-        tile = spatiali_nearest_tile(tree, grid->backend, position, FLT_MAX, shunned);
-        if (!spatiali_holds(&tile->bounds.extent, position)) {
-            tile = spatiali_tile_to_grow(tree, grid->backend, position, tile, shunned);
-        }
-        tree->last_home = tile->index;
-    }
-    return tile;
-}
-
-/* ---- The live index: one entity at a time ----
+/* ---- The validator, for tests: define SPATIALI_VALIDATOR before the implementation ----
  *
- * A full tile splits, a worn one is sorted again, and a sparse one hands its entities to its neighbours. So no
- * change touches the entities of more than a few tiles, unless the id map must grow. */
+ * Each function returns the first invariant that it finds broken, or null. */
 
-#define SPATIALI_FULL 1920  /* a tile splits here: its last few holes would be far from most arrivals */
-#define SPATIALI_SPARSE 680 /* and dissolves here: higher saves memory, but tiles then dissolve and split more */
+#ifdef SPATIALI_VALIDATOR
 
-/* Copies a tile's entities to the scratch. */
-static spatiali_record *spatiali_unload(spatial_grid *grid, const spatiali_tile *tile,
-                                        spatiali_attributes *attributes) {
-    spatiali_unloaded *const unloaded = (spatiali_unloaded *)grid->scratch.data;
-    const uint32_t end = spatiali_end_slot(tile);
-    const bool detailed = spatiali_has_attributes(grid);
-    for (uint32_t slot = 0, count = 0; slot < end; slot++) {
-        const spatial_entity entity = spatiali_entity_at(tile, slot, detailed);
-        const spatiali_record record = {{entity.position[0], entity.position[1], entity.position[2]}, slot};
-        unloaded->records[count] = record;
-        unloaded->id[slot] = SPATIALI_AT(tile, id, slot);
-        unloaded->body_radius[slot] = entity.body_radius;
-        unloaded->layers[slot] = entity.layers;
-        count += unloaded->id[slot] != SPATIAL_NONE;
+typedef struct spatiali_seen {
+    uint64_t id_sum;
+    uint32_t entities, hashed, tiles;
+} spatiali_seen;
+
+static const char *spatiali_validate_slot(const spatial_grid *grid, uint32_t place, spatiali_seen *seen) {
+    const spatiali_tile *const tile = spatiali_tile_of(&grid->index, place);
+    const uint32_t lane = place / SPATIALI_LANES % SPATIALI_LANES;
+    const spatial_id id = spatiali_id_at(&grid->index, place);
+    const spatial_entity entity = spatiali_entity_at(&grid->index, place);
+    if (!spatiali_is_body_radius(entity.body_radius)) return "a slot has an invalid body radius";
+    if (place % SPATIALI_LANES >= tile->block_counts[lane]) {
+        const bool is_far = spatiali_contains(&spatiali_empty_lane.extent, entity.position);
+        return id == SPATIAL_NONE && is_far ? NULL : "a slot past a block's count is not empty";
     }
-    const spatiali_attributes columns = {
-        {unloaded->id, 0}, {detailed ? unloaded->body_radius : NULL, 0}, {detailed ? unloaded->layers : NULL, 0}};
-    *attributes = columns;
-    return unloaded->records;
-}
-
-/* A tile that has seen changes will see more, so it gets holes: more make arrivals cheaper and queries dearer. */
-static void spatiali_reload(spatial_grid *grid, spatiali_tile *tile, const spatiali_record *records, uint32_t count,
-                            const spatiali_attributes *attributes) {
-    const uint32_t spare = spatiali_minu(count / 4, SPATIALI_TILE_SLOTS - count);
-    spatiali_sort_tile(grid->backend, tile, records, count, attributes, spare, grid->settings.cell_size, &grid->ids);
-}
-
-static void spatiali_refresh(spatial_grid *grid, spatiali_tile *tile) {
-    spatiali_attributes attributes;
-    const spatiali_record *const records = spatiali_unload(grid, tile, &attributes);
-    spatiali_reload(grid, tile, records, tile->count, &attributes);
-    spatiali_refit(&grid->tree, tile);
-}
-
-SPATIALI_INLINE void spatiali_wear(spatial_grid *grid, spatiali_tile *tile, int32_t wear) {
-    tile->resort_budget -= wear;
-    if (tile->resort_budget < 0) spatiali_refresh(grid, tile);
-}
-
-static bool spatiali_split(spatial_grid *grid, spatiali_tile *tile) {
-    if (grid->tree.tile_count == SPATIALI_MAX_TILES || !spatiali_reserve_tiles(grid, grid->tree.tile_count + 1)) {
-        return false;
+    if (id == SPATIAL_NONE || !spatiali_is_position(entity.position)) return "a block has a hole among its entities";
+    if (spatiali_place_of(&grid->ids, id) != place) return "the id map does not lead to an entity";
+    const spatiali_bounds own = spatiali_bounds_of(id, &entity), block = spatiali_get_lane(&tile->boxes, lane);
+    if (!spatiali_covers(&block, &own)) return "a block's bounds do not cover an entity";
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        if (grid->totals.is_flat[axis] && fabsf(entity.position[axis] - grid->totals.flat_at[axis]) > 0) {
+            return "an entity is off the plane of a flat grid";
+        }
     }
-    spatiali_tile *const half = spatiali_take_tile(grid);
-    spatiali_attributes attributes;
-    spatiali_record *const records = spatiali_unload(grid, tile, &attributes);
-    const uint32_t count = tile->count, cut = spatiali_bisect(grid->backend, records, count, 2, count / 16 * 9);
-    spatiali_reload(grid, tile, records, cut, &attributes);
-    spatiali_reload(grid, half, records + cut, count - cut, &attributes);
-    if (!spatiali_bvh_insert(&grid->tree, half, tile)) spatiali_build_bvh(&grid->tree, records);
-    return true;
+    seen->entities++;
+    seen->id_sum += id;
+    seen->hashed += id >= grid->ids.direct_count;
+    return NULL;
 }
 
-/* The same, but with a free slot. Null when memory runs out. */
-static spatiali_tile *spatiali_home_with_room(spatial_grid *grid, const float position[3],
-                                              const spatiali_tile *leaving) {
-    for (;;) {
-        spatiali_tile *const tile = spatiali_home(grid, position, NULL);
-        if (tile->count < SPATIALI_FULL || tile == leaving) return tile;
-        if (!spatiali_split(grid, tile)) return NULL;
+static const char *spatiali_validate_empty_lane(const spatiali_boxes *boxes, uint32_t lane) {
+    const spatiali_bounds bounds = spatiali_get_lane(boxes, lane);
+    return spatiali_covers(&spatiali_empty_lane, &bounds) ? NULL : "an empty lane has bounds";
+}
+
+static const char *spatiali_validate_tile(const spatial_grid *grid, uint32_t number, spatiali_seen *seen) {
+    const spatiali_tile *const tile = spatiali_tile_at(&grid->index, number);
+    const uint32_t before = seen->entities;
+    const char *fault = NULL;
+    for (uint32_t lane = 0; lane < SPATIALI_LANES && !fault; lane++) {
+        const spatiali_extent extent = spatiali_get_lane(&tile->boxes, lane).extent;
+        if (tile->block_counts[lane] == 0) {
+            fault = spatiali_validate_empty_lane(&tile->boxes, lane);
+        } else if (lane >= tile->lane_count || tile->block_counts[lane] > SPATIALI_LANES) {
+            fault = "a block's count is out of range";
+        } else if (!spatiali_contains(&tile->extent, extent.lower) || !spatiali_contains(&tile->extent, extent.upper)) {
+            fault = "a tile's extent does not cover a block";
+        }
+        for (uint32_t slot = 0; lane < tile->lane_count && slot < SPATIALI_LANES && !fault; slot++) {
+            fault = spatiali_validate_slot(grid, (number * SPATIALI_LANES + lane) * SPATIALI_LANES + slot, seen);
+        }
+    }
+    seen->tiles++;
+    if (fault) return fault;
+    return tile->count > 0 && tile->count == seen->entities - before ? NULL : "a tile's count is wrong";
+}
+
+static const char *spatiali_validate_child(const spatial_grid *grid, uint32_t child, uint32_t parent, uint32_t depth,
+                                           spatiali_seen *seen) {
+    const uint32_t number = child & ~SPATIALI_TILE_BIT;
+    if (number >= (child == number ? grid->usage.node_count : grid->usage.tile_count)) return "a child is out of range";
+    if (*spatiali_parent_of(&grid->index, child) != parent) return "a parent link is wrong";
+    if (child != number) return spatiali_validate_tile(grid, number, seen);
+
+    const spatiali_node *const node = grid->index.nodes + number;
+    if (node->depth != depth || depth >= SPATIALI_MAX_DEPTH) return "a node's depth is wrong";
+    if (node->lane_count == 0 || node->lane_count > SPATIALI_LANES) return "a node's count is out of range";
+    for (uint32_t lane = 0; lane < SPATIALI_LANES; lane++) {
+        const char *const fault =
+            lane < node->lane_count
+                ? spatiali_validate_child(grid, node->child[lane], number * SPATIALI_LANES + lane, depth + 1, seen)
+                : spatiali_validate_empty_lane(&node->boxes, lane);
+        if (fault) return fault;
+        if (lane >= node->lane_count) continue;
+        const spatiali_bounds outer = spatiali_get_lane(&node->boxes, lane);
+        const spatiali_bounds inner = spatiali_child_bounds(&grid->index, node->child[lane]);
+        if (!spatiali_covers(&outer, &inner)) return "a node's bounds do not cover a child";
+    }
+    return NULL;
+}
+
+/* Every entity has been found through the map, so equal counts mean that it holds nothing else. */
+static const char *spatiali_validate_ids(const spatiali_id_map *map, const spatiali_seen *seen) {
+    uint32_t direct = 0, hashed = 0;
+    for (spatial_id id = 0; id < map->direct_count; id++) direct += *spatiali_direct_entry(map, id) != SPATIAL_NONE;
+    for (uint32_t number = 0; map->shards.data && number < SPATIALI_SHARDS; number++) {
+        const spatiali_shard *const shard = spatiali_shard_at(map, number);
+        uint32_t count = 0;
+        for (uint32_t i = 0; i < shard->bucket_count; i++) count += shard->buckets[i].id != SPATIAL_NONE;
+        if (count != shard->count) return "a shard's count is wrong";
+        hashed += count;
+    }
+    const bool agrees = hashed == map->hashed_count && hashed == seen->hashed && direct + hashed == seen->entities;
+    return agrees ? NULL : "the id map holds an id that no entity has";
+}
+
+static const char *spatiali_validate(const spatial_grid *grid) {
+    const spatiali_usage *const usage = &grid->usage;
+    spatiali_seen seen = {0, 0, 0, 0};
+    if (spatiali_check_grid(grid) < 0) return "this is not a grid of this build";
+    if (grid->index.root != SPATIAL_NONE) {
+        const char *const fault = spatiali_validate_child(grid, grid->index.root, SPATIAL_NONE, 0, &seen);
+        if (fault) return fault;
+    }
+    if (seen.entities != grid->totals.count || seen.id_sum != grid->totals.id_sum) return "the totals are wrong";
+    if (seen.tiles + usage->free_count != usage->tile_count) return "a tile is neither free nor in the BVH";
+    if (usage->node_count > spatiali_most_nodes(usage->tile_count)) return "there are more nodes than were reserved";
+    for (uint32_t i = 0, number = usage->first_free; i < usage->free_count; i++) {
+        if (number >= usage->tile_count || spatiali_tile_at(&grid->index, number)->count > 0) {
+            return "the list of free tiles is broken";
+        }
+        number = spatiali_tile_at(&grid->index, number)->parent;
+    }
+    return spatiali_validate_ids(&grid->ids, &seen);
+}
+
+#endif
+
+/* ---- Sorting a tile again, with room to spare in each block, and splitting one that is too full for that ---- */
+
+/* Entities in a block after a sort, while the tile has blocks enough. More scan quicker, and take fewer arrivals. */
+#define SPATIALI_RESORTED_BLOCK 13
+/* A tile of this many is split when an arrival has it sorted. More save memory, and leave too little room. */
+#define SPATIALI_SPLIT_COUNT 216
+/* A split falls on one of this many equal shares: the middle, or the rim of a dense core. */
+#define SPATIALI_SPLIT_LEAVES 8
+SPATIALI_STATIC_ASSERT(a_full_tile_is_split, SPATIALI_SPLIT_COUNT < SPATIALI_TILE_SLOTS);
+
+/* A tile's entities and one newcomer. */
+typedef struct spatiali_unloaded {
+    spatiali_record records[SPATIALI_TILE_SLOTS + 1];
+    spatial_id id[SPATIALI_TILE_SLOTS + 1];
+    float body_radius[SPATIALI_TILE_SLOTS + 1];
+    uint32_t layers[SPATIALI_TILE_SLOTS + 1];
+} spatiali_unloaded;
+
+SPATIALI_INLINE void spatiali_unload(spatiali_unloaded *unloaded, uint32_t row, spatial_id id,
+                                     const spatial_entity *entity) {
+    const spatiali_record record = {{entity->position[0], entity->position[1], entity->position[2]}, row};
+    unloaded->records[row] = record;
+    unloaded->id[row] = id;
+    unloaded->body_radius[row] = entity->body_radius;
+    unloaded->layers[row] = entity->layers;
+}
+
+static void spatiali_reload(spatial_grid *grid, uint32_t number, spatiali_unloaded *unloaded, uint32_t begin,
+                            uint32_t end) {
+    const spatiali_attributes attributes = {{unloaded->id, 0}, {unloaded->body_radius, 0}, {unloaded->layers, 0}};
+    const uint32_t count = end - begin;
+    /* The smallest grids have room for one block only. */
+    const uint32_t lanes =
+        count <= SPATIALI_LANES ? 1 : spatiali_minu(spatiali_divide_up(count, SPATIALI_RESORTED_BLOCK), SPATIALI_LANES);
+    const uint32_t per_block = spatiali_divide_up(count, lanes);
+    spatiali_partition_tile(grid->backend, unloaded->records + begin, count, per_block);
+    spatiali_fill_tile(&grid->index, grid->backend, number, unloaded->records + begin, count, per_block, &attributes);
+    spatiali_map_tile(&grid->ids, &grid->index, number);
+}
+
+SPATIALI_APART uint32_t spatiali_split_records(spatial_backend backend, spatiali_record *records, uint32_t count) {
+    SPATIALI_ALIGNED spatiali_tile_sort_room room;
+    const spatiali_sorter sorter = {backend, &room, NULL, NULL};
+    const spatiali_range range = spatiali_whole_range(records, count);
+    spatiali_cuts cuts;
+    spatiali_cut(&sorter, &range, spatiali_divide_up(count, SPATIALI_SPLIT_LEAVES), 2, &cuts);
+    return cuts.at[1];
+}
+
+/* `newcomer` may be null. With one, room has been made for a split. */
+SPATIALI_APART void spatiali_resort(spatial_grid *grid, uint32_t number, spatial_id id,
+                                    const spatial_entity *newcomer) {
+    const spatiali_index index = grid->index;
+    const spatiali_tile *const tile = spatiali_tile_at(&index, number);
+    SPATIALI_ALIGNED spatiali_unloaded unloaded;
+    uint32_t count = 0;
+    for (uint32_t lane = 0; lane < tile->lane_count; lane++) {
+        const uint32_t first = (number * SPATIALI_LANES + lane) * SPATIALI_LANES;
+        for (uint32_t place = first, end = first + tile->block_counts[lane]; place < end; place++) {
+            const spatial_entity entity = spatiali_entity_at(&index, place);
+            spatiali_unload(&unloaded, count++, spatiali_id_at(&index, place), &entity);
+        }
+    }
+    if (newcomer) spatiali_unload(&unloaded, count++, id, newcomer);
+    if (!newcomer || count <= SPATIALI_SPLIT_COUNT) {
+        spatiali_reload(grid, number, &unloaded, 0, count);
+        spatiali_refit(&grid->index, number | SPATIALI_TILE_BIT);
+        return;
+    }
+    const uint32_t cut = spatiali_split_records(grid->backend, unloaded.records, count),
+                   twin = spatiali_take_tile(grid);
+    spatiali_reload(grid, number, &unloaded, 0, cut);
+    spatiali_reload(grid, twin, &unloaded, cut, count);
+    if (!spatiali_may_patch(grid) || !spatiali_insert_tile(&grid->index, &grid->usage.node_count, twin, number)) {
+        spatiali_rebuild_bvh(grid, false);
     }
 }
 
-static void spatiali_arrive(spatial_grid *grid, spatiali_tile *tile, spatial_id id, const spatial_entity *entity) {
-    const bool detailed = spatiali_has_attributes(grid);
-    const uint32_t slot =
-        spatiali_open_slot(tile, spatiali_cell_of(&tile->layout, entity->position), detailed, &grid->ids);
-    spatiali_put(tile, slot, id, entity, detailed, &grid->ids);
+/* ---- Changing one entity ----
+ *
+ * A small move only grows its block's box. Anything more is a departure and an arrival, in the nearest block with room
+ * of the nearest tile. Each change is charged to its tile's budget, which pays for sorting the tile again. */
+
+/* What changes cost in steps, besides the growth of a box. These make a tile notice blocks that shrink or thin out. */
+#define SPATIALI_MOVE_STEPS (1.0f / 256)
+#define SPATIALI_DEPARTURE_STEPS (1.0f / 16)
+#define SPATIALI_MOST_ARRIVAL_STEPS 2.0f /* sorting would not bring a far stray any closer */
+
+/* A tile with fewer entities hands them to its neighbours. More saves memory, and stretches those neighbours. */
+#define SPATIALI_DRAINED 16
+SPATIALI_STATIC_ASSERT(a_split_tile_is_not_drained,
+                       SPATIALI_SPLIT_COUNT / SPATIALI_SPLIT_LEAVES - SPATIALI_SPLIT_LEAVES >= SPATIALI_DRAINED);
+
+SPATIALI_INLINE void spatiali_point_query(const float position[3], spatiali_query *query) {
+    memset(query, 0, sizeof *query);
+    spatiali_place_query(query, position);
+    query->limit = SPATIALI_MAX_RADIUS * SPATIALI_MAX_RADIUS;
+}
+
+/* `skipped` is not the only tile. */
+static uint32_t spatiali_choose_tile(const spatial_grid *grid, const spatiali_query *point, uint32_t skipped) {
+    if (grid->index.root & SPATIALI_TILE_BIT) return grid->index.root & ~SPATIALI_TILE_BIT;
+    return SPATIALI_RUN(grid->backend, nearest_tile, &grid->index, point, skipped);
+}
+
+/* Reserves what an arrival in a tile may need. */
+SPATIALI_INLINE bool spatiali_make_room(spatial_grid *grid, uint32_t number) {
+    const uint32_t count = spatiali_tile_at(&grid->index, number)->count;
+    const bool may_split = count >= SPATIALI_SPLIT_COUNT && grid->usage.free_count == 0;
+    if (!may_split && count != SPATIALI_LANES) return true;
+    return spatiali_reserve_room(grid, spatiali_room_for(&grid->totals, grid->usage.tile_count + may_split, false));
+}
+
+static void spatiali_arrive(spatial_grid *grid, uint32_t number, const spatiali_query *point, spatial_id id,
+                            const spatial_entity *entity) {
+    spatiali_tile *const tile = spatiali_tile_at(&grid->index, number);
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        grid->totals.is_flat[axis] &= fabsf(entity->position[axis] - grid->totals.flat_at[axis]) <= 0;
+    }
+    uint32_t open = 0;
+    for (uint32_t lane = 0; lane < tile->lane_count; lane++) {
+        open |= (uint32_t)(tile->block_counts[lane] - 1u < SPATIALI_LANES - 1) << lane;
+    }
+    if (!open || tile->resort_budget <= 0) {
+        spatiali_resort(grid, number, id, entity);
+        return;
+    }
+    const uint32_t lane = SPATIALI_RUN(grid->backend, nearest_block, tile, point, open);
+    const uint32_t place = (number * SPATIALI_LANES + lane) * SPATIALI_LANES + tile->block_counts[lane]++;
     tile->count++;
-    const spatiali_bounds *const bounds = &tile->bounds;
-    const bool outside = !spatiali_holds(&bounds->extent, entity->position);
-    if (outside || entity->body_radius > bounds->body_radius || (entity->layers & ~bounds->layers)) {
-        spatiali_bvh_enlarge(&grid->tree, tile, entity);
-    }
-    spatiali_wear(grid, tile, SPATIALI_WEAR_OF_TURNOVER + (outside ? SPATIALI_WEAR_OF_GROWTH : 0));
+    spatiali_put_entity(&grid->index, place, id, entity);
+    spatiali_set_place(&grid->ids, id, place);
+
+    const spatiali_bounds own = spatiali_bounds_of(id, entity);
+    spatiali_bounds bounds = spatiali_get_lane(&tile->boxes, lane);
+    const float girth = spatiali_girth(&bounds.extent);
+    spatiali_merge(&bounds, &own);
+    spatiali_set_lane(&tile->boxes, lane, &bounds);
+    const float steps = spatiali_product(spatiali_girth(&bounds.extent) - girth, tile->steps_per_unit);
+    tile->resort_budget -= spatiali_minf(steps, SPATIALI_MOST_ARRIVAL_STEPS);
+    spatiali_enlarge(&grid->index, tile, &own);
 }
 
-SPATIALI_INLINE void spatiali_vacate(spatiali_tile *tile, uint32_t slot) {
-    spatiali_make_hole(tile, slot);
+/* Makes a block's bounds tight. Returns whether those above it are now worth refitting. */
+static bool spatiali_refit_block(const spatiali_index *index, uint32_t block) {
+    spatiali_tile *const tile = spatiali_tile_at(index, block / SPATIALI_LANES);
+    const spatiali_bounds before = spatiali_get_lane(&tile->boxes, block % SPATIALI_LANES);
+    const spatiali_bounds after = spatiali_measure_block(index, block);
+    spatiali_set_lane(&tile->boxes, block % SPATIALI_LANES, &after);
+    const float steps = (spatiali_girth(&before.extent) - spatiali_girth(&after.extent)) * tile->steps_per_unit;
+    return steps > 1 || !spatiali_covers_attributes(&after, &before) || !spatiali_covers_attributes(&before, &after);
+}
+
+static void spatiali_refit_tile(spatiali_index *index, uint32_t number) {
+    spatiali_tile *const tile = spatiali_tile_at(index, number);
+    tile->extent = spatiali_union(&tile->boxes, tile->lane_count).extent;
+    spatiali_refit(index, number | SPATIALI_TILE_BIT);
+}
+
+/* Fills an entity's slot with the last of its block. The entity's own id stays in the map. */
+static void spatiali_take_out(spatial_grid *grid, uint32_t place) {
+    static const spatial_entity nobody = {{SPATIALI_FAR, 0, 0}, 0, 0};
+    spatiali_index *const index = &grid->index;
+    spatiali_tile *const tile = spatiali_tile_of(index, place);
+    const uint32_t block = place / SPATIALI_LANES;
+    const uint32_t last = block * SPATIALI_LANES + --tile->block_counts[block % SPATIALI_LANES];
+    SPATIAL_ASSERT(place <= last);
+    if (place != last) {
+        const spatial_id id = spatiali_id_at(index, last);
+        const spatial_entity entity = spatiali_entity_at(index, last);
+        spatiali_put_entity(index, place, id, &entity);
+        spatiali_set_place(&grid->ids, id, place);
+    }
+    spatiali_put_entity(index, last, SPATIAL_NONE, &nobody);
     tile->count--;
+    tile->resort_budget -= SPATIALI_DEPARTURE_STEPS;
+    if (spatiali_refit_block(index, block) && tile->count > 0) spatiali_refit_tile(index, block / SPATIALI_LANES);
 }
 
-/* Shrinks the bounds at once when a slot held a tile's largest body or the last of a layer, lest such an entity
- * slow every tile that it has passed through. Usually another like it is only a few slots on. */
-static void spatiali_lose_attributes(spatial_grid *grid, spatiali_tile *tile, uint32_t slot, float body_radius,
-                                     uint32_t layers) {
-    const float wanted = body_radius < tile->bounds.body_radius ? 0 : body_radius;
-    const uint32_t end = spatiali_end_slot(tile);
-    float largest = 0;
-    for (uint32_t left = end; left > 0 && (largest < wanted || layers != 0);
-         left--, slot = slot + 1 == end ? 0 : slot + 1) {
-        if (SPATIALI_AT(tile, id, slot) == SPATIAL_NONE) continue;
-        largest = spatiali_maxf(largest, tile->slots.body_radius[slot]);
-        layers &= ~tile->slots.layers[slot];
-    }
-    if (largest >= wanted && layers == 0) return;
-    if (largest < wanted) tile->bounds.body_radius = largest;
-    tile->bounds.layers &= ~layers;
-    spatiali_refit(&grid->tree, tile);
-}
-
-/* Makes an empty tile a spare. The last tile takes its number. */
-static void spatiali_retire(spatial_grid *grid, spatiali_tile *tile) {
-    spatiali_bvh *const tree = &grid->tree;
-    const bool patched = spatiali_bvh_remove(tree, tile);
-    spatiali_tile *const last = tree->tiles[--tree->tile_count];
-    if (last != tile) {
-        tree->tiles[last->index] = tile;
-        tree->tiles[tile->index] = last;
-        last->index = tile->index;
-        tree->nodes[last->parent / SPATIALI_BLOCK].child[last->parent % SPATIALI_BLOCK] = last->index;
-        spatiali_index_tile(grid, last);
-    }
-    if (!patched) spatiali_build_bvh(tree, (spatiali_record *)grid->scratch.data);
-}
-
-/* A sparse tile gives away a few entities whenever it loses one, where that needs no split: removal cannot fail. */
-static void spatiali_drain(spatial_grid *grid, spatiali_tile *tile) {
-    uint32_t slot = spatiali_pick(spatiali_scramble(tile->count), spatiali_end_slot(tile));
-    for (uint32_t given = 0; given < 16 && tile->count > 0; given++) {
-        slot = spatiali_next_slot(tile, slot, false);
-        if (slot == SPATIAL_NONE) slot = spatiali_next_slot(tile, 0, false);
-        const spatial_entity entity = spatiali_entity_at(tile, slot, spatiali_has_attributes(grid));
-        spatiali_tile *const home = spatiali_home(grid, entity.position, tile);
-        if (home->count >= SPATIALI_FULL) return;
-        spatiali_arrive(grid, home, SPATIALI_AT(tile, id, slot), &entity);
-        spatiali_vacate(tile, slot);
+/* Hands a tile's entities to others, for as long as those have room without a split. */
+static void spatiali_drain(spatial_grid *grid, uint32_t number) {
+    const spatiali_tile *const tile = spatiali_tile_at(&grid->index, number);
+    for (uint32_t lane = 0; lane < tile->lane_count; lane++) {
+        while (tile->block_counts[lane] > 0) {
+            const uint32_t place = (number * SPATIALI_LANES + lane) * SPATIALI_LANES + tile->block_counts[lane] - 1;
+            const spatial_id id = spatiali_id_at(&grid->index, place);
+            const spatial_entity entity = spatiali_entity_at(&grid->index, place);
+            spatiali_query point;
+            spatiali_point_query(entity.position, &point);
+            const uint32_t home = spatiali_choose_tile(grid, &point, number);
+            if (spatiali_tile_at(&grid->index, home)->count >= SPATIALI_SPLIT_COUNT) return;
+            spatiali_arrive(grid, home, &point, id, &entity);
+            spatiali_take_out(grid, place);
+        }
     }
 }
 
-static void spatiali_depart(spatial_grid *grid, spatiali_tile *tile, uint32_t slot) {
-    spatiali_vacate(tile, slot);
-    if (spatiali_has_attributes(grid)) {
-        spatiali_lose_attributes(grid, tile, slot, tile->slots.body_radius[slot], tile->slots.layers[slot]);
+/* What a tile that has lost an entity may need. None of it allocates. */
+SPATIALI_INLINE void spatiali_after_departure(spatial_grid *grid, uint32_t number) {
+    const spatiali_tile *const tile = spatiali_tile_at(&grid->index, number);
+    if (tile->count < SPATIALI_DRAINED && tile->count < grid->totals.count) spatiali_drain(grid, number);
+    if (grid->totals.count == 0) {
+        spatiali_free_all_tiles(grid);
+    } else if (tile->count == 0) {
+        spatiali_free_tile(grid, number);
+    } else if (tile->resort_budget <= -SPATIALI_RESORT_STEPS / 2) {
+        spatiali_resort(grid, number, SPATIAL_NONE, NULL);
     }
-    if (tile->count < SPATIALI_SPARSE && grid->tree.tile_count > 1) spatiali_drain(grid, tile);
-    if (tile->count == 0) {
-        spatiali_retire(grid, tile);
+}
+
+SPATIALI_APART spatial_status spatiali_relocate(spatial_grid *grid, spatial_id id, uint32_t place, float x, float y,
+                                                float z) {
+    const spatial_entity before = spatiali_entity_at(&grid->index, place);
+    const spatial_entity entity = {{x, y, z}, before.body_radius, before.layers};
+    spatiali_query point;
+    spatiali_point_query(entity.position, &point);
+    const uint32_t from = place / SPATIALI_TILE_SLOTS;
+    const spatiali_tile *const tile = spatiali_tile_at(&grid->index, from);
+    const uint32_t to =
+        spatiali_contains(&tile->extent, entity.position) ? from : spatiali_choose_tile(grid, &point, SPATIAL_NONE);
+    if (!spatiali_make_room(grid, to)) return SPATIAL_ERROR_MEMORY;
+    if (to == from) {
+        spatiali_take_out(grid, place);
+        spatiali_arrive(grid, to, &point, id, &entity);
     } else {
-        spatiali_wear(grid, tile, SPATIALI_WEAR_OF_TURNOVER);
+        /* In this order, because an arrival may build the BVH again, which no tile in it may be empty for. */
+        spatiali_arrive(grid, to, &point, id, &entity);
+        spatiali_take_out(grid, place);
+        spatiali_after_departure(grid, from);
     }
-}
-
-/* A move out of the tile's bounds, and perhaps to another tile. */
-SPATIALI_APART spatial_status spatiali_relocate(spatial_grid *grid, spatiali_tile *tile, uint32_t slot, spatial_id id,
-                                                float x, float y, float z) {
-    const float position[3] = {x, y, z};
-    spatiali_tile *const home = spatiali_home_with_room(grid, position, tile);
-    if (!home) return SPATIAL_ERROR_MEMORY;
-    spatial_entity entity = spatiali_entity_at(tile, slot, spatiali_has_attributes(grid));
-    memcpy(entity.position, position, sizeof position);
-    if (home == tile) spatiali_vacate(tile, slot);
-    spatiali_arrive(grid, home, id, &entity);
-    if (home != tile) spatiali_depart(grid, tile, slot);
-    return SPATIAL_OK;
-}
-
-SPATIALI_APART spatial_status spatiali_change_cell(spatial_grid *grid, spatiali_tile *tile, uint32_t slot,
-                                                   uint32_t cell, spatial_id id, float x, float y, float z) {
-    const bool detailed = spatiali_has_attributes(grid);
-    const spatial_entity old = spatiali_entity_at(tile, slot, detailed);
-    const spatial_entity entity = {{x, y, z}, old.body_radius, old.layers};
-    spatiali_make_hole(tile, slot);
-    spatiali_put(tile, spatiali_open_slot(tile, cell, detailed, &grid->ids), id, &entity, detailed, &grid->ids);
-    spatiali_wear(grid, tile, SPATIALI_WEAR_OF_MOVE);
     return SPATIAL_OK;
 }
 
 SPATIALI_INLINE spatial_status spatiali_move(spatial_grid *grid, spatial_id id, uint32_t place,
                                              const float position[3]) {
-    spatiali_tile *const tile = spatiali_tile_at(grid, place);
-    const uint32_t slot = place % SPATIALI_TILE_SLOTS, cell = spatiali_cell_of(&tile->layout, position);
-    const float x = position[0], y = position[1], z = position[2];
-    if (!spatiali_holds(&tile->bounds.extent, position)) return spatiali_relocate(grid, tile, slot, id, x, y, z);
-    const bool stays = slot - tile->start[cell] < (uint32_t)(tile->start[cell + 1] - tile->start[cell]);
-    if (!stays || tile->resort_budget <= 0) return spatiali_change_cell(grid, tile, slot, cell, id, x, y, z);
-    spatiali_set_position(tile, slot, position);
-    tile->resort_budget -= SPATIALI_WEAR_OF_MOVE;
+    spatiali_tile *const tile = spatiali_tile_of(&grid->index, place);
+    const uint32_t lane = place / SPATIALI_LANES % SPATIALI_LANES, slot = place % SPATIALI_LANES;
+    spatiali_extent grown;
+    float growth = 0;
+    SPATIALI_UNROLL
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        const float lower = tile->boxes.lower[axis][lane], upper = tile->boxes.upper[axis][lane];
+        grown.lower[axis] = spatiali_minf(lower, position[axis]);
+        grown.upper[axis] = spatiali_maxf(upper, position[axis]);
+        growth += (lower - grown.lower[axis]) + (grown.upper[axis] - upper);
+    }
+    const float steps = spatiali_product(growth, tile->steps_per_unit);
+    if (!spatiali_contains(&tile->extent, position) || steps > 1 || tile->resort_budget <= 0) {
+        return spatiali_relocate(grid, id, place, position[0], position[1], position[2]);
+    }
+    SPATIALI_UNROLL
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        tile->boxes.lower[axis][lane] = grown.lower[axis];
+        tile->boxes.upper[axis][lane] = grown.upper[axis];
+        tile->blocks[lane].position[axis][slot] = position[axis];
+    }
+    tile->resort_budget -= steps + SPATIALI_MOVE_STEPS;
     return SPATIAL_OK;
 }
 
 static bool spatiali_insert_first(spatial_grid *grid, spatial_id id, const float position[3]) {
-    if (!spatiali_reserve_tiles(grid, 1)) return false;
-    const spatiali_record record = {{position[0], position[1], position[2]}, id};
-    const spatiali_attributes none = {{NULL, 0}, {NULL, 0}, {NULL, 0}};
-    spatiali_tile *const tile = spatiali_take_tile(grid);
-    if (spatiali_has_attributes(grid)) spatiali_clear_attributes(tile);
-    spatiali_reload(grid, tile, &record, 1, &none);
-    spatiali_build_bvh(&grid->tree, (spatiali_record *)grid->scratch.data);
+    if (!spatiali_reserve_room(grid, spatiali_room_for(&grid->totals, 1, true))) return false;
+    const spatiali_record record = {{position[0], position[1], position[2]}, 0};
+    const spatiali_attributes attributes = {{&id, 0}, {NULL, 0}, {NULL, 0}};
+    spatiali_fill_tile(&grid->index, grid->backend, spatiali_take_tile(grid), &record, 1, 1, &attributes);
+    spatiali_set_place(&grid->ids, id, 0);
+    spatiali_rebuild_bvh(grid, true);
+    spatiali_note_flat_axes(grid);
     return true;
 }
 
-static spatial_status spatiali_insert(spatial_grid *grid, spatial_id id, float x, float y, float z) {
-    const float position[3] = {x, y, z};
+static spatial_status spatiali_insert(spatial_grid *grid, spatial_id id, const float position[3]) {
     if (grid->totals.count == SPATIAL_MAX_COUNT) return SPATIAL_ERROR_LIMIT;
-    if (id >= grid->ids.direct_count && !spatiali_can_hash(&grid->ids, 1)) {
-        const bool dense = id < spatiali_dense_ids(grid->totals.count);
-        if (!spatiali_reserve_ids(grid, dense ? id + 1 : 0, !dense)) return SPATIAL_ERROR_MEMORY;
-    }
+    if (!spatiali_reserve_id(&grid->ids, &grid->memory, id, grid->totals.count + 1)) return SPATIAL_ERROR_MEMORY;
     if (grid->totals.count == 0) {
         if (!spatiali_insert_first(grid, id, position)) return SPATIAL_ERROR_MEMORY;
     } else {
-        spatiali_tile *const home = spatiali_home_with_room(grid, position, NULL);
-        if (!home) return SPATIAL_ERROR_MEMORY;
         const spatial_entity entity = {{position[0], position[1], position[2]}, 0, 1};
-        spatiali_arrive(grid, home, id, &entity);
+        spatiali_query point;
+        spatiali_point_query(position, &point);
+        const uint32_t home = spatiali_choose_tile(grid, &point, SPATIAL_NONE);
+        if (!spatiali_make_room(grid, home)) return SPATIAL_ERROR_MEMORY;
+        spatiali_arrive(grid, home, &point, id, &entity);
     }
     grid->totals.count++;
     grid->totals.id_sum += id;
     return SPATIAL_OK;
 }
 
-static void spatiali_set_attributes(spatial_grid *grid, uint32_t place, const spatial_entity *entity) {
-    grid->totals.has_bodies |= spatiali_bits_of(entity->body_radius) != 0;
-    grid->totals.has_layers |= entity->layers != 1;
-    spatiali_tile *const tile = spatiali_tile_at(grid, place);
-    const uint32_t slot = place % SPATIALI_TILE_SLOTS;
-    const spatial_entity old = spatiali_entity_at(tile, slot, true);
-    spatiali_put_attributes(tile, slot, entity);
-    if (entity->body_radius > tile->bounds.body_radius || (entity->layers & ~tile->bounds.layers)) {
-        spatiali_bvh_enlarge(&grid->tree, tile, entity);
+/* Gives the grid lanes for an attribute the first time that an entity has one. */
+static bool spatiali_open_lanes(spatial_grid *grid, bool has_bodies, bool has_layers) {
+    const bool opens_bodies = has_bodies && !grid->totals.has_bodies;
+    const bool opens_layers = has_layers && !grid->totals.has_layers;
+    if (!opens_bodies && !opens_layers) return true;
+    spatiali_room room = spatiali_room_in_use(grid);
+    room.has_bodies |= has_bodies;
+    room.has_layers |= has_layers;
+    if (!spatiali_reserve_beside_tiles(grid, room)) return false;
+    for (uint32_t block = 0; block < room.block_count; block++) {
+        const uint32_t tile = block / SPATIALI_LANES, first = block % SPATIALI_LANES * SPATIALI_LANES;
+        if (opens_bodies) {
+            memcpy((float *)spatiali_page(&grid->body_radii, tile) + first, spatiali_body_radii_at(&grid->index, block),
+                   SPATIALI_LANES * sizeof(float));
+        }
+        if (opens_layers) {
+            memcpy((uint32_t *)spatiali_page(&grid->layers, tile) + first, spatiali_layers_at(&grid->index, block),
+                   SPATIALI_LANES * sizeof(uint32_t));
+        }
     }
-    spatiali_lose_attributes(grid, tile, slot, old.body_radius, old.layers);
+    grid->totals.has_bodies = room.has_bodies;
+    grid->totals.has_layers = room.has_layers;
+    spatiali_refresh_index(grid);
+    return true;
+}
+
+static spatial_status spatiali_set_attributes(spatial_grid *grid, spatial_id id, uint32_t place,
+                                              const spatial_entity *entity) {
+    if (!spatiali_open_lanes(grid, spatiali_bits_of(entity->body_radius) != 0, entity->layers != 1)) {
+        return SPATIAL_ERROR_MEMORY;
+    }
+    spatiali_put_entity(&grid->index, place, id, entity);
+    if (spatiali_refit_block(&grid->index, place / SPATIALI_LANES)) {
+        spatiali_refit_tile(&grid->index, place / SPATIALI_TILE_SLOTS);
+    }
+    return SPATIAL_OK;
 }
 
 SPATIALI_INLINE spatial_status spatiali_check_change(const spatial_grid *grid, spatial_id id, float position[3]) {
@@ -2798,7 +3582,7 @@ SPATIAL_API spatial_status spatial_add(spatial_grid *grid, spatial_id id, float 
     const spatial_status status = spatiali_check_change(grid, id, position);
     if (status < 0) return status;
     if (spatiali_place_of(&grid->ids, id) != SPATIAL_NONE) return SPATIAL_ERROR_DUPLICATE_ID;
-    return spatiali_insert(grid, id, position[0], position[1], position[2]);
+    return spatiali_insert(grid, id, position);
 }
 
 SPATIALI_APART spatial_status spatiali_update(spatial_grid *grid, spatial_id id, float x, float y, float z) {
@@ -2806,8 +3590,7 @@ SPATIALI_APART spatial_status spatiali_update(spatial_grid *grid, spatial_id id,
     const spatial_status status = spatiali_check_change(grid, id, position);
     if (status < 0) return status;
     const uint32_t place = spatiali_place_of(&grid->ids, id);
-    if (place == SPATIAL_NONE) return spatiali_insert(grid, id, position[0], position[1], position[2]);
-    return spatiali_move(grid, id, place, position);
+    return place == SPATIAL_NONE ? spatiali_insert(grid, id, position) : spatiali_move(grid, id, place, position);
 }
 
 /* The usual case needs no stack frame, which lets the CPU overlap the cache misses of more calls. */
@@ -2815,10 +3598,8 @@ SPATIAL_API spatial_status spatial_update(spatial_grid *grid, spatial_id id, flo
     const float position[3] = {x, y, z};
     if (spatiali_check_grid(grid) == SPATIAL_OK && id < grid->ids.direct_count && !grid->settings.wraps &&
         spatiali_is_position(position)) {
-        const uint32_t place = spatiali_place_of(&grid->ids, id);
-        if (place != SPATIAL_NONE && !spatiali_tile_at(grid, place)->layout.is_graded) {
-            return spatiali_move(grid, id, place, position);
-        }
+        const uint32_t place = *spatiali_direct_entry(&grid->ids, id);
+        if (place != SPATIAL_NONE) return spatiali_move(grid, id, place, position);
     }
     return spatiali_update(grid, id, x, y, z);
 }
@@ -2830,7 +3611,8 @@ SPATIAL_API spatial_status spatial_remove(spatial_grid *grid, spatial_id id) {
     spatiali_forget_id(&grid->ids, id);
     grid->totals.count--;
     grid->totals.id_sum -= id;
-    spatiali_depart(grid, spatiali_tile_at(grid, place), place % SPATIALI_TILE_SLOTS);
+    spatiali_take_out(grid, place);
+    spatiali_after_departure(grid, place / SPATIALI_TILE_SLOTS);
     return SPATIAL_OK;
 }
 
@@ -2839,193 +3621,370 @@ SPATIAL_API spatial_status spatial_set_body_radius(spatial_grid *grid, spatial_i
     const spatial_status status = spatiali_find(grid, id, &place);
     if (status < 0) return status;
     if (!spatiali_is_body_radius(body_radius)) return SPATIAL_ERROR_RADIUS;
-    spatial_entity entity = spatiali_entity_in(grid, place);
+    spatial_entity entity = spatiali_entity_at(&grid->index, place);
     entity.body_radius = body_radius;
-    spatiali_set_attributes(grid, place, &entity);
-    return SPATIAL_OK;
+    return spatiali_set_attributes(grid, id, place, &entity);
 }
 
 SPATIAL_API spatial_status spatial_set_layers(spatial_grid *grid, spatial_id id, uint32_t layers) {
     uint32_t place = 0;
     const spatial_status status = spatiali_find(grid, id, &place);
     if (status < 0) return status;
-    spatial_entity entity = spatiali_entity_in(grid, place);
+    spatial_entity entity = spatiali_entity_at(&grid->index, place);
     entity.layers = layers;
-    spatiali_set_attributes(grid, place, &entity);
-    return SPATIAL_OK;
+    return spatiali_set_attributes(grid, id, place, &entity);
 }
 
-/* ---- Building: many entities at once ---- */
+/* ---- Checking the rows of a bulk change ----
+ *
+ * Each check looks only at the rows before the first bad one so far, so the verdict names the first of all. */
 
-/* A build leaves tiles about four fifths full: emptier costs memory, fuller makes the first arrivals split them. */
-#define SPATIALI_BUILT_MEAN 1600
-#define SPATIALI_BUILT_MOST 1840
-
-/* What a check of the rows found. */
-typedef struct spatiali_validate_rows {
+typedef struct spatiali_verdict {
     spatial_status status;
     uint32_t row;           /* the first bad one, or the count */
     spatiali_totals totals; /* of the rows */
-    uint32_t direct_count;  /* one past the highest id that is dense enough for the array */
-    uint32_t hashed_count;
-} spatiali_validate_rows;
+} spatiali_verdict;
 
-static spatiali_attributes spatiali_attributes_of(const spatial_entities *entities) {
+SPATIALI_INLINE spatiali_attributes spatiali_attributes_of(const spatial_entities *entities) {
     const spatiali_attributes attributes = {entities->id, entities->body_radius, entities->layers};
     return attributes;
 }
 
-static void spatiali_refuse_row(spatiali_validate_rows *survey, uint32_t row, spatial_status status) {
-    survey->row = row;
-    survey->status = status;
+SPATIALI_INLINE void spatiali_refuse_row(spatiali_verdict *verdict, uint32_t row, spatial_status status) {
+    if (row >= verdict->row) return;
+    verdict->row = row;
+    verdict->status = status;
 }
 
-/* Each check looks only at the rows before the first bad one so far, and so ends its own loop. */
-static void spatiali_validate_rows_attributes(const spatiali_attributes *attributes, uint32_t count,
-                                              spatiali_validate_rows *survey) {
-    memset(survey, 0, sizeof *survey);
-    survey->row = survey->totals.count = count;
+static spatial_status spatiali_report_verdict(const spatiali_verdict *verdict, uint32_t *bad_row) {
+    if (verdict->status < 0 && bad_row) *bad_row = verdict->row;
+    return verdict->status;
+}
+
+static spatiali_verdict spatiali_check_attributes(spatial_backend backend, const spatiali_attributes *attributes,
+                                                  uint32_t count) {
+    spatiali_verdict verdict;
+    memset(&verdict, 0, sizeof verdict);
+    verdict.row = verdict.totals.count = count;
+    verdict.totals.has_bodies = attributes->body_radius.data != NULL;
+    verdict.totals.has_layers = attributes->layers.data != NULL;
+    verdict.totals.id_sum = ((uint64_t)count * count - count) / 2;
     if (attributes->id.data) {
-        const uint32_t dense = spatiali_dense_ids(count);
-        uint32_t direct_count = 0, hashed_count = 0, row = 0;
         uint64_t id_sum = 0;
+        uint32_t row = 0;
         for (spatial_id id; row < count && (id = spatiali_uint_at(&attributes->id, row, 0)) != SPATIAL_NONE; row++) {
-            direct_count = spatiali_maxu(direct_count, id < dense ? id + 1 : 0);
-            hashed_count += id >= dense;
             id_sum += id;
         }
-        if (row < count) spatiali_refuse_row(survey, row, SPATIAL_ERROR_ARGUMENT);
-        survey->direct_count = direct_count;
-        survey->hashed_count = hashed_count;
-        survey->totals.id_sum = id_sum;
-    } else {
-        survey->direct_count = count;
-        survey->totals.id_sum = ((uint64_t)count * count - count) / 2;
+        spatiali_refuse_row(&verdict, row, SPATIAL_ERROR_ARGUMENT);
+        verdict.totals.id_sum = id_sum;
     }
-    for (uint32_t row = 0; attributes->body_radius.data && row < survey->row; row++) {
-        if (!spatiali_is_body_radius(spatiali_float_at(&attributes->body_radius, row, 0))) {
-            spatiali_refuse_row(survey, row, SPATIAL_ERROR_RADIUS);
-        }
-    }
-    survey->totals.has_bodies = attributes->body_radius.data != NULL;
-    survey->totals.has_layers = attributes->layers.data != NULL;
+    spatiali_refuse_row(&verdict, spatiali_first_bad_body_radius(backend, &attributes->body_radius, 0, verdict.row),
+                        SPATIAL_ERROR_RADIUS);
+    return verdict;
 }
 
-/* Uses four words for each row as a hash set, unless the ids simply rise. */
-static void spatiali_validate_rows_repeats(const spatial_uints *ids, uint32_t *words, spatiali_validate_rows *survey) {
-    const uint32_t count = survey->row, word_count = spatiali_minu(count, SPATIAL_MAX_COUNT - 1) * 4;
+/* Unless the ids simply rise, this uses four words for each row: one as a bit set of the low ids, and three as a hash
+ * set of the others. */
+static void spatiali_check_repeats(const spatial_uints *ids, uint32_t *words, spatiali_verdict *verdict) {
+    const uint32_t count = verdict->row, hashed_count = 3 * count;
     uint32_t row = 1;
     while (row < count && spatiali_uint_at(ids, row - 1, 0) < spatiali_uint_at(ids, row, 0)) row++;
     if (row >= count) return;
-    memset(words, 0xFF, word_count * sizeof *words);
-    for (row = 0; row < survey->row; row++) {
+    const uint32_t bit_words = count / 8 + 1;
+    uint32_t *const hashed = words + bit_words;
+    bool is_hashing = false;
+    memset(words, 0, bit_words * sizeof *words);
+    for (row = 0; row < count; row++) {
         const spatial_id id = spatiali_uint_at(ids, row, 0);
-        const spatial_id later = spatiali_uint_at(ids, spatiali_minu(row + SPATIALI_AHEAD, count - 1), 0);
-        SPATIALI_PREFETCH(words + spatiali_pick(spatiali_scramble(later), word_count));
-        uint32_t index = spatiali_pick(spatiali_scramble(id), word_count);
-        while (words[index] != SPATIAL_NONE && words[index] != id) index = index + 1 == word_count ? 0 : index + 1;
-        if (words[index] == id) spatiali_refuse_row(survey, row, SPATIAL_ERROR_DUPLICATE_ID);
-        words[index] = id;
+        if (id / 32 < bit_words) {
+            if (words[id / 32] >> id % 32 & 1) break;
+            words[id / 32] |= 1u << id % 32;
+            continue;
+        }
+        if (!is_hashing) memset(hashed, 0xFF, (size_t)hashed_count * sizeof *hashed);
+        is_hashing = true;
+        const spatial_id later = spatiali_uint_at(ids, spatiali_minu(row + SPATIALI_PREFETCH_ROWS, count - 1), 0);
+        SPATIALI_PREFETCH(hashed + spatiali_pick(spatiali_scramble(later), hashed_count));
+        uint32_t index = spatiali_pick(spatiali_scramble(id), hashed_count);
+        while (hashed[index] != SPATIAL_NONE && hashed[index] != id) index = index + 1 == hashed_count ? 0 : index + 1;
+        if (hashed[index] == id) break;
+        hashed[index] = id;
     }
+    spatiali_refuse_row(verdict, row, SPATIAL_ERROR_DUPLICATE_ID);
 }
 
-static void spatiali_fill_tiles(spatial_grid *grid, spatiali_record *records, uint32_t count, uint32_t tile_count,
-                                const spatiali_attributes *attributes) {
-    if (tile_count == 1) {
-        spatiali_sort_tile(grid->backend, spatiali_take_tile(grid), records, count, attributes, 0,
-                           grid->settings.cell_size, &grid->ids);
-        return;
-    }
-    const uint32_t cut = spatiali_bisect(grid->backend, records, count, tile_count, SPATIALI_BUILT_MOST);
-    spatiali_fill_tiles(grid, records, cut, tile_count / 2, attributes);
-    spatiali_fill_tiles(grid, records + cut, count - cut, tile_count - tile_count / 2, attributes);
-}
-
-/* Replaces the contents with the records in the scratch. The tiles are reserved and the id map has room. */
-static void spatiali_rebuild(spatial_grid *grid, const spatiali_attributes *attributes) {
-    spatiali_record *const records = (spatiali_record *)grid->scratch.data;
-    const uint32_t count = grid->totals.count;
-    grid->tree.tile_count = 0;
-    if (count > 0)
-        spatiali_fill_tiles(grid, records, count, spatiali_divide_up(count, SPATIALI_BUILT_MEAN), attributes);
-    spatiali_build_bvh(&grid->tree, records);
-}
-
-static bool spatiali_reserve_build(spatial_grid *grid, uint32_t count, size_t row_bytes) {
-    return spatiali_reserve(&grid->memory, &grid->scratch, (uint64_t)count * row_bytes, 0) &&
-           spatiali_reserve_tiles(grid, spatiali_divide_up(count, SPATIALI_BUILT_MEAN));
-}
-
-/* `settings` become the grid's if all goes well. */
-static spatial_status spatiali_build(spatial_grid *grid, const spatiali_settings *settings,
-                                     const spatial_entities *entities, uint32_t *bad_row) {
-    const uint32_t count = entities->count;
-    if (!spatiali_reserve_build(grid, count, sizeof(spatiali_record))) return SPATIAL_ERROR_MEMORY;
-    const spatiali_attributes attributes = spatiali_attributes_of(entities);
-    spatiali_validate_rows survey;
-    spatiali_validate_rows_attributes(&attributes, count, &survey);
-    if (attributes.id.data) spatiali_validate_rows_repeats(&attributes.id, (uint32_t *)grid->scratch.data, &survey);
-    const uint32_t row =
-        spatiali_read_positions(settings, &entities->position, 0, survey.row, (spatiali_record *)grid->scratch.data);
-    if (row < survey.row) spatiali_refuse_row(&survey, row, SPATIAL_ERROR_POSITION);
-    if (survey.status < 0) {
-        if (bad_row) *bad_row = survey.row;
-        return survey.status;
-    }
-    /* Some to spare, so that the first few newcomers do not make the map grow. */
-    if (!spatiali_resize_ids(&grid->ids, &grid->memory, survey.direct_count + survey.direct_count / 8,
-                             2 * survey.hashed_count + survey.hashed_count / 2 + 32)) {
-        return SPATIAL_ERROR_MEMORY;
-    }
-    grid->settings = *settings;
-    spatiali_replace_totals(grid, &survey.totals);
-    spatiali_rebuild(grid, &attributes);
-    return SPATIAL_OK;
-}
-
-static spatial_status spatiali_check_entities(const spatial_grid *grid, const spatial_entities *entities,
-                                              uint32_t *bad_row) {
+/* Checks the structs themselves, and adds up their rows. */
+static spatial_status spatiali_check_parts(const spatial_grid *grid, const spatial_entities *parts, uint32_t part_count,
+                                           uint32_t *count, uint32_t *bad_row) {
     if (bad_row) *bad_row = SPATIAL_NONE;
     const spatial_status status = spatiali_check_grid(grid);
     if (status < 0) return status;
-    if (!entities || !spatiali_is_zeroed(entities->reserved, sizeof entities->reserved)) return SPATIAL_ERROR_ARGUMENT;
-    return entities->count > SPATIAL_MAX_COUNT ? SPATIAL_ERROR_LIMIT : SPATIAL_OK;
+    if (!parts && part_count > 0) return SPATIAL_ERROR_ARGUMENT;
+    uint64_t total = 0;
+    for (uint32_t i = 0; i < part_count; i++) {
+        if (!spatiali_is_zeroed(parts[i].reserved, sizeof parts[i].reserved)) return SPATIAL_ERROR_ARGUMENT;
+        total += parts[i].count;
+    }
+    *count = (uint32_t)total;
+    return total > SPATIAL_MAX_COUNT ? SPATIAL_ERROR_LIMIT : SPATIAL_OK;
+}
+
+/* ---- Building: many entities at once ----
+ *
+ * The positions are read into records, which are partitioned so that tile i is records [256 i, 256 i + 256). Until a
+ * tile is filled, its memory serves as the sort's temporary. The first cuts are shared between threads chunk by chunk,
+ * and the ranges that they leave are jobs. */
+
+SPATIALI_STATIC_ASSERT(a_tile_holds_its_temporary, SPATIALI_TILE_SLOTS *SPATIALI_SORT_BYTES <= sizeof(spatiali_tile));
+
+/* A range becomes a job when it holds at most this fraction of the records. A smaller one suits more cores, and takes
+ * more cuts in chunks, each of which waits for all threads three times. */
+#define SPATIALI_JOB_FRACTION 12
+#define SPATIALI_QUEUED_RANGES (2 * SPATIALI_MAX_PARTS)
+
+typedef struct spatiali_builder {
+    spatial_grid *grid;
+    const spatiali_attributes *attributes;
+    const spatial_scheduler *scheduler;
+    spatiali_record *records;
+    spatiali_histogram *histograms;
+    bool jobs_map_ids; /* threads may share the id map's array, but not its hash tables */
+    uint32_t range_count;
+    spatiali_range ranges[SPATIALI_QUEUED_RANGES];
+} spatiali_builder;
+
+SPATIALI_INLINE uint32_t spatiali_first_tile_of(const spatiali_builder *builder, const spatiali_range *range) {
+    return (uint32_t)(range->records - builder->records) / SPATIALI_TILE_SLOTS;
+}
+
+static void spatiali_build_range(void *context, uint32_t job) {
+    const spatiali_builder *const builder = (const spatiali_builder *)context;
+    const spatiali_range *const range = builder->ranges + job;
+    spatial_grid *const grid = builder->grid;
+    uint32_t number = spatiali_first_tile_of(builder, range);
+    const spatiali_sorter sorter = {grid->backend, spatiali_tile_at(&grid->index, number), NULL, NULL};
+    spatiali_partition(&sorter, range, SPATIALI_LANES);
+    for (uint32_t begin = 0; begin < range->count; begin += SPATIALI_TILE_SLOTS, number++) {
+        spatiali_fill_tile(&grid->index, grid->backend, number, range->records + begin,
+                           spatiali_minu(range->count - begin, SPATIALI_TILE_SLOTS), SPATIALI_LANES,
+                           builder->attributes);
+        if (builder->jobs_map_ids) spatiali_map_tile(&grid->ids, &grid->index, number);
+    }
+}
+
+static void spatiali_build_queued(spatiali_builder *builder) {
+    spatiali_run_jobs(builder->scheduler, spatiali_build_range, builder, builder->range_count);
+    builder->range_count = 0;
+}
+
+/* Makes the cuts that spatiali_partition would, so the scheduler changes nothing but who makes them. */
+static void spatiali_queue_range(spatiali_builder *builder, const spatiali_range *range) {
+    const spatial_grid *const grid = builder->grid;
+    if (range->count <=
+            spatiali_maxu(grid->totals.count / SPATIALI_JOB_FRACTION, SPATIALI_LANES * SPATIALI_TILE_SLOTS) ||
+        (range->depth > 0 && range->count < SPATIALI_PARALLEL_ROWS)) {
+        if (builder->range_count == SPATIALI_QUEUED_RANGES) spatiali_build_queued(builder);
+        builder->ranges[builder->range_count++] = *range;
+        return;
+    }
+    const spatiali_sorter sorter = {grid->backend,
+                                    spatiali_tile_at(&grid->index, spatiali_first_tile_of(builder, range)),
+                                    builder->scheduler, builder->histograms};
+    spatiali_cuts cuts;
+    spatiali_cut(&sorter, range, SPATIALI_LANES, SPATIALI_MAX_PARTS, &cuts);
+    for (uint32_t i = 0; i < cuts.part_count; i++) {
+        const spatiali_range part = spatiali_part_of(range, &cuts, i);
+        spatiali_queue_range(builder, &part);
+    }
+}
+
+/* Reserves for `totals` all but the id map and the records. The tiles must lie in one piece: if those of the grid do
+ * not, `slab` gets new ones. Nothing may fail between this and spatiali_rebuild. */
+static bool spatiali_reserve_build(spatial_grid *grid, const spatiali_totals *totals, spatiali_buffer *slab) {
+    const spatiali_room room = spatiali_room_for(totals, spatiali_divide_up(totals->count, SPATIALI_TILE_SLOTS),
+                                                 totals->count <= SPATIALI_LANES);
+    const bool has_room = spatiali_reserve_beside_tiles(grid, room) &&
+                          spatiali_prepare_slab(&grid->memory, &grid->tiles, sizeof(spatiali_tile),
+                                                spatiali_tile_bytes(room.block_count), slab);
+    spatiali_refresh_index(grid);
+    return has_room;
+}
+
+/* Replaces the contents with the records at the start of the scratch. The totals are theirs, and the id map has room
+ * for them and holds no others. */
+static void spatiali_rebuild(spatial_grid *grid, const spatiali_buffer *slab, const spatiali_attributes *attributes,
+                             const spatial_scheduler *scheduler, spatiali_histogram *histograms) {
+    spatiali_adopt_slab(&grid->memory, &grid->tiles, sizeof(spatiali_tile), slab);
+    if (grid->totals.count == 0) {
+        spatiali_free_all_tiles(grid);
+        return;
+    }
+    spatiali_refresh_index(grid);
+    memset(&grid->usage, 0, sizeof grid->usage);
+    grid->usage.tile_count = spatiali_divide_up(grid->totals.count, SPATIALI_TILE_SLOTS);
+
+    spatiali_builder builder;
+    builder.grid = grid;
+    builder.attributes = attributes;
+    builder.scheduler = scheduler;
+    builder.records = (spatiali_record *)grid->scratch.data;
+    builder.histograms = histograms;
+    builder.jobs_map_ids = !scheduler || !attributes->id.data || !grid->ids.shards.data;
+    builder.range_count = 0;
+    const spatiali_range all = spatiali_whole_range(builder.records, grid->totals.count);
+    spatiali_queue_range(&builder, &all);
+    spatiali_build_queued(&builder);
+    for (uint32_t number = 0; !builder.jobs_map_ids && number < grid->usage.tile_count; number++) {
+        spatiali_map_tile(&grid->ids, &grid->index, number);
+    }
+    spatiali_rebuild_bvh(grid, true);
+    spatiali_note_flat_axes(grid);
+}
+
+/* ---- Reading the parts ---- */
+
+typedef struct spatiali_reader {
+    const spatial_grid *grid;
+    const spatiali_settings *settings;
+    const spatial_entities *parts;
+    uint32_t count, chunk_count;
+    uint32_t bad_rows[SPATIALI_CHUNKS]; /* the first of each chunk, or SPATIAL_NONE */
+} spatiali_reader;
+
+static void spatiali_read_chunk(void *context, uint32_t chunk) {
+    spatiali_reader *const reader = (spatiali_reader *)context;
+    spatiali_record *const records = (spatiali_record *)reader->grid->scratch.data;
+    const uint32_t end = spatiali_chunk_begin(reader->count, chunk + 1, reader->chunk_count);
+    uint32_t row = spatiali_chunk_begin(reader->count, chunk, reader->chunk_count), first = 0;
+    reader->bad_rows[chunk] = SPATIAL_NONE;
+    for (const spatial_entities *part = reader->parts; row < end; first += part++->count) {
+        const uint32_t own_end = spatiali_minu(first + part->count, end);
+        if (own_end <= row) continue;
+        row = first + spatiali_read_positions(reader->grid->backend, reader->settings, &part->position, row - first,
+                                              own_end - first, row, records + row);
+        if (row == own_end) continue;
+        reader->bad_rows[chunk] = row;
+        return;
+    }
+}
+
+/* Describes where the parts' attributes can be found by row. Those of several parts are joined in `words`, which has
+ * room for each column that some part has; while it is null, this only tells which those are. */
+static spatiali_attributes spatiali_join_attributes(const spatial_entities *parts, uint32_t part_count, uint32_t count,
+                                                    uint32_t *words) {
+    spatiali_attributes all = {{NULL, 0}, {NULL, 0}, {NULL, 0}};
+    for (uint32_t i = 0; i < part_count; i++) {
+        if (parts[i].count > 0 && parts[i].id.data) all.id = parts[i].id;
+        if (parts[i].count > 0 && parts[i].body_radius.data) all.body_radius = parts[i].body_radius;
+        if (parts[i].count > 0 && parts[i].layers.data) all.layers = parts[i].layers;
+    }
+    if (part_count == 1 || !words) return all;
+    uint32_t *const ids = words, *const layers = ids + (all.id.data ? count : 0);
+    float *const body_radii = (float *)(layers + (all.layers.data ? count : 0));
+    for (uint32_t i = 0, first = 0; i < part_count; first += parts[i++].count) {
+        const spatiali_attributes own = spatiali_attributes_of(parts + i);
+        const uint32_t rows = parts[i].count;
+        for (uint32_t row = 0; all.id.data && row < rows; row++) {
+            ids[first + row] = spatiali_uint_at(&own.id, row, first + row);
+        }
+        for (uint32_t row = 0; all.layers.data && row < rows; row++) {
+            layers[first + row] = spatiali_uint_at(&own.layers, row, 1);
+        }
+        for (uint32_t row = 0; all.body_radius.data && row < rows; row++) {
+            body_radii[first + row] = spatiali_float_at(&own.body_radius, row, 0);
+        }
+    }
+    const spatiali_attributes joined = {{all.id.data ? ids : NULL, 0},
+                                        {all.body_radius.data ? body_radii : NULL, 0},
+                                        {all.layers.data ? layers : NULL, 0}};
+    return joined;
+}
+
+/* `settings` become the grid's if all goes well. The scratch holds the records, the histograms and joined columns. */
+static spatial_status spatiali_build(spatial_grid *grid, const spatiali_settings *settings,
+                                     const spatial_entities *parts, uint32_t part_count, uint32_t count,
+                                     const spatial_scheduler *scheduler, uint32_t *bad_row) {
+    spatiali_attributes attributes = spatiali_join_attributes(parts, part_count, count, NULL);
+    const uint32_t columns =
+        (uint32_t)(!!attributes.id.data + !!attributes.body_radius.data + !!attributes.layers.data);
+    const uint32_t chunk_count = spatiali_chunk_count(scheduler, count);
+    const uint64_t record_bytes = (uint64_t)count * sizeof(spatiali_record);
+    const uint64_t histogram_bytes = chunk_count > 1 ? chunk_count * sizeof(spatiali_histogram) : 0;
+    const uint64_t column_bytes = part_count > 1 ? (uint64_t)count * columns * sizeof(uint32_t) : 0;
+    if (!spatiali_reserve(&grid->memory, &grid->scratch, record_bytes + histogram_bytes + column_bytes, 0)) {
+        return SPATIAL_ERROR_MEMORY;
+    }
+    char *const past_records = count > 0 ? (char *)grid->scratch.data + record_bytes : NULL;
+    if (column_bytes > 0) {
+        attributes = spatiali_join_attributes(parts, part_count, count, (uint32_t *)(past_records + histogram_bytes));
+    }
+
+    spatiali_verdict verdict = spatiali_check_attributes(grid->backend, &attributes, count);
+    if (attributes.id.data) spatiali_check_repeats(&attributes.id, (uint32_t *)grid->scratch.data, &verdict);
+    spatiali_reader reader = {grid, settings, parts, verdict.row, chunk_count, {0}};
+    spatiali_run_jobs(scheduler, spatiali_read_chunk, &reader, chunk_count);
+    for (uint32_t i = 0; i < chunk_count; i++)
+        spatiali_refuse_row(&verdict, reader.bad_rows[i], SPATIAL_ERROR_POSITION);
+    if (verdict.status < 0) return spatiali_report_verdict(&verdict, bad_row);
+
+    spatiali_buffer slab = {NULL, 0};
+    if (!spatiali_reserve_ids(&grid->ids, &grid->memory, &attributes.id, count, count, false) ||
+        !spatiali_reserve_build(grid, &verdict.totals, &slab)) {
+        return SPATIAL_ERROR_MEMORY;
+    }
+    const bool overwrites_ids =
+        spatiali_ids_are_rows(&grid->totals) && spatiali_ids_are_rows(&verdict.totals) && count >= grid->totals.count;
+    if (!overwrites_ids) spatiali_forget_all_ids(grid);
+    grid->settings = *settings;
+    grid->totals = verdict.totals;
+    spatiali_rebuild(grid, &slab, &attributes, scheduler, (spatiali_histogram *)past_records);
+    return SPATIAL_OK;
+}
+
+SPATIAL_API spatial_status spatial_build_parts(spatial_grid *grid, const spatial_entities *parts, uint32_t part_count,
+                                               const spatial_scheduler *scheduler, uint32_t *bad_row) {
+    uint32_t count = 0;
+    const spatial_status status = spatiali_check_parts(grid, parts, part_count, &count, bad_row);
+    if (status < 0) return status;
+    if (!spatiali_is_scheduler(scheduler)) return SPATIAL_ERROR_ARGUMENT;
+    for (uint32_t i = 0; i < part_count; i++) {
+        if (parts[i].count > 0 && !spatiali_has_vectors(&parts[i].position)) return SPATIAL_ERROR_ARGUMENT;
+    }
+    const spatiali_settings settings = grid->settings;
+    return spatiali_build(grid, &settings, parts, part_count, count, scheduler, bad_row);
 }
 
 SPATIAL_API spatial_status spatial_build(spatial_grid *grid, const spatial_entities *entities, uint32_t *bad_row) {
-    const spatial_status status = spatiali_check_entities(grid, entities, bad_row);
-    if (status < 0) return status;
-    if (entities->count > 0 && !spatiali_has_vectors(&entities->position)) return SPATIAL_ERROR_ARGUMENT;
-    const spatiali_settings settings = grid->settings;
-    return spatiali_build(grid, &settings, entities, bad_row);
+    return spatial_build_parts(grid, entities, 1, NULL, bad_row);
 }
 
 /* ---- Updating many entities: one by one when they are few, else by building again ---- */
 
 static uint32_t spatiali_count_newcomers(const spatial_grid *grid, const spatial_uints *id_column, uint32_t count) {
-    const spatiali_ids ids = grid->ids;
+    const spatiali_id_map ids = grid->ids;
     const spatial_uints column = *id_column;
     uint32_t newcomers = 0;
     for (uint32_t row = 0; row < count; row++) {
-        if (ids.hashed_count > 0 && row + SPATIALI_AHEAD < count) {
-            spatiali_expect_id(&ids, spatiali_uint_at(&column, row + SPATIALI_AHEAD, 0));
+        if (ids.hashed_count > 0 && row + SPATIALI_PREFETCH_ROWS < count) {
+            spatiali_prefetch_id(&ids, spatiali_uint_at(&column, row + SPATIALI_PREFETCH_ROWS, 0));
         }
         newcomers += spatiali_place_of(&ids, spatiali_uint_at(&column, row, row)) == SPATIAL_NONE;
     }
     return newcomers;
 }
 
-static void spatiali_validate_rows_update(const spatial_grid *grid, const spatial_entities *entities,
-                                          spatiali_validate_rows *survey) {
+static spatiali_verdict spatiali_check_update(const spatial_grid *grid, const spatial_entities *entities) {
     const spatiali_attributes attributes = spatiali_attributes_of(entities);
-    spatiali_validate_rows_attributes(&attributes, entities->count, survey);
-    const uint32_t misplaced = spatiali_first_above(&entities->position, 0, survey->row, SPATIAL_MAX_COORDINATE);
-    if (misplaced < survey->row) spatiali_refuse_row(survey, misplaced, SPATIAL_ERROR_POSITION);
-    for (uint32_t row = 0; !spatiali_has_vectors(&entities->position) && row < survey->row; row++) {
+    spatiali_verdict verdict = spatiali_check_attributes(grid->backend, &attributes, entities->count);
+    spatiali_refuse_row(
+        &verdict, spatiali_first_above(grid->backend, &entities->position, 0, verdict.row, SPATIAL_MAX_COORDINATE),
+        SPATIAL_ERROR_POSITION);
+    for (uint32_t row = 0; !spatiali_has_vectors(&entities->position) && row < verdict.row; row++) {
         if (spatiali_place_of(&grid->ids, spatiali_uint_at(&attributes.id, row, row)) == SPATIAL_NONE) {
-            spatiali_refuse_row(survey, row, SPATIAL_ERROR_UNKNOWN_ID);
+            spatiali_refuse_row(&verdict, row, SPATIAL_ERROR_UNKNOWN_ID);
         }
     }
+    return verdict;
 }
 
 static spatial_status spatiali_update_each(spatial_grid *grid, const spatial_entities *entities) {
@@ -3039,10 +3998,11 @@ static spatial_status spatiali_update_each(spatial_grid *grid, const spatial_ent
         }
         if (entities->body_radius.data || entities->layers.data) {
             const uint32_t place = spatiali_place_of(&grid->ids, id);
-            spatial_entity entity = spatiali_entity_in(grid, place);
+            spatial_entity entity = spatiali_entity_at(&grid->index, place);
             entity.body_radius = spatiali_float_at(&entities->body_radius, row, entity.body_radius);
             entity.layers = spatiali_uint_at(&entities->layers, row, entity.layers);
-            spatiali_set_attributes(grid, place, &entity);
+            const spatial_status status = spatiali_set_attributes(grid, id, place, &entity);
+            if (status < 0) return status;
         }
     }
     return SPATIAL_OK;
@@ -3074,13 +4034,12 @@ static bool spatiali_inherits(const spatial_grid *grid, const spatial_entities *
 /* Stands in the id map, until the build, for an entity that is in the staging. No tile has this place. */
 #define SPATIALI_STAGED (SPATIAL_NONE - 1)
 
-SPATIALI_INLINE void spatiali_expect_row(const spatial_grid *grid, spatial_id id, bool inherits) {
-    spatiali_expect_id(&grid->ids, id);
+SPATIALI_INLINE void spatiali_prefetch_row(const spatial_grid *grid, spatial_id id, bool inherits) {
+    spatiali_prefetch_id(&grid->ids, id);
     const uint32_t place = inherits && id < grid->ids.direct_count ? spatiali_place_of(&grid->ids, id) : SPATIAL_NONE;
     if (place >= SPATIALI_STAGED) return;
-    const spatiali_slots *const slots = &spatiali_tile_at(grid, place)->slots;
-    SPATIALI_PREFETCH(slots->body_radius + place % SPATIALI_TILE_SLOTS);
-    SPATIALI_PREFETCH(slots->layers + place % SPATIALI_TILE_SLOTS);
+    SPATIALI_PREFETCH(spatiali_body_radii_at(&grid->index, place / SPATIALI_LANES));
+    SPATIALI_PREFETCH(spatiali_layers_at(&grid->index, place / SPATIALI_LANES));
 }
 
 /* Stages the last row of each id, then the entities that no row names. Returns the new totals. */
@@ -3095,9 +4054,10 @@ static spatiali_totals spatiali_stage_all(spatial_grid *grid, const spatial_enti
     for (uint32_t row = entities->count; row-- > 0;) {
         const spatial_id id = spatiali_uint_at(&attributes.id, row, row);
         const uint32_t place = spatiali_place_of(&grid->ids, id);
-        if (row >= SPATIALI_AHEAD) {
-            spatiali_expect_row(grid, spatiali_uint_at(&attributes.id, row - SPATIALI_AHEAD, row - SPATIALI_AHEAD),
-                                inherits);
+        if (row >= SPATIALI_PREFETCH_ROWS) {
+            spatiali_prefetch_row(
+                grid, spatiali_uint_at(&attributes.id, row - SPATIALI_PREFETCH_ROWS, row - SPATIALI_PREFETCH_ROWS),
+                inherits);
         }
         if (place == SPATIALI_STAGED) continue;
         spatiali_set_place(&grid->ids, id, SPATIALI_STAGED);
@@ -3106,7 +4066,7 @@ static spatiali_totals spatiali_stage_all(spatial_grid *grid, const spatial_enti
             totals.count++;
             totals.id_sum += id;
         } else if (inherits) {
-            entity = spatiali_entity_in(grid, place);
+            entity = spatiali_entity_at(&grid->index, place);
         }
         spatiali_vector_at(&position, row, entity.position);
         if (settings.wraps) spatiali_accept_position(&settings, entity.position);
@@ -3117,67 +4077,70 @@ static spatiali_totals spatiali_stage_all(spatial_grid *grid, const spatial_enti
     for (uint32_t place = SPATIAL_NONE; staged < totals.count;) {
         const spatial_id id = spatiali_next_entity(grid, &place);
         if (spatiali_place_of(&grid->ids, id) == SPATIALI_STAGED) continue;
-        const spatial_entity entity = spatiali_entity_in(grid, place);
+        const spatial_entity entity = spatiali_entity_at(&grid->index, place);
         spatiali_stage(staging, staged++, id, &entity);
     }
     return totals;
 }
 
+/* `newcomers` counts a repeated new id each time. */
 static spatial_status spatiali_update_by_building(spatial_grid *grid, const spatial_entities *entities,
-                                                  const spatiali_validate_rows *survey, uint32_t newcomers) {
-    const uint32_t most = grid->totals.count + newcomers;
-    const bool has_bodies = grid->totals.has_bodies || survey->totals.has_bodies;
-    const bool has_layers = grid->totals.has_layers || survey->totals.has_layers;
-    const size_t words = (size_t)1 + has_bodies + has_layers;
-    if (!spatiali_reserve_build(grid, most, sizeof(spatiali_record) + words * sizeof(uint32_t))) {
-        return SPATIAL_ERROR_MEMORY;
-    }
-    if (newcomers > 0 &&
-        !spatiali_reserve_ids(grid, survey->direct_count, spatiali_minu(newcomers, survey->hashed_count))) {
+                                                  uint32_t newcomers) {
+    spatiali_totals most = grid->totals;
+    most.count += newcomers;
+    most.has_bodies |= entities->body_radius.data != NULL;
+    most.has_layers |= entities->layers.data != NULL;
+    const size_t words = (size_t)1 + most.has_bodies + most.has_layers;
+    const uint64_t staging_bytes = (uint64_t)most.count * (sizeof(spatiali_record) + words * sizeof(uint32_t));
+    spatiali_buffer slab = {NULL, 0};
+    if (!spatiali_reserve(&grid->memory, &grid->scratch, staging_bytes, 0) ||
+        (newcomers > 0 &&
+         !spatiali_reserve_ids(&grid->ids, &grid->memory, &entities->id, entities->count, most.count, true)) ||
+        !spatiali_reserve_build(grid, &most, &slab)) {
         return SPATIAL_ERROR_MEMORY;
     }
 
     spatiali_staging staging = {(spatiali_record *)grid->scratch.data, NULL, NULL, NULL};
-    staging.id = (spatial_id *)(staging.records + most);
-    if (has_bodies) staging.body_radius = (float *)(staging.id + most);
-    if (has_layers) staging.layers = staging.id + (words - 1) * most;
+    staging.id = (spatial_id *)(staging.records + most.count);
+    if (most.has_bodies) staging.body_radius = (float *)(staging.id + most.count);
+    if (most.has_layers) staging.layers = staging.id + (words - 1) * most.count;
     grid->totals = spatiali_stage_all(grid, entities, &staging);
-    grid->totals.has_bodies = has_bodies;
-    grid->totals.has_layers = has_layers;
+    grid->totals.has_bodies = most.has_bodies;
+    grid->totals.has_layers = most.has_layers;
     const spatiali_attributes attributes = {{staging.id, 0}, {staging.body_radius, 0}, {staging.layers, 0}};
-    spatiali_rebuild(grid, &attributes);
+    spatiali_rebuild(grid, &slab, &attributes, NULL, NULL);
     return SPATIAL_OK;
 }
 
 SPATIAL_API spatial_status spatial_update_all(spatial_grid *grid, const spatial_entities *entities, uint32_t *bad_row) {
-    const spatial_status status = spatiali_check_entities(grid, entities, bad_row);
+    uint32_t count = 0;
+    const spatial_status status = spatiali_check_parts(grid, entities, 1, &count, bad_row);
     if (status < 0) return status;
     const bool moves = spatiali_has_vectors(&entities->position);
-    const bool names_all =
-        !entities->id.data && entities->count >= grid->totals.count && spatiali_ids_are_rows(&grid->totals);
-    const uint32_t newcomers = names_all ? entities->count - grid->totals.count
-                                         : spatiali_count_newcomers(grid, &entities->id, entities->count);
-    if (moves && entities->count - newcomers == grid->totals.count && !spatiali_inherits(grid, entities)) {
+    const bool names_all = !entities->id.data && count >= grid->totals.count && spatiali_ids_are_rows(&grid->totals);
+    const uint32_t newcomers =
+        names_all ? count - grid->totals.count : spatiali_count_newcomers(grid, &entities->id, count);
+    if (moves && count - newcomers == grid->totals.count && !spatiali_inherits(grid, entities)) {
         /* Unless an id repeats, the rows replace all that the grid holds. */
         const spatial_status built = spatial_build(grid, entities, bad_row);
         if (built != SPATIAL_ERROR_DUPLICATE_ID) return built;
         if (bad_row) *bad_row = SPATIAL_NONE;
     }
 
-    spatiali_validate_rows survey;
-    spatiali_validate_rows_update(grid, entities, &survey);
-    if (survey.status < 0) {
-        if (bad_row) *bad_row = survey.row;
-        return survey.status;
-    }
+    const spatiali_verdict verdict = spatiali_check_update(grid, entities);
+    if (verdict.status < 0) return spatiali_report_verdict(&verdict, bad_row);
     if (newcomers > SPATIAL_MAX_COUNT - grid->totals.count) return SPATIAL_ERROR_LIMIT;
     /* A move costs about twice an entity's share of a build. */
-    const bool most_move = moves && entities->count > grid->totals.count / 2;
-    return most_move ? spatiali_update_by_building(grid, entities, &survey, newcomers)
-                     : spatiali_update_each(grid, entities);
+    const bool most_move = moves && count > grid->totals.count / 2;
+    return most_move ? spatiali_update_by_building(grid, entities, newcomers) : spatiali_update_each(grid, entities);
 }
 
-/* ---- Probes: a caller's query, checked and turned into what the kernels compare ---- */
+/* ---- Preparing a query: checking the caller's, and turning it into what the kernels compare ---- */
+
+static float spatiali_largest_body(const spatial_grid *grid) {
+    const bool has_any = grid->totals.has_bodies && grid->totals.count > 0;
+    return has_any ? spatiali_child_bounds(&grid->index, grid->index.root).body_radius : 0;
+}
 
 /* The largest d2 whose root is at most the radius: the last float below the square of the midpoint
  * between the radius and its successor. That square is exact in a double, and never a float. */
@@ -3221,122 +4184,119 @@ static float spatiali_cone_edge(float fov_degrees) {
     return (float)((spatiali_signed_cosine2(half) + spatiali_signed_cosine2(half + 0.1)) / 2);
 }
 
-/* Scales the heading by a power of two to about 1, exactly, so that no square overflows or vanishes.
- * A zero heading makes both sides of the cone's test 0, and so sees all around. */
-SPATIALI_INLINE void spatiali_aim(spatiali_query *probe, const float heading[3], float cone_edge) {
-    float own[3] = {heading[0], heading[1], heading[2]};
-    if (spatiali_largest_magnitude(own) < spatiali_bits_of(FLT_MIN)) {
-        for (uint32_t axis = 0; axis < 3; axis++) own[axis] /= FLT_EPSILON;
+/* Scales a heading by a power of two to about 1, exactly, so that no square overflows or vanishes, and returns the
+ * cone's edge for that length. A zero heading makes both sides of the cone's test 0, and so sees all around. */
+SPATIALI_INLINE float spatiali_aim(float heading[3], float cone_edge) {
+    if (spatiali_largest_magnitude(heading) < spatiali_bits_of(FLT_MIN)) {
+        for (uint32_t axis = 0; axis < 3; axis++) heading[axis] /= FLT_EPSILON;
     }
-    const uint32_t exponent = spatiali_largest_magnitude(own) & SPATIALI_INFINITY_BITS;
+    const uint32_t exponent = spatiali_largest_magnitude(heading) & SPATIALI_INFINITY_BITS;
     const float scale = spatiali_float_of(spatiali_maxu(0x7F000000u - exponent, spatiali_bits_of(FLT_MIN)));
-    const float x = own[0] * scale / 2, y = own[1] * scale / 2, z = own[2] * scale / 2;
-    probe->heading[0] = x;
-    probe->heading[1] = y;
-    probe->heading[2] = z;
-    probe->edge = cone_edge * (spatiali_product(x, x) + spatiali_product(y, y) + spatiali_product(z, z));
+    const float x = heading[0] * scale / 2, y = heading[1] * scale / 2, z = heading[2] * scale / 2;
+    heading[0] = x;
+    heading[1] = y;
+    heading[2] = z;
+    return cone_edge * (spatiali_product(x, x) + spatiali_product(y, y) + spatiali_product(z, z));
 }
 
-/* A probe with nothing but what every question has. */
-SPATIALI_INLINE void spatiali_begin_probe(spatiali_query *probe, const spatial_grid *grid, uint32_t layers,
-                                          spatial_id exclude) {
-    memset(probe, 0, sizeof *probe);
-    memcpy(probe->period, grid->settings.period, sizeof probe->period);
-    probe->layers = layers;
-    probe->exclude = exclude;
-    probe->tests = (grid->settings.wraps ? (uint32_t)SPATIALI_WRAP : 0) |
-                   (grid->totals.has_layers || !(layers & 1) ? (uint32_t)SPATIALI_LAYERS : 0);
+/* A query with nothing but what every kind has. */
+SPATIALI_INLINE void spatiali_begin_query(spatiali_query *query, const spatial_grid *grid, uint32_t layers,
+                                          uint32_t layers_all, uint32_t layers_none, spatial_id exclude) {
+    static const spatiali_query zero = {{0, 0, 0}, 0, {0, 0, 0}, 0,         0, 0, 0,         0,
+                                        0,         0, {0, 0, 0}, {0, 0, 0}, 0, 0, {0, 0, 0}, NULL};
+    const bool admits_layer_1 = (layers & 1) && layers_all <= 1 && !(layers_none & 1);
+    *query = zero;
+    query->layers = layers;
+    query->layers_all = layers_all;
+    query->layers_none = layers_none;
+    query->exclude = exclude;
+    query->tests = grid->totals.has_layers || !admits_layer_1 ? (uint32_t)SPATIALI_LAYERS : 0;
+}
+
+/* The same for a ball, whose distances go to the nearest image. */
+SPATIALI_INLINE void spatiali_begin_ball(spatiali_query *query, const spatial_grid *grid, const float position[3],
+                                         float radius, uint32_t flags) {
+    spatiali_place_query(query, position);
+    if (grid->settings.wraps) {
+        memcpy(query->period, grid->settings.period, sizeof query->period);
+        query->tests |= SPATIALI_WRAP;
+    }
+    if (flags & SPATIAL_BY_SURFACE) query->tests |= SPATIALI_SURFACE;
+    if (flags & SPATIAL_PAIRS_ONCE) query->tests |= SPATIALI_ABOVE;
+    query->limit = spatiali_limit_of(radius, query->tests);
 }
 
 /* Checks all of a query but its flags. */
-SPATIALI_INLINE spatial_status spatiali_make_probe(const spatial_grid *grid, const spatial_query *query,
-                                                   spatiali_query *probe) {
-    float position[3] = {query->position[0], query->position[1], query->position[2]};
-    if (!spatiali_is_zeroed(query->reserved, sizeof query->reserved)) return SPATIAL_ERROR_ARGUMENT;
+SPATIALI_INLINE spatial_status spatiali_prepare(const spatial_grid *grid, const spatial_query *given,
+                                                spatiali_query *query) {
+    float position[3] = {given->position[0], given->position[1], given->position[2]};
+    if (!spatiali_is_zeroed(given->reserved, sizeof given->reserved)) return SPATIAL_ERROR_ARGUMENT;
     if (!spatiali_accept_position(&grid->settings, position)) return SPATIAL_ERROR_POSITION;
-    if (!spatiali_is_radius(query->radius, query->flags) || !spatiali_is_body_radius(query->body_radius)) {
+    if (!spatiali_is_radius(given->radius, given->flags) || !spatiali_is_body_radius(given->body_radius)) {
         return SPATIAL_ERROR_RADIUS;
     }
-    if (spatiali_input_bits(query->fov_degrees) - 1 >= spatiali_bits_of(360) || !spatiali_is_heading(query->heading)) {
+    if (spatiali_input_bits(given->fov_degrees) - 1 >= spatiali_bits_of(360) || !spatiali_is_heading(given->heading)) {
         return SPATIAL_ERROR_VIEW;
     }
-
-    spatiali_begin_probe(probe, grid, query->layers, query->exclude);
-    spatiali_stand(probe, position);
-    if (query->flags & SPATIAL_BY_SURFACE) probe->tests |= SPATIALI_SURFACE;
-    if (query->flags & SPATIAL_PAIRS_ONCE) probe->tests |= SPATIALI_ABOVE;
-    probe->limit = spatiali_limit_of(query->radius, probe->tests);
-    probe->body_radius = query->body_radius;
-    if (query->fov_degrees < SPATIALI_WIDEST_CONE && spatiali_largest_magnitude(query->heading) != 0) {
-        probe->tests |= SPATIALI_CONE;
-        spatiali_aim(probe, query->heading, spatiali_cone_edge(query->fov_degrees));
+    spatiali_begin_query(query, grid, given->layers, given->layers_all, given->layers_none, given->exclude);
+    spatiali_begin_ball(query, grid, position, given->radius, given->flags);
+    query->body_radius = given->body_radius;
+    if (given->fov_degrees < SPATIALI_WIDEST_CONE && spatiali_largest_magnitude(given->heading) != 0) {
+        query->tests |= SPATIALI_CONE;
+        memcpy(query->heading, given->heading, sizeof query->heading);
+        query->cone_edge = spatiali_aim(query->heading, spatiali_cone_edge(given->fov_degrees));
     }
     return SPATIAL_OK;
 }
 
-#define SPATIALI_SINGLE_FLAGS ((uint32_t)(SPATIAL_BY_SURFACE | SPATIAL_SORT_BY_ID | SPATIAL_PAIRS_ONCE))
-
-SPATIALI_INLINE spatial_status spatiali_make_single_probe(const spatial_grid *grid, const spatial_query *query,
-                                                          spatiali_query *probe) {
-    const spatial_status status = spatiali_check_grid(grid);
-    if (status < 0) return status;
-    if (!query || (query->flags & ~SPATIALI_SINGLE_FLAGS)) return SPATIAL_ERROR_ARGUMENT;
-    if ((query->flags & SPATIAL_PAIRS_ONCE) && query->exclude == SPATIAL_NONE) return SPATIAL_ERROR_ARGUMENT;
-    return spatiali_make_probe(grid, query, probe);
-}
-
-/* No hit is farther than this from the probe along any axis. */
-SPATIALI_INLINE float spatiali_reach(const spatiali_query *probe, float largest_body_radius) {
-    if (!(probe->tests & SPATIALI_SURFACE)) {
-        return spatiali_product(spatiali_sqrtf(probe->limit), 1 + SPATIALI_RELATIVE_SLACK) + SPATIALI_ABSOLUTE_SLACK;
+/* No hit is farther than this from the query's box along any axis. */
+static float spatiali_reach(const spatial_grid *grid, const spatiali_query *query) {
+    if (!(query->tests & SPATIALI_SURFACE)) {
+        return spatiali_product(spatiali_sqrtf(query->limit), 1 + SPATIALI_RELATIVE_SLACK) + SPATIALI_ABSOLUTE_SLACK;
     }
-    const float bodies = probe->body_radius + largest_body_radius;
+    const float bodies = query->body_radius + spatiali_largest_body(grid);
     const float slack =
-        spatiali_product(fabsf(probe->limit) + bodies, SPATIALI_RELATIVE_SLACK) + SPATIALI_ABSOLUTE_SLACK;
-    return spatiali_maxf(probe->limit + bodies, 0) + slack;
+        spatiali_product(fabsf(query->limit) + bodies, SPATIALI_RELATIVE_SLACK) + SPATIALI_ABSOLUTE_SLACK;
+    return spatiali_maxf(query->limit + bodies, 0) + slack;
 }
 
-/* Most of a wrapping world is out of reach of its seams, and may use the open kernels. */
-SPATIALI_INLINE void spatiali_unwrap_if_clear(spatiali_query *probe, const spatial_grid *grid) {
-    if (!(probe->tests & SPATIALI_WRAP) || grid->totals.count == 0) return;
-    const float reach =
-        spatiali_reach(probe, probe->tests & SPATIALI_SURFACE ? spatiali_node_bounds(grid->tree.nodes).body_radius : 0);
-    bool clear = true;
+static bool spatiali_is_clear_of_seams(const spatial_grid *grid, const spatiali_query *query) {
+    const float reach = spatiali_reach(grid, query);
+    bool is_clear = true;
     for (uint32_t axis = 0; axis < 3; axis++) {
-        const float period = probe->period[axis], margin = reach + spatiali_product(period, SPATIALI_RELATIVE_SLACK);
-        clear &= (period <= 0) | ((probe->lower[axis] > margin) & (probe->upper[axis] + margin < period));
+        const float period = query->period[axis], margin = reach + spatiali_product(period, SPATIALI_RELATIVE_SLACK);
+        is_clear &= (period <= 0) | ((query->lower[axis] > margin) & (query->upper[axis] + margin < period));
     }
-    if (clear) probe->tests &= ~(uint32_t)SPATIALI_WRAP;
+    return is_clear;
 }
 
-SPATIALI_INLINE spatial_match spatiali_match_at(const spatiali_query *probe, uint32_t tests, spatial_id id,
-                                                const float position[3], float body_radius) {
-    const SPATIALI_SCALAR(askers) asker = SPATIALI_SCALAR(splat_probe)(probe);
-    const SPATIALI_SCALAR(v3) d = SPATIALI_SCALAR(offset)(&asker, SPATIALI_SCALAR(splat3)(position), tests);
-    spatial_match match = {id, 0, 0};
-    if (tests & SPATIALI_SEGMENT) {
-        match.surface_distance = SPATIALI_SCALAR(sweep)(&asker, d, body_radius, &match.distance);
-    } else {
-        match.distance = spatiali_sqrtf(SPATIALI_SCALAR(dot)(d, d));
-        match.surface_distance = (match.distance - probe->body_radius) - body_radius;
-    }
-    return match;
+SPATIALI_INLINE bool spatiali_is_in_plane(const spatial_grid *grid, const spatiali_query *query, uint32_t axis) {
+    const float at = grid->totals.flat_at[axis];
+    return grid->totals.is_flat[axis] && query->lower[axis] >= at && query->upper[axis] <= at;
 }
 
-static spatial_match spatiali_match_of(const spatial_grid *grid, const spatiali_query *probe, spatial_id id) {
-    const spatial_entity entity = spatiali_entity_in(grid, spatiali_place_of(&grid->ids, id));
-    return spatiali_match_at(probe, probe->tests, id, entity.position, entity.body_radius);
+/* Spares a ball the work that cannot matter where it stands: seams out of its reach, and the axis of a flat world. */
+SPATIALI_INLINE void spatiali_simplify(const spatial_grid *grid, spatiali_query *query) {
+    if ((query->tests & SPATIALI_WRAP) && spatiali_is_clear_of_seams(grid, query)) {
+        query->tests &= ~(uint32_t)SPATIALI_WRAP;
+    }
+    query->second_axis = spatiali_is_in_plane(grid, query, 2) ? 1 : spatiali_is_in_plane(grid, query, 1) ? 2 : 0;
+    if (query->second_axis) query->tests |= SPATIALI_FLAT;
 }
 
-/* Where a hit's key is its d2 and it has no body, there is no need to look it up. */
-SPATIALI_INLINE spatial_match spatiali_match_from_key(const spatial_grid *grid, const spatiali_query *probe,
-                                                      spatial_id id, float key) {
-    if (grid->totals.has_bodies || (probe->tests & (SPATIALI_SURFACE | SPATIALI_SEGMENT))) {
-        return spatiali_match_of(grid, probe, id);
-    }
-    const float distance = spatiali_sqrtf(key);
-    const spatial_match match = {id, distance, distance - probe->body_radius};
-    return match;
+#define SPATIALI_SINGLE_FLAGS                                                                           \
+    ((uint32_t)(SPATIAL_BY_SURFACE | SPATIAL_SORT_BY_ID | SPATIAL_PAIRS_ONCE | SPATIAL_LIST_DISTANCES | \
+                SPATIAL_SCORE_FILTERS))
+
+SPATIALI_INLINE spatial_status spatiali_prepare_single(const spatial_grid *grid, const spatial_query *given,
+                                                       spatiali_query *query) {
+    spatial_status status = spatiali_check_grid(grid);
+    if (status < 0) return status;
+    if (!given || (given->flags & ~SPATIALI_SINGLE_FLAGS)) return SPATIAL_ERROR_ARGUMENT;
+    if ((given->flags & SPATIAL_PAIRS_ONCE) && given->exclude == SPATIAL_NONE) return SPATIAL_ERROR_ARGUMENT;
+    status = spatiali_prepare(grid, given, query);
+    if (status == SPATIAL_OK) spatiali_simplify(grid, query);
+    return status;
 }
 
 SPATIAL_API void spatial_query_init(spatial_query *query) {
@@ -3366,298 +4326,50 @@ SPATIAL_API spatial_status spatial_offset(const spatial_grid *grid, const float 
     return status;
 }
 
-/* ---- Cells: the blocks of a tile that a probe can reach ---- */
+/* ---- Matches: the distances of a hit, from its id ---- */
 
-#define SPATIALI_AT_ONCE 8 /* blocks that are written whether or not a run needs them, to spare a mispredicted loop */
-
-/* Lists the blocks that hold the slots [begin, end), and returns the new end of the list. The runs of a tile
- * come in order, and `*next` is its first block that none has listed. */
-SPATIALI_INLINE uint32_t *spatiali_add_run(uint32_t *list, const spatiali_tile *tile, uint32_t tile_place,
-                                           uint32_t begin, uint32_t end, uint32_t *next) {
-    const uint32_t first = spatiali_maxu(begin / SPATIALI_BLOCK, *next);
-    *next = spatiali_divide_up(end, SPATIALI_BLOCK);
-    uint32_t *const list_end = list + (*next - first);
-    SPATIALI_UNROLL
-    for (size_t line = 0; line < 2 * sizeof(spatiali_block); line += SPATIALI_CACHE_LINE) {
-        SPATIALI_PREFETCH((const char *)tile + first * sizeof(spatiali_block) + line);
-    }
-    uint32_t place = tile_place + first * SPATIALI_BLOCK;
-    do {
-        for (uint32_t i = 0; i < SPATIALI_AT_ONCE; i++) list[i] = place + i * SPATIALI_BLOCK;
-        place += SPATIALI_AT_ONCE * SPATIALI_BLOCK;
-        list += SPATIALI_AT_ONCE;
-    } while (list < list_end);
-    return list_end;
+static void spatiali_clear_matches(spatial_match *matches, size_t count) {
+    const float infinity = spatiali_float_of(SPATIALI_INFINITY_BITS);
+    const spatial_match empty = {SPATIAL_NONE, infinity, infinity};
+    for (size_t i = 0; i < count; i++) matches[i] = empty;
 }
 
-/* Lists the blocks of all cells within `reach` of a box, and returns the new end of the list. */
-SPATIALI_INLINE uint32_t *spatiali_add_span(uint32_t *end, const spatiali_tile *tile, const float lower[4],
-                                            const float upper[4], float reach) {
-    const spatiali_layout *const layout = &tile->layout;
-    uint32_t first[4], count[4];
-    if (layout->is_graded) {
-        SPATIALI_UNROLL
-        for (uint32_t axis = 0; axis < 3; axis++) {
-            first[axis] = spatiali_grade(layout, axis, lower[axis] - reach);
-            count[axis] = spatiali_grade(layout, axis, upper[axis] + reach) + 1 - first[axis];
-        }
-    } else {
-        for (uint32_t axis = 0; axis < 4; axis++) { /* four, so that compilers make one vector of it */
-            first[axis] = spatiali_measure(&layout->ruler, axis, lower[axis] - reach);
-            count[axis] = spatiali_measure(&layout->ruler, axis, upper[axis] + reach) + 1 - first[axis];
-        }
-    }
-
-    /* One flat loop over the rows, so that there is one exit to mispredict. */
-    const uint32_t *const step = layout->ruler.step;
-    const uint32_t run_cells = count[layout->axis[0]], sheet_rows = count[layout->axis[1]];
-    const uint32_t row_step = step[layout->axis[1]], sheet_skip = step[layout->axis[2]] - sheet_rows * row_step;
-    const uint32_t tile_place = spatiali_place(tile, 0);
-    uint32_t cell = first[0] * step[0] + first[1] * step[1] + first[2] * step[2], next = 0;
-    for (uint32_t rows = sheet_rows * count[layout->axis[2]], left = sheet_rows; rows > 0; rows--) {
-        end = spatiali_add_run(end, tile, tile_place, tile->start[cell], tile->start[cell + run_cells], &next);
-        const uint32_t turns = 0 - (uint32_t)(--left == 0);
-        cell += row_step + (sheet_skip & turns);
-        left += sheet_rows & turns;
-    }
-    return end;
+SPATIALI_INLINE spatial_entity spatiali_entity_of(const spatial_grid *grid, spatial_id id) {
+    return spatiali_entity_at(&grid->index, spatiali_place_of(&grid->ids, id));
 }
 
-/* Where a probe reaches across a seam: on each axis, the hull of those of its images that meet the tile. */
-static uint32_t *spatiali_add_images(uint32_t *end, const spatiali_tile *tile, const spatiali_query *probe,
-                                     float reach) {
-    const spatiali_extent *const extent = &tile->bounds.extent;
-    float hull_lower[4] = {0, 0, 0, 0}, hull_upper[4] = {0, 0, 0, 0};
-    for (uint32_t axis = 0; axis < 3; axis++) {
-        const float period = probe->period[axis], margin = reach + spatiali_product(period, SPATIALI_RELATIVE_SLACK);
-        const float lower = probe->lower[axis] - margin, upper = probe->upper[axis] + margin;
-        const bool below = upper - period >= extent->lower[axis], above = lower + period <= extent->upper[axis];
-        const bool here = lower <= extent->upper[axis] && upper >= extent->lower[axis];
-        hull_lower[axis] = below ? lower - period : here || !above ? lower : lower + period;
-        hull_upper[axis] = above ? upper + period : here || !below ? upper : upper - period;
-    }
-    return spatiali_add_span(end, tile, hull_lower, hull_upper, 0);
+static spatial_match spatiali_ball_match(const spatial_grid *grid, const spatiali_query *query, spatial_id id) {
+    const spatial_entity entity = spatiali_entity_of(grid, id);
+    const SPATIALI_SCALAR(askers) asker = SPATIALI_SCALAR(splat_query)(query, 0);
+    const SPATIALI_SCALAR(v3) d = SPATIALI_SCALAR(offset)(&asker, SPATIALI_SCALAR(splat3)(entity.position, 1, 1),
+                                                          query->tests & SPATIALI_WRAP, false);
+    const float distance = spatiali_sqrtf(SPATIALI_SCALAR(dot)(d, d, 0));
+    const spatial_match match = {id, distance, (distance - query->body_radius) - entity.body_radius};
+    return match;
 }
 
-/* A cone narrower than a half-space fills only part of the box around its reach. */
-static uint32_t *spatiali_add_view(uint32_t *end, const spatiali_tile *tile, const spatiali_query *probe, float reach) {
-    const spatiali_cone cone = spatiali_cone_of(probe);
-    float sides[2][4] = {{0, 0, 0, 0}, {0, 0, 0, 0}};
-    for (uint32_t axis = 0; axis < 3; axis++) {
-        const float across =
-            spatiali_sqrtf(fabsf(1 - cone.axis[axis] * cone.axis[axis])) * cone.sine + SPATIALI_CONE_SLACK;
-        for (uint32_t side = 0; side < 2; side++) {
-            const float sign = side ? 1.0f : -1.0f, along = sign * cone.axis[axis];
-            const float share =
-                along >= cone.cosine ? 1 : spatiali_clamp(along * cone.cosine + across, SPATIALI_CONE_SLACK, 1);
-            sides[side][axis] = probe->lower[axis] + sign * (share * reach + SPATIALI_BLURRED);
-        }
+/* For hits whose keys are d2, which saves looking up their positions. */
+SPATIALI_INLINE void spatiali_matches_from_d2(const spatial_grid *grid, float own_radius, const spatial_id *ids,
+                                              const float *keys, uint32_t count, spatial_match *matches) {
+    for (uint32_t i = 0; i < count; i++) {
+        const float distance = spatiali_sqrtf(keys[i]);
+        const spatial_match match = {ids[i], distance, distance - own_radius};
+        matches[i] = match;
     }
-    return spatiali_add_span(end, tile, sides[0], sides[1], 0);
+    for (uint32_t i = 0; grid->totals.has_bodies && i < count; i++) {
+        const uint32_t place = spatiali_place_of(&grid->ids, ids[i]);
+        matches[i].surface_distance -=
+            spatiali_body_radii_at(&grid->index, place / SPATIALI_LANES)[place % SPATIALI_LANES];
+    }
 }
 
-SPATIALI_INLINE uint32_t *spatiali_add_within(uint32_t *end, const spatiali_tile *tile, const spatiali_query *probe,
-                                              float reach) {
-    if (probe->tests & SPATIALI_WRAP) return spatiali_add_images(end, tile, probe, reach);
-    if ((probe->tests & SPATIALI_CONE) && probe->edge > 0) return spatiali_add_view(end, tile, probe, reach);
-    return spatiali_add_span(end, tile, probe->lower, probe->upper, reach);
-}
-
-/* The blocks of the oversized, and those in reach of the other bodies, in order. */
-SPATIALI_APART uint32_t *spatiali_add_oversized(uint32_t *end, const spatiali_tile *tile, const spatiali_query *probe) {
-    const spatiali_extent *const extent = &tile->bounds.extent;
-    const float reach = spatiali_reach(probe, tile->oversized.other_body_radius);
-    bool in_reach = true;
-    for (uint32_t axis = 0; axis < 3 && !(probe->tests & SPATIALI_WRAP); axis++) {
-        in_reach &=
-            probe->lower[axis] - reach <= extent->upper[axis] && probe->upper[axis] + reach >= extent->lower[axis];
+SPATIALI_INLINE void spatiali_ball_matches(const spatial_grid *grid, const spatiali_query *query, const spatial_id *ids,
+                                           const float *keys, uint32_t count, spatial_match *matches) {
+    if (!(query->tests & SPATIALI_SURFACE)) {
+        spatiali_matches_from_d2(grid, query->body_radius, ids, keys, count, matches);
+        return;
     }
-    spatiali_oversized all = tile->oversized;
-    for (const uint32_t *listed = in_reach ? spatiali_add_within(end, tile, probe, reach) : end; listed > end;) {
-        const uint32_t block = *--listed % SPATIALI_TILE_SLOTS / SPATIALI_BLOCK;
-        all.blocks[block / 32] |= 1u << block % 32;
-    }
-    for (uint32_t word = 0; word < SPATIALI_TILE_BLOCKS / 32; word++) {
-        for (uint32_t rest = all.blocks[word]; rest; rest &= rest - 1) {
-            *end++ = spatiali_place(tile, (word * 32 + spatiali_lowest_bit(rest)) * SPATIALI_BLOCK);
-        }
-    }
-    return end;
-}
-
-SPATIALI_INLINE uint32_t *spatiali_add_near(uint32_t *end, const spatiali_tile *tile, const spatiali_query *probe) {
-    const uint32_t most_oversized = SPATIALI_TILE_BLOCKS / 4; /* with more, a longer reach is usually cheaper */
-    if ((probe->tests & SPATIALI_SURFACE) && tile->oversized.block_count - 1 < most_oversized) {
-        return spatiali_add_oversized(end, tile, probe);
-    }
-    return spatiali_add_within(end, tile, probe, spatiali_reach(probe, tile->bounds.body_radius));
-}
-
-/* From outside, a ball reaches only a cap of the tile: the gaps on two axes use up reach on the third. */
-static uint32_t *spatiali_add_cap(uint32_t *end, const spatiali_tile *tile, const spatiali_query *probe) {
-    const spatiali_extent *const extent = &tile->bounds.extent;
-    const float reach = spatiali_reach(probe, tile->bounds.body_radius);
-    float gap2[3], lower[4] = {0, 0, 0, 0}, upper[4] = {0, 0, 0, 0};
-    SPATIALI_UNROLL
-    for (uint32_t axis = 0; axis < 3; axis++) {
-        const float gap =
-            spatiali_clamp(probe->lower[axis], extent->lower[axis], extent->upper[axis]) - probe->lower[axis];
-        gap2[axis] = gap * gap;
-    }
-    SPATIALI_UNROLL
-    for (uint32_t axis = 0; axis < 3; axis++) {
-        const float rest = spatiali_sqrtf(fabsf(reach * reach - gap2[(axis + 1) % 3] - gap2[(axis + 2) % 3]));
-        lower[axis] = probe->lower[axis] - rest;
-        upper[axis] = probe->lower[axis] + rest;
-    }
-    return spatiali_add_span(end, tile, lower, upper, 0);
-}
-
-/* ---- Tracks: the blocks of a tile that lie along a segment. They set no order, so fusing does no harm here. ---- */
-
-/* A range of distances along a segment. */
-typedef struct spatiali_stretch {
-    double begin, end;
-} spatiali_stretch;
-
-/* A segment along one axis of a tile, measured in cells. */
-typedef struct spatiali_track {
-    double from, pace, margin, last;
-} spatiali_track;
-
-/* The cells within the margin of a stretch: [*first, *last]. */
-static void spatiali_cells_on_track(const spatiali_track *track, spatiali_stretch stretch, uint32_t *first,
-                                    uint32_t *last) {
-    const double a = track->from + track->pace * stretch.begin, b = track->from + track->pace * stretch.end;
-    const double low = (a < b ? a : b) - track->margin, high = (a < b ? b : a) + track->margin;
-    *first = (uint32_t)(low > 0 ? (low < track->last ? low : track->last) : 0);
-    *last = (uint32_t)(high > 0 ? (high < track->last ? high : track->last) : 0);
-}
-
-/* Keeps the part of a stretch where from + pace * distance is in [low, high]. */
-static void spatiali_narrow(spatiali_stretch *stretch, double from, double pace, double low, double high) {
-    if (fabs(pace) < 1e-70) return;
-    const double a = (low - from) / pace, b = (high - from) / pace;
-    const double enter = a < b ? a : b, leave = a < b ? b : a;
-    if (enter > stretch->begin) stretch->begin = enter;
-    if (leave < stretch->end) stretch->end = leave;
-}
-
-/* The part of a stretch that is within the margin of a cell. The outer cells have no outer side. */
-static spatiali_stretch spatiali_stretch_in_cell(const spatiali_track *track, spatiali_stretch stretch, uint32_t cell) {
-    const double low = cell > 0 ? cell - track->margin : -1e70,
-                 high = cell < track->last ? cell + 1 + track->margin : 1e70;
-    spatiali_narrow(&stretch, track->from, track->pace, low, high);
-    return stretch;
-}
-
-/* Graded cells have no scale to follow a line by, so they give all that meet the bounds of a stretch. */
-static uint32_t *spatiali_add_stretch(uint32_t *end, const spatiali_tile *tile, const spatiali_query *segment,
-                                      spatiali_stretch stretch, float margin) {
-    if (stretch.begin > stretch.end) return end;
-    float lower[4] = {0, 0, 0, 0}, upper[4] = {0, 0, 0, 0};
-    for (uint32_t axis = 0; axis < 3; axis++) {
-        const double from = (double)segment->lower[axis], heading = (double)segment->heading[axis];
-        lower[axis] = (float)(from + (heading * (heading < 0 ? stretch.end : stretch.begin) - (double)margin));
-        upper[axis] = (float)(from + (heading * (heading < 0 ? stretch.begin : stretch.end) + (double)margin));
-    }
-    return spatiali_add_span(end, tile, lower, upper, 0);
-}
-
-/* The blocks of the cells along a segment, from where it enters the tile's bounds. */
-static uint32_t *spatiali_add_segment(uint32_t *end, const spatiali_tile *tile, const spatiali_query *segment) {
-    const spatiali_extent *const extent = &tile->bounds.extent;
-    const float radius = segment->body_radius + tile->bounds.body_radius;
-    float farthest = 0;
-    for (uint32_t axis = 0; axis < 3; axis++) {
-        farthest = spatiali_maxf(farthest, spatiali_maxf(extent->upper[axis] - segment->lower[axis],
-                                                         segment->lower[axis] - extent->lower[axis]));
-    }
-    const float margin = radius + (radius + farthest) * SPATIALI_RELATIVE_SLACK + SPATIALI_ABSOLUTE_SLACK;
-
-    spatiali_track tracks[3];
-    spatiali_stretch whole = {0, (double)segment->limit};
-    for (uint32_t i = 0; i < 3; i++) {
-        const uint32_t axis = tile->layout.axis[i];
-        const spatiali_ruler *const ruler = &tile->layout.ruler;
-        const double scale = (double)ruler->scale[axis], from = (double)segment->lower[axis],
-                     heading = (double)segment->heading[axis];
-        const spatiali_track track = {(from - (double)ruler->origin[axis]) * scale, heading * scale,
-                                      (double)margin * scale + 1e-3, (double)ruler->last[axis]};
-        tracks[i] = track;
-        spatiali_narrow(&whole, 0, heading, ((double)extent->lower[axis] - from) - (double)margin,
-                        ((double)extent->upper[axis] - from) + (double)margin);
-    }
-
-    if (tile->layout.is_graded) return spatiali_add_stretch(end, tile, segment, whole, margin);
-
-    uint32_t sheet, last_sheet, row, last_row, first, last, next = 0;
-    for (spatiali_cells_on_track(tracks + 2, whole, &sheet, &last_sheet); sheet <= last_sheet; sheet++) {
-        const spatiali_stretch in_sheet = spatiali_stretch_in_cell(tracks + 2, whole, sheet);
-        for (spatiali_cells_on_track(tracks + 1, in_sheet, &row, &last_row); row <= last_row; row++) {
-            spatiali_cells_on_track(tracks, spatiali_stretch_in_cell(tracks + 1, in_sheet, row), &first, &last);
-            const uint32_t cell = sheet * tile->layout.ruler.step[tile->layout.axis[2]] +
-                                  row * tile->layout.ruler.step[tile->layout.axis[1]];
-            end = spatiali_add_run(end, tile, spatiali_place(tile, 0), tile->start[cell + first],
-                                   tile->start[cell + last + 1], &next);
-        }
-    }
-    return end;
-}
-
-/* ---- The walk: every block that a probe can reach, in an order that no backend affects ---- */
-
-#define SPATIALI_WALK_BLOCKS 64 /* blocks that a walk collects before it hands them over */
-
-typedef struct spatiali_walk {
-    uint32_t block_count;
-    uint32_t node_count;
-    const spatiali_node *node; /* the one whose tiles are being read */
-    uint32_t tile_lanes;       /* those yet to be read */
-    uint32_t nodes[SPATIALI_MAX_DEPTH * SPATIALI_BLOCK];
-    uint32_t blocks[SPATIALI_WALK_BLOCKS + SPATIALI_TILE_BLOCKS + SPATIALI_AT_ONCE];
-} spatiali_walk;
-
-SPATIALI_INLINE void spatiali_begin_walk(spatiali_walk *walk, const spatial_grid *grid) {
-    walk->node = NULL;
-    walk->tile_lanes = 0;
-    walk->nodes[0] = 0;
-    walk->node_count = grid->tree.tile_count > 0;
-}
-
-static bool spatiali_collect(spatiali_walk *walk, const spatial_grid *grid, const spatiali_query *probe,
-                             uint32_t enough) {
-    uint32_t *end = walk->blocks;
-    const spatiali_node *node = walk->node;
-    uint32_t tile_lanes = walk->tile_lanes, node_count = walk->node_count;
-    while (end <= walk->blocks + enough) {
-        if (tile_lanes) {
-            const spatiali_tile *const tile = grid->tree.tiles[node->child[spatiali_lowest_bit(tile_lanes)]];
-            tile_lanes &= tile_lanes - 1;
-            end = spatiali_add_near(end, tile, probe);
-        } else if (node_count > 0) {
-            float keys[SPATIALI_BLOCK];
-            node = grid->tree.nodes + walk->nodes[--node_count];
-            const uint32_t lanes = SPATIALI_RUN(grid->backend, test_boxes, &node->boxes, node->count, probe, keys);
-            tile_lanes = lanes & node->tile_lanes;
-            for (uint32_t rest = lanes & ~tile_lanes; rest; rest &= rest - 1) {
-                walk->nodes[node_count++] = node->child[spatiali_lowest_bit(rest)];
-            }
-        } else {
-            break;
-        }
-    }
-    walk->node = node;
-    walk->tile_lanes = tile_lanes;
-    walk->node_count = node_count;
-    walk->block_count = (uint32_t)(end - walk->blocks);
-    return walk->block_count > 0;
-}
-
-/* Collects the next blocks, whole tiles at a time, until there are more than `enough`. False at the end. */
-SPATIALI_INLINE bool spatiali_advance(spatiali_walk *walk, const spatial_grid *grid, const spatiali_query *probe,
-                                      uint32_t enough) {
-    return (walk->tile_lanes | walk->node_count) != 0 && spatiali_collect(walk, grid, probe, enough);
+    for (uint32_t i = 0; i < count; i++) matches[i] = spatiali_ball_match(grid, query, ids[i]);
 }
 
 /* ---- Ordering within the caller's own buffers, since a query may not allocate ---- */
@@ -3689,7 +4401,7 @@ SPATIALI_INLINE bool spatiali_is_better(spatial_match a, spatial_match b) {
 }
 
 /* Puts a hit at `index`, or as far below as it belongs. */
-static void spatiali_sink(const spatiali_heap *heap, uint32_t index, spatial_match hit) {
+static void spatiali_sift_down(const spatiali_heap *heap, uint32_t index, spatial_match hit) {
     while (index < heap->count / 2) {
         uint32_t child = 2 * index + 1;
         if (child + 1 < heap->count) {
@@ -3703,7 +4415,7 @@ static void spatiali_sink(const spatiali_heap *heap, uint32_t index, spatial_mat
 }
 
 static void spatiali_heapify(const spatiali_heap *heap) {
-    for (uint32_t index = heap->count / 2; index-- > 0;) spatiali_sink(heap, index, spatiali_heap_at(heap, index));
+    for (uint32_t index = heap->count / 2; index-- > 0;) spatiali_sift_down(heap, index, spatiali_heap_at(heap, index));
 }
 
 /* The hits are put in heap order only once they fill it. Its capacity is not 0. */
@@ -3713,7 +4425,7 @@ SPATIALI_INLINE void spatiali_offer(spatiali_heap *heap, spatial_id id, float ke
         spatiali_heap_put(heap, heap->count++, hit);
         if (heap->count == heap->capacity) spatiali_heapify(heap);
     } else if (spatiali_is_better(hit, spatiali_heap_at(heap, 0))) {
-        spatiali_sink(heap, 0, hit);
+        spatiali_sift_down(heap, 0, hit);
     }
 }
 
@@ -3723,14 +4435,16 @@ static void spatiali_sort_heap(spatiali_heap heap) {
     while (heap.count > 1) {
         const spatial_match last = spatiali_heap_at(&heap, --heap.count);
         spatiali_heap_put(&heap, heap.count, spatiali_heap_at(&heap, 0));
-        spatiali_sink(&heap, 0, last);
+        spatiali_sift_down(&heap, 0, last);
     }
 }
 
+#define SPATIALI_ENUMERATED_IDS 32 /* sorted by counting, in time that grows as the square */
+
 /* Halves the range of values until few are left, which for distinct ids takes at most 32 levels. */
-static void spatiali_sort_ids(spatial_backend backend, spatial_id *ids, uint32_t count, spatiali_pool *pool) {
+static void spatiali_sort_ids_in(spatial_backend backend, spatial_id *ids, uint32_t count, spatiali_pool *pool) {
     SPATIAL_ASSERT(ids || count == 0);
-    while (count > SPATIALI_POOL_K / 2) {
+    while (count > SPATIALI_ENUMERATED_IDS) {
         uint32_t lowest = SPATIAL_NONE, highest = 0, below = 0;
         for (uint32_t i = 0; i < count; i++) {
             lowest = spatiali_minu(lowest, ids[i]);
@@ -3742,75 +4456,90 @@ static void spatiali_sort_ids(spatial_backend backend, spatial_id *ids, uint32_t
             ids[below] = id;
             below += id <= lowest + (highest - lowest) / 2;
         }
-        spatiali_sort_ids(backend, ids + below, count - below, pool);
+        spatiali_sort_ids_in(backend, ids + below, count - below, pool);
         count = below;
     }
     if (count < 2) return;
-    memset(pool->key, 0, SPATIALI_POOL_K / 2 * sizeof(float));
+    memset(pool->key, 0, count * sizeof *pool->key);
     memcpy(pool->id, ids, count * sizeof *ids);
     pool->count = count;
-    SPATIALI_RUN(backend, keep_best, pool, count);
+    SPATIALI_RUN(backend, sort_tail, pool, 0, true);
     memcpy(ids, pool->id, count * sizeof *ids);
+}
+
+SPATIALI_APART void spatiali_sort_ids(spatial_backend backend, spatial_id *ids, uint32_t count) {
+    spatiali_pool pool;
+    spatiali_sort_ids_in(backend, ids, count, &pool);
 }
 
 /* ---- Collecting hits in a pool, through the caller's score if there is one ---- */
 
-/* What a query asks for beyond its probe. */
+#define SPATIALI_SCORED 64 /* candidates in one call of a score: more save calls, and cost stack */
+
+/* What a query asks for beyond the kernels' tests. */
 typedef struct spatiali_options {
     spatial_score_fn *score;
     void *score_user;
     uint32_t asker;
-    bool sort_by_id;
+    uint32_t flags;
 } spatiali_options;
 
 SPATIALI_INLINE spatiali_options spatiali_options_of(const spatial_query *query) {
-    const spatiali_options options = {query->score, query->score_user, 0, (query->flags & SPATIAL_SORT_BY_ID) != 0};
+    const spatiali_options options = {query->score, query->score_user, 0, query->flags};
     return options;
 }
 
-/* Replaces the keys of the hits from `begin` on by the caller's scores, and drops the rejected ones. */
-static void spatiali_score(const spatial_grid *grid, const spatiali_query *probe, const spatiali_options *options,
+SPATIALI_INLINE bool spatiali_ranks_by_score(const spatiali_options *options) {
+    return options->score && !(options->flags & SPATIAL_SCORE_FILTERS);
+}
+
+/* Drops the hits from `begin` on that the score rejects. Unless it only filters, its scores become the keys. */
+static void spatiali_score(const spatial_grid *grid, const spatiali_query *query, const spatiali_options *options,
                            spatiali_pool *pool, uint32_t begin) {
-    enum { chunk = 64 };
     const uint32_t end = pool->count;
-    for (pool->count = begin; begin < end; begin += chunk) {
-        spatial_match candidates[chunk];
-        float scores[chunk] = {0};
-        const uint32_t count = spatiali_minu(end - begin, chunk);
-        for (uint32_t i = 0; i < count; i++) {
-            candidates[i] = spatiali_match_from_key(grid, probe, pool->id[begin + i], pool->key[begin + i]);
-        }
+    for (pool->count = begin; begin < end; begin += SPATIALI_SCORED) {
+        spatial_match candidates[SPATIALI_SCORED];
+        float scores[SPATIALI_SCORED];
+        const uint32_t count = spatiali_minu(end - begin, SPATIALI_SCORED);
+        spatiali_ball_matches(grid, query, pool->id + begin, pool->key + begin, count, candidates);
+        memset(scores, 0, count * sizeof *scores);
         options->score(options->score_user, options->asker, candidates, count, scores);
+        const float *const keys = spatiali_ranks_by_score(options) ? scores : pool->key + begin;
         for (uint32_t i = 0; i < count; i++) {
-            pool->id[pool->count] = candidates[i].id;
-            pool->key[pool->count] = scores[i];
+            pool->id[pool->count] = pool->id[begin + i];
+            pool->key[pool->count] = keys[i];
             pool->count += !spatiali_is_nan(scores[i]) && spatiali_input_bits(scores[i]) != SPATIALI_INFINITY_BITS;
         }
     }
 }
 
-/* Adds the hits of up to `count` blocks, as many as the pool has room for, and returns how many that was. */
-SPATIALI_INLINE uint32_t spatiali_fill_pool(const spatial_grid *grid, const spatiali_query *probe,
-                                            const spatiali_options *options, const uint32_t *blocks, uint32_t count,
-                                            spatiali_pool *pool) {
-    const uint32_t begin = pool->count;
-    count = spatiali_minu(count, (SPATIALI_POOL - begin) / SPATIALI_BLOCK);
-    pool->count +=
-        SPATIALI_RUN(grid->backend, scan, grid->tree.tiles, blocks, count, probe, pool->id + begin, pool->key + begin);
-    if (options->score) spatiali_score(grid, probe, options, pool, begin);
+/* Replaces the pool's hits by those of as many blocks as it has room for, and returns how many blocks that was. */
+static uint32_t spatiali_fill_pool(const spatial_grid *grid, const spatiali_query *query,
+                                   const spatiali_options *options, const uint32_t *blocks, uint32_t count,
+                                   spatiali_pool *pool) {
+    spatial_hits hits = {pool->id, SPATIALI_POOL, pool->key, 0, 0};
+    count = SPATIALI_RUN(grid->backend, scan, &grid->index, blocks, count, query, &hits);
+    pool->count = hits.count;
+    if (options->score) spatiali_score(grid, query, options, pool, 0);
     return count;
 }
 
-/* ---- Everything that passes a probe ---- */
+/* ---- Everything that passes a query ---- */
 
-static void spatiali_deliver(const spatiali_pool *pool, bool sort_by_id, float *keys, spatial_hits *hits) {
+/* Whether the hits' keys, kept in `distances`, are worth more than looking each hit up at the end. */
+SPATIALI_INLINE bool spatiali_keeps_keys(const spatiali_query *query, const spatiali_options *options) {
+    return !(query->tests & SPATIALI_SURFACE) && !options->score && !(options->flags & SPATIAL_SORT_BY_ID);
+}
+
+/* Once sorted hits overflow, those that are kept form a heap of the lowest ids. */
+static void spatiali_deliver(const spatiali_pool *pool, bool sorts, spatial_hits *hits) {
     const uint32_t fitting = spatiali_minu(pool->count, hits->capacity - hits->count);
     if (fitting > 0) {
         memcpy(hits->ids + hits->count, pool->id, fitting * sizeof *hits->ids);
-        if (keys) memcpy(keys + hits->count, pool->key, fitting * sizeof *keys);
+        if (hits->distances) memcpy(hits->distances + hits->count, pool->key, fitting * sizeof *hits->distances);
         hits->count += fitting;
     }
-    if (sort_by_id && fitting < pool->count && hits->capacity > 0) {
+    if (sorts && fitting < pool->count && hits->capacity > 0) {
         spatiali_heap lowest = {hits->ids, NULL, hits->count, hits->capacity};
         if (hits->total <= hits->capacity) spatiali_heapify(&lowest);
         for (uint32_t i = fitting; i < pool->count; i++) spatiali_offer(&lowest, pool->id[i], 0);
@@ -3818,37 +4547,58 @@ static void spatiali_deliver(const spatiali_pool *pool, bool sort_by_id, float *
     hits->total += pool->count;
 }
 
-/* `hits` is empty. The probe is used up. */
-static spatial_status spatiali_within(const spatial_grid *grid, spatiali_query *probe, const spatiali_options *options,
-                                      spatial_hits *hits) {
-    const bool keys_are_d2 = !(probe->tests & SPATIALI_SURFACE) && !options->score && !options->sort_by_id;
-    float *const keys = keys_are_d2 ? hits->distances : NULL;
-    spatiali_unwrap_if_clear(probe, grid);
+/* For the blocks whose hits need a score, or may not fit. */
+SPATIALI_APART void spatiali_add_pooled(const spatial_grid *grid, const spatiali_query *query,
+                                        const spatiali_options *options, const spatiali_walk *walk, uint32_t done,
+                                        spatial_hits *hits) {
     spatiali_pool pool;
-    spatiali_walk walk;
-    for (spatiali_begin_walk(&walk, grid); spatiali_advance(&walk, grid, probe, SPATIALI_WALK_BLOCKS);) {
-        if (!options->score && hits->capacity - hits->count >= walk.block_count * SPATIALI_BLOCK) {
-            hits->count += SPATIALI_RUN(grid->backend, scan, grid->tree.tiles, walk.blocks, walk.block_count, probe,
-                                        hits->ids + hits->count, keys ? keys + hits->count : NULL);
-            hits->total = hits->count;
-            continue;
-        }
-        for (uint32_t done = 0; done < walk.block_count;) {
-            pool.count = 0;
-            done += spatiali_fill_pool(grid, probe, options, walk.blocks + done, walk.block_count - done, &pool);
-            spatiali_deliver(&pool, options->sort_by_id, keys, hits);
-        }
+    while (done < walk->block_count) {
+        done += spatiali_fill_pool(grid, query, options, walk->blocks + done, walk->block_count - done, &pool);
+        spatiali_deliver(&pool, (options->flags & SPATIAL_SORT_BY_ID) != 0, hits);
     }
-    if (options->sort_by_id) spatiali_sort_ids(grid->backend, hits->ids, hits->count, &pool);
-    if (keys) {
-        SPATIALI_RUN(grid->backend, take_roots, keys, hits->count);
-    } else if (hits->distances) {
-        for (uint32_t i = 0; i < hits->count; i++) {
-            hits->distances[i] =
-                probe->tests & SPATIALI_BOX ? 0 : spatiali_match_of(grid, probe, hits->ids[i]).distance;
+}
+
+/* Appends to `hits`, with keys in place of distances. */
+SPATIALI_INLINE void spatiali_add_hits(const spatial_grid *grid, const spatiali_query *query,
+                                       const spatiali_options *options, spatial_hits *hits) {
+    SPATIALI_ALIGNED spatiali_walk walk;
+    for (spatiali_begin_walk(&walk, &grid->index); spatiali_walk_has_more(&walk);) {
+        SPATIALI_RUN(grid->backend, find_blocks, &grid->index, query, query->tests, SPATIALI_WALK_BLOCKS, &walk);
+        uint32_t done = 0;
+        if (!options->score && hits->total == hits->count) {
+            done = SPATIALI_RUN(grid->backend, scan, &grid->index, walk.blocks, walk.block_count, query, hits);
+            hits->total = hits->count;
         }
+        if (done < walk.block_count) spatiali_add_pooled(grid, query, options, &walk, done, hits);
+    }
+}
+
+static void spatiali_finish_distances(const spatial_grid *grid, const spatiali_query *query, bool has_keys,
+                                      const spatial_id *ids, uint32_t count, float *distances) {
+    if (query->tests & (SPATIALI_BOX | SPATIALI_PLANES)) {
+        memset(distances, 0, count * sizeof *distances);
+    } else if (has_keys) {
+        SPATIALI_RUN(grid->backend, take_roots, distances, count);
+    } else {
+        for (uint32_t i = 0; i < count; i++) distances[i] = spatiali_ball_match(grid, query, ids[i]).distance;
+    }
+}
+
+SPATIALI_INLINE spatial_status spatiali_finish_hits(const spatial_grid *grid, const spatiali_query *query,
+                                                    const spatiali_options *options, spatial_hits *hits) {
+    if (options->flags & SPATIAL_SORT_BY_ID) spatiali_sort_ids(grid->backend, hits->ids, hits->count);
+    if (hits->distances) {
+        spatiali_finish_distances(grid, query, spatiali_keeps_keys(query, options), hits->ids, hits->count,
+                                  hits->distances);
     }
     return hits->total > hits->count ? SPATIAL_TRUNCATED : SPATIAL_OK;
+}
+
+/* `hits` is empty. */
+static spatial_status spatiali_within(const spatial_grid *grid, const spatiali_query *query,
+                                      const spatiali_options *options, spatial_hits *hits) {
+    spatiali_add_hits(grid, query, options, hits);
+    return spatiali_finish_hits(grid, query, options, hits);
 }
 
 /* Empties the hits, and says whether they can be filled. */
@@ -3860,13 +4610,13 @@ SPATIALI_INLINE bool spatiali_accept_hits(spatial_hits *hits) {
 
 SPATIALI_INLINE spatial_status spatiali_neighbors(const spatial_grid *grid, const float position[3], float radius,
                                                   spatial_id exclude, spatial_hits *hits) {
+    static const spatiali_options none = {NULL, NULL, 0, 0};
     if (!spatiali_is_radius(radius, 0)) return SPATIAL_ERROR_RADIUS;
-    const spatiali_options none = {NULL, NULL, 0, false};
-    spatiali_query probe;
-    spatiali_begin_probe(&probe, grid, SPATIAL_ALL_LAYERS, exclude);
-    spatiali_stand(&probe, position);
-    probe.limit = spatiali_d2_limit(radius);
-    return spatiali_within(grid, &probe, &none, hits);
+    spatiali_query query;
+    spatiali_begin_query(&query, grid, SPATIAL_ALL_LAYERS, 0, 0, exclude);
+    spatiali_begin_ball(&query, grid, position, radius, 0);
+    spatiali_simplify(grid, &query);
+    return spatiali_within(grid, &query, &none, hits);
 }
 
 SPATIAL_API spatial_status spatial_neighbors(const spatial_grid *grid, float x, float y, float z, float radius,
@@ -3885,258 +4635,184 @@ SPATIAL_API spatial_status spatial_neighbors_of(const spatial_grid *grid, spatia
     uint32_t place = 0;
     const spatial_status status = spatiali_find(grid, id, &place);
     if (status < 0) return status;
-    const spatial_entity asker = spatiali_entity_in(grid, place);
+    const spatial_entity asker = spatiali_entity_at(&grid->index, place);
     return spatiali_neighbors(grid, asker.position, radius, id, hits);
 }
 
 SPATIAL_API spatial_status spatial_within(const spatial_grid *grid, const spatial_query *query, spatial_hits *hits) {
     if (!spatiali_accept_hits(hits)) return SPATIAL_ERROR_ARGUMENT;
-    spatiali_query probe;
-    const spatial_status status = spatiali_make_single_probe(grid, query, &probe);
+    spatiali_query prepared;
+    const spatial_status status = spatiali_prepare_single(grid, query, &prepared);
     if (status < 0) return status;
     const spatiali_options options = spatiali_options_of(query);
-    return spatiali_within(grid, &probe, &options, hits);
+    return spatiali_within(grid, &prepared, &options, hits);
 }
+
+#define SPATIALI_ANY_BLOCKS 4 /* scanned before a look for a hit: more waste work on a yes, fewer on a no */
 
 SPATIAL_API spatial_status spatial_any(const spatial_grid *grid, const spatial_query *query, spatial_id *id) {
     if (!id) return SPATIAL_ERROR_ARGUMENT;
     *id = SPATIAL_NONE;
-    spatiali_query probe;
-    const spatial_status status = spatiali_make_single_probe(grid, query, &probe);
+    spatiali_query prepared;
+    const spatial_status status = spatiali_prepare_single(grid, query, &prepared);
     if (status < 0) return status;
     const spatiali_options options = spatiali_options_of(query);
     spatiali_pool pool;
     pool.count = 0;
-    spatiali_walk walk;
-    for (spatiali_begin_walk(&walk, grid); pool.count == 0 && spatiali_advance(&walk, grid, &probe, 0);) {
+    SPATIALI_ALIGNED spatiali_walk walk;
+    for (spatiali_begin_walk(&walk, &grid->index); pool.count == 0 && spatiali_walk_has_more(&walk);) {
+        SPATIALI_RUN(grid->backend, find_blocks, &grid->index, &prepared, prepared.tests, SPATIALI_ANY_BLOCKS, &walk);
         for (uint32_t done = 0; pool.count == 0 && done < walk.block_count;) {
-            done += spatiali_fill_pool(grid, &probe, &options, walk.blocks + done,
-                                       spatiali_minu(walk.block_count - done, 4), &pool);
+            done += spatiali_fill_pool(grid, &prepared, &options, walk.blocks + done,
+                                       spatiali_minu(walk.block_count - done, SPATIALI_ANY_BLOCKS), &pool);
         }
     }
     if (pool.count > 0) *id = pool.id[0];
     return SPATIAL_OK;
 }
 
-/* ---- The best k that pass a probe ----
+/* ---- The k nearest of one asker ----
  *
- * A search first bets on the radius that the local spacing suggests: if k hits lie within it, they are the
- * best. Otherwise it visits tiles nearest first, and the worst of the best k so far is the probe's limit. */
+ * The kernel does a plain search by itself. With a score, or a k too large for the pool, it hands each batch of hits to
+ * the code here, which sets the cutoff for it. */
 
-typedef struct spatiali_search {
-    const spatial_grid *grid;
-    const spatiali_options *options;
-    spatiali_query *probe;
-    spatiali_heap heap;    /* its capacity is k, but it is used only when the pool cannot rank so many */
-    uint32_t ranked_count; /* of the pool, when it was last settled */
-    spatiali_pool pool;
-} spatiali_search;
+/* A filtering score gets the nearest candidates first, this many more than k at a time. More save calls, and show it
+ * more candidates beyond the answer. */
+#define SPATIALI_EXTRA_FILTERED 5
 
-SPATIALI_INLINE void spatiali_clear_matches(spatial_match *matches, size_t count) {
-    const float infinity = spatiali_float_of(SPATIALI_INFINITY_BITS);
-    const spatial_match empty = {SPATIAL_NONE, infinity, infinity};
-    for (size_t i = 0; i < count; i++) matches[i] = empty;
-}
-
-/* Keeps the best k, and returns how many there are. */
-static uint32_t spatiali_settle(spatiali_search *search) {
-    spatiali_pool *const pool = &search->pool;
-    spatiali_heap *const heap = &search->heap;
-    const uint32_t k = heap->capacity;
-    if (k <= SPATIALI_POOL_K) {
-        if (pool->count > search->ranked_count) SPATIALI_RUN(search->grid->backend, keep_best, pool, k);
-        search->ranked_count = pool->count;
-        if (pool->count == k && !search->options->score) search->probe->limit = pool->key[k - 1];
-        return pool->count;
-    }
-    for (uint32_t i = 0; i < pool->count; i++) spatiali_offer(heap, pool->id[i], pool->key[i]);
-    pool->count = 0;
-    if (heap->count == k && !search->options->score) search->probe->limit = heap->matches[0].distance;
-    return heap->count;
-}
-
-/* The radius, in spacings, that holds `hits` entities. */
-SPATIALI_INLINE float spatiali_radius_holding(float hits, uint32_t dimensions) {
-    static const float inverse_ball[4] = {0, 0.5f, 0.3183f, 0.2387f};
-    return spatiali_rough_root(hits * inverse_ball[dimensions], dimensions);
-}
-
-/* By chance a radius holds fewer than expected; one that expects this many rarely holds fewer than k. */
-SPATIALI_INLINE float spatiali_hits_for(uint32_t k) { return (float)k + 2.5f * spatiali_sqrtf((float)k) + 1; }
-
-/* About how much of its surroundings a probe sees: a cap of a ball, or a sector of a disc. */
-static float spatiali_share_seen(const spatiali_query *probe, uint32_t dimensions) {
-    const float cap = spatiali_maxf(1 - spatiali_cone_of(probe).cosine, 2e-3f) / 2;
-    return dimensions == 3 ? cap : spatiali_sqrtf(cap) * (0.64f + 0.3f * cap * cap);
-}
-
-/* A radius that should hold k hits. */
-SPATIALI_INLINE float spatiali_guess_radius(const spatiali_query *probe, const spatiali_density *density, uint32_t k) {
-    const float hits = probe->tests & SPATIALI_CONE
-                           ? spatiali_hits_for(k) / spatiali_share_seen(probe, density->dimensions)
-                           : spatiali_hits_for(k);
-    return spatiali_minf(density->spacing * spatiali_radius_holding(hits, density->dimensions), SPATIALI_MAX_RADIUS);
-}
-
-SPATIALI_INLINE void spatiali_restart(spatiali_search *search) {
-    search->pool.count = search->heap.count = search->ranked_count = 0;
-}
-
-/* Adds the hits of some blocks, and settles whenever more than `spare` are waiting beyond the best k. */
-SPATIALI_INLINE void spatiali_take(spatiali_search *search, const uint32_t *blocks, uint32_t count, uint32_t spare) {
-    const uint32_t most = spatiali_minu(search->heap.capacity, SPATIALI_POOL_K) + spare;
-    for (uint32_t done = 0; done < count;) {
-        done += spatiali_fill_pool(search->grid, search->probe, search->options, blocks + done, count - done,
-                                   &search->pool);
-        if (search->pool.count > most) spatiali_settle(search);
-    }
-}
-
-/* Searches all within the probe's limit in one walk, and returns the count. */
-SPATIALI_INLINE uint32_t spatiali_search_at_once(spatiali_search *search) {
-    spatiali_restart(search);
-    spatiali_walk walk;
-    for (spatiali_begin_walk(&walk, search->grid);
-         spatiali_advance(&walk, search->grid, search->probe, SPATIALI_WALK_BLOCKS);) {
-        spatiali_take(search, walk.blocks, walk.block_count, SPATIALI_POOL_K);
-    }
-    return spatiali_settle(search);
-}
-
-/* Lowers the limit to that of k hits from the blocks around the tile's nearest cell, if there are so many. */
-static void spatiali_find_limit(spatiali_search *search, const spatiali_tile *tile) {
-    const uint32_t k = search->heap.capacity, block_count = spatiali_end_slot(tile) / SPATIALI_BLOCK;
-    const uint32_t cell = spatiali_cell_of(&tile->layout, search->probe->lower);
-    const uint32_t middle = (uint32_t)(tile->start[cell] + tile->start[cell + 1]) / 2;
-    uint32_t blocks[SPATIALI_TILE_BLOCKS];
-    for (uint32_t count = k / 6 + 2, found = 0; found < k && count < block_count; count *= 4) {
-        const uint32_t before = (count - 1) * SPATIALI_BLOCK / 2;
-        const uint32_t first =
-            spatiali_minu((middle - spatiali_minu(middle, before)) / SPATIALI_BLOCK, block_count - count);
-        for (uint32_t i = 0; i < count; i++) blocks[i] = spatiali_place(tile, (first + i) * SPATIALI_BLOCK);
-        spatiali_restart(search);
-        spatiali_take(search, blocks, count, SPATIALI_POOL_K);
-        found = spatiali_settle(search);
-    }
-}
-
-static uint32_t spatiali_search_nearest_first(spatiali_search *search) {
-    const spatial_grid *const grid = search->grid;
-    const spatiali_query *const probe = search->probe;
-    spatiali_descent descent;
-    float key = 0;
-    spatiali_begin_descent(&descent, &grid->tree, grid->backend, probe);
-    const spatiali_tile *tile = spatiali_next_nearest(&descent, &grid->tree, grid->backend, probe, &key);
-    if (tile && !(probe->tests & SPATIALI_SEGMENT)) spatiali_find_limit(search, tile);
-    spatiali_restart(search);
-    for (; tile; tile = spatiali_next_nearest(&descent, &grid->tree, grid->backend, probe, &key)) {
-        uint32_t blocks[SPATIALI_TILE_BLOCKS + SPATIALI_AT_ONCE], *end;
-        if (probe->tests & SPATIALI_SEGMENT) {
-            end = spatiali_add_segment(blocks, tile, probe);
-        } else {
-            end = key > 0 && !(probe->tests & SPATIALI_WRAP) && probe->edge <= 0
-                      ? spatiali_add_cap(blocks, tile, probe)
-                      : spatiali_add_near(blocks, tile, probe);
-        }
-        spatiali_take(search, blocks, (uint32_t)(end - blocks), 0);
-    }
-    return spatiali_settle(search);
-}
-
-SPATIALI_INLINE float spatiali_trial_limit(float radius, uint32_t tests) {
-    return tests & SPATIALI_SURFACE ? radius : radius * radius;
-}
-
-/* Bets on a radius, and once more on a wider one if that came close. Returns the count, or SPATIAL_NONE
- * when it is below k and there may be more beyond. */
-SPATIALI_INLINE uint32_t spatiali_bet_alone(spatiali_search *search, const spatiali_density *density) {
-    spatiali_query *const probe = search->probe;
-    const uint32_t k = search->heap.capacity;
-    const float limit = probe->limit;
-    float radius = spatiali_guess_radius(probe, density, k);
-    for (uint32_t bets = 0; bets < 2; bets++) {
-        const float trial =
-            spatiali_trial_limit(probe->tests & SPATIALI_SURFACE ? radius - probe->body_radius : radius, probe->tests);
-        probe->limit = spatiali_minf(trial, limit);
-        const uint32_t count = spatiali_search_at_once(search);
-        if (count == k || trial >= limit) return count;
-        if (8 * count + 2 < k) break;
-        radius = spatiali_minf(radius * spatiali_root(spatiali_hits_for(k) / ((float)count + 1), density->dimensions),
-                               SPATIALI_MAX_RADIUS);
-    }
-    probe->limit = limit;
-    return SPATIAL_NONE;
-}
-
-/* That of a tile around the asker, or null. */
-SPATIALI_INLINE const spatiali_density *spatiali_density_at(const spatial_grid *grid, const spatiali_query *probe) {
-    if (grid->tree.density.spacing > 0) return &grid->tree.density;
-    const spatiali_tile *const tile = spatiali_nearest_tile(&grid->tree, grid->backend, probe->lower, 0, NULL);
-    return tile ? &tile->layout.density : NULL;
-}
-
-static uint32_t spatiali_search_best(spatiali_search *search) {
-    if (search->options->score) return spatiali_search_at_once(search); /* any distance may score best */
-    const spatiali_density *const density =
-        search->probe->tests & SPATIALI_SEGMENT ? NULL : spatiali_density_at(search->grid, search->probe);
-    const uint32_t count = density ? spatiali_bet_alone(search, density) : SPATIAL_NONE;
-    return count != SPATIAL_NONE ? count : spatiali_search_nearest_first(search);
-}
-
-/* Fills all k > 0 slots, and returns how many are not empty. The probe's limit is used up. */
-static uint32_t spatiali_nearest(const spatial_grid *grid, spatiali_query *probe, const spatiali_options *options,
-                                 uint32_t k, spatial_match *matches) {
+typedef struct spatiali_ranking {
     spatiali_search search;
-    const spatiali_heap heap = {NULL, matches, 0, k};
-    search.grid = grid;
-    search.options = options;
-    search.probe = probe;
-    search.heap = heap;
-    const uint32_t count = spatiali_search_best(&search);
-    if (k > SPATIALI_POOL_K) spatiali_sort_heap(search.heap);
-    for (uint32_t i = 0; i < count; i++) {
-        const spatial_id id = k > SPATIALI_POOL_K ? matches[i].id : search.pool.id[i];
-        const float key = k > SPATIALI_POOL_K ? matches[i].distance : search.pool.key[i];
-        matches[i] =
-            options->score ? spatiali_match_of(grid, probe, id) : spatiali_match_from_key(grid, probe, id, key);
+    const spatial_grid *grid;
+    const spatiali_query *query;
+    const spatiali_options *options;
+    spatiali_heap heap; /* over the caller's matches, in use when k is above SPATIALI_POOL_K */
+} spatiali_ranking;
+
+/* Takes in the pool's hits, and lowers the cutoff unless a farther one might score better. */
+static void spatiali_rank_pool(spatiali_ranking *ranking) {
+    spatiali_search *const search = &ranking->search;
+    spatiali_pool *const pool = &search->pool;
+    spatiali_heap *const heap = &ranking->heap;
+    const bool by_score = spatiali_ranks_by_score(ranking->options);
+    spatiali_cutoff cutoff = search->cutoff;
+    if (search->k > SPATIALI_POOL_K) {
+        for (uint32_t i = 0; i < pool->count; i++) spatiali_offer(heap, pool->id[i], pool->key[i]);
+        pool->count = 0;
+        if (heap->count < heap->capacity) return;
+        cutoff.key = heap->matches[0].distance;
+        cutoff.id = heap->matches[0].id;
+    } else if (pool->count >= (by_score ? 2 * search->k + SPATIALI_LANES : search->k)) {
+        cutoff = SPATIALI_RUN(ranking->grid->backend, tighten, pool, search->k);
     }
-    spatiali_clear_matches(matches + count, k - count);
+    if (!by_score) search->cutoff = cutoff;
+}
+
+/* Shows a filtering score the new hits in order, until they are past the cutoff. */
+static void spatiali_filter_in_order(spatiali_ranking *ranking, uint32_t begin) {
+    spatiali_search *const search = &ranking->search;
+    spatiali_pool *const pool = &search->pool;
+    const uint32_t count = pool->count - begin;
+    SPATIAL_ASSERT(count <= SPATIALI_TILE_SLOTS);
+    float keys[SPATIALI_TILE_SLOTS];
+    spatial_id ids[SPATIALI_TILE_SLOTS];
+    SPATIALI_RUN(ranking->grid->backend, sort_tail, pool, begin, false);
+    memcpy(keys, pool->key + begin, count * sizeof *keys);
+    memcpy(ids, pool->id + begin, count * sizeof *ids);
+    pool->count = begin;
+    for (uint32_t i = 0;;) {
+        const uint32_t first = pool->count, end = i + spatiali_minu(count - i, search->k + SPATIALI_EXTRA_FILTERED);
+        for (; i < end && SPATIALI_SCALAR(precedes)(keys[i], ids[i], search->cutoff.key, search->cutoff.id); i++) {
+            pool->key[pool->count] = keys[i];
+            pool->id[pool->count++] = ids[i];
+        }
+        if (pool->count == first) return;
+        spatiali_score(ranking->grid, ranking->query, ranking->options, pool, first);
+        if (pool->count > first) spatiali_rank_pool(ranking);
+    }
+}
+
+static void spatiali_rank_hits(spatiali_search *search, uint32_t begin) {
+    spatiali_ranking *const ranking = (spatiali_ranking *)search;
+    const spatiali_options *const options = ranking->options;
+    if (options->score && !spatiali_ranks_by_score(options) && search->k <= SPATIALI_POOL_K) {
+        spatiali_filter_in_order(ranking, begin);
+        return;
+    }
+    if (options->score) spatiali_score(ranking->grid, ranking->query, options, &search->pool, begin);
+    spatiali_rank_pool(ranking);
+}
+
+SPATIALI_INLINE void spatiali_begin_ranking(spatiali_ranking *ranking, const spatial_grid *grid,
+                                            const spatiali_query *query, const spatiali_options *options, uint32_t k,
+                                            spatial_match *matches) {
+    const spatiali_heap heap = {NULL, matches, 0, k};
+    const spatiali_cutoff cutoff = {query->limit, SPATIAL_NONE};
+    ranking->search.pool.count = 0;
+    ranking->search.cutoff = cutoff;
+    ranking->search.k = k;
+    ranking->search.accept = options->score || k > SPATIALI_POOL_K ? spatiali_rank_hits : NULL;
+    ranking->grid = grid;
+    ranking->query = query;
+    ranking->options = options;
+    ranking->heap = heap;
+}
+
+/* Leaves the best hits in order, in the pool or in the heap's matches. Returns how many. */
+SPATIALI_INLINE uint32_t spatiali_end_ranking(spatiali_ranking *ranking) {
+    spatiali_search *const search = &ranking->search;
+    if (search->k > SPATIALI_POOL_K) {
+        spatiali_sort_heap(ranking->heap);
+        return ranking->heap.count;
+    }
+    if (search->pool.count > 1) SPATIALI_RUN(ranking->grid->backend, keep_best, &search->pool, search->k);
+    return search->pool.count;
+}
+
+SPATIALI_INLINE spatial_id spatiali_ranked_id(const spatiali_ranking *ranking, uint32_t rank) {
+    return ranking->search.k > SPATIALI_POOL_K ? ranking->heap.matches[rank].id : ranking->search.pool.id[rank];
+}
+
+/* Fills all k > 0 slots, and returns how many are not empty. */
+static uint32_t spatiali_nearest(const spatial_grid *grid, const spatiali_query *query, const spatiali_options *options,
+                                 uint32_t k, spatial_match *matches) {
+    SPATIALI_ALIGNED spatiali_ranking ranking;
+    spatiali_begin_ranking(&ranking, grid, query, options, k, matches);
+    SPATIALI_RUN(grid->backend, search_nearest, &grid->index, query, &ranking.search);
+    const uint32_t count = spatiali_end_ranking(&ranking);
+    if (ranking.search.accept) {
+        for (uint32_t i = 0; i < count; i++)
+            matches[i] = spatiali_ball_match(grid, query, spatiali_ranked_id(&ranking, i));
+    } else {
+        spatiali_ball_matches(grid, query, ranking.search.pool.id, ranking.search.pool.key, count, matches);
+    }
+    if (count < k) spatiali_clear_matches(matches + count, k - count);
     return count;
 }
 
-/* Answers a checked probe, or empties the slots after a refusal. */
-SPATIALI_INLINE spatial_status spatiali_answer_nearest(const spatial_grid *grid, spatial_status status,
-                                                       spatiali_query *probe, const spatiali_options *options,
-                                                       uint32_t k, spatial_match *matches, uint32_t *count) {
+/* For the calls that fill k slots: whether there is anything to search for. If not, it has emptied them. */
+SPATIALI_INLINE bool spatiali_accept_slots(spatial_status *status, uint32_t k, spatial_match *matches,
+                                           uint32_t *count) {
     if (count) *count = 0;
-    if (k == 0) return status;
-    if (!matches) return SPATIAL_ERROR_ARGUMENT;
-    if (status < 0) {
-        spatiali_clear_matches(matches, k);
-        return status;
-    }
-    const uint32_t found = spatiali_nearest(grid, probe, options, k, matches);
-    if (count) *count = found;
-    return SPATIAL_OK;
+    if (k == 0) return false;
+    if (!matches) *status = SPATIAL_ERROR_ARGUMENT;
+    if (matches && *status < 0) spatiali_clear_matches(matches, k);
+    return *status == SPATIAL_OK;
 }
 
 SPATIAL_API spatial_status spatial_nearest(const spatial_grid *grid, const spatial_query *query, uint32_t k,
                                            spatial_match *matches, uint32_t *count) {
-    spatiali_query probe;
-    spatiali_options options = {NULL, NULL, 0, false};
-    const spatial_status status = spatiali_make_single_probe(grid, query, &probe);
-    if (status == SPATIAL_OK) options = spatiali_options_of(query);
-    return spatiali_answer_nearest(grid, status, &probe, &options, k, matches, count);
+    spatiali_query prepared;
+    spatial_status status = spatiali_prepare_single(grid, query, &prepared);
+    if (!spatiali_accept_slots(&status, k, matches, count)) return status;
+    const spatiali_options options = spatiali_options_of(query);
+    const uint32_t found = spatiali_nearest(grid, &prepared, &options, k, matches);
+    if (count) *count = found;
+    return SPATIAL_OK;
 }
 
-/* ---- Boxes and segments: other probes for the same two searches ---- */
+/* ---- Boxes and planes: other tests for the same search ---- */
 
 #define SPATIALI_BEYOND (2 * SPATIAL_MAX_COORDINATE) /* past every entity, but short of the empty slots */
-
-static spatial_status spatiali_check_open_grid(const spatial_grid *grid) {
-    const spatial_status status = spatiali_check_grid(grid);
-    return status == SPATIAL_OK && grid->settings.wraps ? (spatial_status)SPATIAL_ERROR_WRAPPING : status;
-}
 
 SPATIAL_API void spatial_box_init(spatial_box *box) {
     if (!box) return;
@@ -4149,40 +4825,113 @@ SPATIAL_API void spatial_box_init(spatial_box *box) {
     box->exclude = SPATIAL_NONE;
 }
 
+/* One side of a box: an interval, or across a seam two that do not meet. */
+typedef struct spatiali_intervals {
+    float lower[2], upper[2];
+    uint32_t count;
+} spatiali_intervals;
+
+static spatiali_intervals spatiali_intervals_of(float lower, float upper, float period) {
+    spatiali_intervals side = {{-SPATIALI_BEYOND, -SPATIALI_BEYOND}, {SPATIALI_BEYOND, SPATIALI_BEYOND}, 1};
+    if (period <= 0) {
+        side.lower[0] = spatiali_cap(lower, SPATIALI_BEYOND);
+        side.upper[0] = spatiali_cap(upper, SPATIALI_BEYOND);
+        return side;
+    }
+    if (spatiali_maxu(spatiali_magnitude(lower), spatiali_magnitude(upper)) == SPATIALI_INFINITY_BITS) return side;
+    const float length = upper - lower, low = spatiali_wrapped(lower, period), high = spatiali_wrapped(upper, period);
+    if (length >= period || (low >= high && low <= high && length > period / 2)) return side;
+    side.count = low > high ? 2 : 1;
+    side.lower[0] = low;
+    side.upper[side.count - 1] = high;
+    return side;
+}
+
 SPATIAL_API spatial_status spatial_within_box(const spatial_grid *grid, const spatial_box *box, spatial_hits *hits) {
     if (!spatiali_accept_hits(hits) || !box) return SPATIAL_ERROR_ARGUMENT;
-    const spatial_status status = spatiali_check_open_grid(grid);
+    const spatial_status status = spatiali_check_grid(grid);
     if (status < 0) return status;
     if ((box->flags & ~(uint32_t)SPATIAL_SORT_BY_ID) || !spatiali_is_zeroed(box->reserved, sizeof box->reserved)) {
         return SPATIAL_ERROR_ARGUMENT;
     }
-    spatiali_query probe;
-    spatiali_begin_probe(&probe, grid, box->layers, box->exclude);
-    probe.tests |= SPATIALI_BOX;
+    spatiali_intervals sides[3];
     for (uint32_t axis = 0; axis < 3; axis++) {
         const float lower = box->lower[axis], upper = box->upper[axis];
         if (spatiali_is_nan(lower) || spatiali_is_nan(upper) || lower > upper) return SPATIAL_ERROR_POSITION;
-        probe.lower[axis] = spatiali_cap(lower, SPATIALI_BEYOND);
-        probe.upper[axis] = spatiali_cap(upper, SPATIALI_BEYOND);
+        sides[axis] = spatiali_intervals_of(lower, upper, grid->settings.period[axis]);
     }
-    const spatiali_options options = {NULL, NULL, 0, box->flags != 0};
-    return spatiali_within(grid, &probe, &options, hits);
+    const spatiali_options options = {NULL, NULL, 0, box->flags};
+    spatiali_query query;
+    spatiali_begin_query(&query, grid, box->layers, box->layers_all, box->layers_none, box->exclude);
+    query.tests |= SPATIALI_BOX;
+    for (uint32_t piece = 0; piece < sides[0].count * sides[1].count * sides[2].count; piece++) {
+        for (uint32_t axis = 0, rest = piece; axis < 3; rest >>= sides[axis++].count - 1) {
+            query.lower[axis] = sides[axis].lower[rest & (sides[axis].count - 1)];
+            query.upper[axis] = sides[axis].upper[rest & (sides[axis].count - 1)];
+        }
+        spatiali_add_hits(grid, &query, &options, hits);
+    }
+    return spatiali_finish_hits(grid, &query, &options, hits);
 }
 
 SPATIAL_API spatial_status spatial_all_ids(const spatial_grid *grid, spatial_hits *hits) {
+    static const spatiali_options none = {NULL, NULL, 0, 0};
     if (!spatiali_accept_hits(hits)) return SPATIAL_ERROR_ARGUMENT;
     const spatial_status status = spatiali_check_grid(grid);
     if (status < 0) return status;
-    spatiali_query probe;
-    spatiali_begin_probe(&probe, grid, SPATIAL_ALL_LAYERS, SPATIAL_NONE);
-    probe.tests = SPATIALI_BOX; /* and so neither layers nor wrapping */
+    spatiali_query query;
+    spatiali_begin_query(&query, grid, SPATIAL_ALL_LAYERS, 0, 0, SPATIAL_NONE);
+    query.tests = SPATIALI_BOX; /* and so not layers */
     for (uint32_t axis = 0; axis < 3; axis++) {
-        probe.lower[axis] = -SPATIALI_BEYOND;
-        probe.upper[axis] = SPATIALI_BEYOND;
+        query.lower[axis] = -SPATIALI_BEYOND;
+        query.upper[axis] = SPATIALI_BEYOND;
     }
-    const spatiali_options none = {NULL, NULL, 0, false};
-    return spatiali_within(grid, &probe, &none, hits);
+    return spatiali_within(grid, &query, &none, hits);
 }
+
+SPATIAL_API void spatial_planes_init(spatial_planes *planes) {
+    if (!planes) return;
+    memset(planes, 0, sizeof *planes);
+    planes->layers = SPATIAL_ALL_LAYERS;
+    planes->exclude = SPATIAL_NONE;
+}
+
+SPATIAL_API spatial_status spatial_within_planes(const spatial_grid *grid, const spatial_planes *planes,
+                                                 spatial_hits *hits) {
+    if (!spatiali_accept_hits(hits) || !planes) return SPATIAL_ERROR_ARGUMENT;
+    const spatial_status status = spatiali_check_grid(grid);
+    if (status < 0) return status;
+    if ((planes->flags & ~(uint32_t)(SPATIAL_BY_SURFACE | SPATIAL_SORT_BY_ID)) || planes->count > SPATIAL_MAX_PLANES ||
+        !spatiali_is_zeroed(planes->reserved, sizeof planes->reserved)) {
+        return SPATIAL_ERROR_ARGUMENT;
+    }
+    for (uint32_t i = 0; i < planes->count; i++) {
+        const float *const plane = planes->planes[i];
+        if (!spatiali_is_position(plane) || !spatiali_is_position(plane + 1)) return SPATIAL_ERROR_POSITION;
+    }
+    const spatiali_options options = {NULL, NULL, 0, planes->flags};
+    spatiali_query query;
+    spatiali_begin_query(&query, grid, planes->layers, planes->layers_all, planes->layers_none, planes->exclude);
+    query.tests |= SPATIALI_PLANES | (planes->flags & SPATIAL_BY_SURFACE ? (uint32_t)SPATIALI_SURFACE : 0);
+    query.planes = planes;
+    return spatiali_within(grid, &query, &options, hits);
+}
+
+/* ---- Segments: the nearest search, with the way to the first touch as its key ----
+ *
+ * In a wrapping world, each image of the world that the segment comes near is searched in turn. */
+
+#define SPATIALI_FARTHEST_IMAGE 2 /* in periods, as spatial.h promises */
+/* A heading below this on an axis counts as this, so that its inverse times any offset is finite. */
+#define SPATIALI_FLATTEST 1e-19f
+
+typedef struct spatiali_sweeper {
+    spatiali_ranking ranking;
+    float shifts[3][2 * SPATIALI_FARTHEST_IMAGE + 1];
+    uint32_t shift_counts[3];
+    uint32_t image_count;
+    uint32_t image; /* that is being searched */
+} spatiali_sweeper;
 
 SPATIAL_API void spatial_segment_init(spatial_segment *segment) {
     if (!segment) return;
@@ -4191,612 +4940,1228 @@ SPATIAL_API void spatial_segment_init(spatial_segment *segment) {
     segment->exclude = SPATIAL_NONE;
 }
 
-static spatial_status spatiali_make_segment_probe(const spatial_grid *grid, const spatial_segment *segment,
-                                                  spatiali_query *probe) {
-    const spatial_status status = spatiali_check_open_grid(grid);
+SPATIALI_INLINE spatial_status spatiali_prepare_segment(const spatial_grid *grid, const spatial_segment *segment,
+                                                        spatiali_query *query) {
+    const spatial_status status = spatiali_check_grid(grid);
     if (status < 0) return status;
-    if (!segment || !spatiali_is_zeroed(segment->reserved, sizeof segment->reserved)) return SPATIAL_ERROR_ARGUMENT;
-    if (!spatiali_is_position(segment->from) || !spatiali_is_position(segment->to)) return SPATIAL_ERROR_POSITION;
+    if (!segment || (segment->flags & ~(uint32_t)SPATIAL_SKIP_LEAVING) ||
+        !spatiali_is_zeroed(segment->reserved, sizeof segment->reserved)) {
+        return SPATIAL_ERROR_ARGUMENT;
+    }
+    float from[3] = {segment->from[0], segment->from[1], segment->from[2]};
+    if (!spatiali_accept_position(&grid->settings, from) || !spatiali_is_position(segment->to)) {
+        return SPATIAL_ERROR_POSITION;
+    }
     if (!spatiali_is_body_radius(segment->body_radius)) return SPATIAL_ERROR_RADIUS;
 
     double way[3]; /* the square of a float is exact in a double, so fusing changes nothing here */
-    for (uint32_t axis = 0; axis < 3; axis++) way[axis] = (double)(segment->to[axis] - segment->from[axis]);
+    SPATIALI_UNROLL
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        const float own = segment->to[axis] - segment->from[axis], period = grid->settings.period[axis];
+        if (period > 0 && fabsf(own) > period) return SPATIAL_ERROR_WRAPPING;
+        way[axis] = (double)own;
+    }
     const double length = sqrt((way[0] * way[0] + way[1] * way[1]) + way[2] * way[2]);
-    spatiali_begin_probe(probe, grid, segment->layers, segment->exclude);
-    spatiali_stand(probe, segment->from);
-    for (uint32_t axis = 0; length > 0 && axis < 3; axis++) probe->heading[axis] = (float)(way[axis] / length);
-    probe->tests |= SPATIALI_SEGMENT;
-    probe->limit = probe->edge = (float)length;
-    probe->body_radius = segment->body_radius;
+    spatiali_begin_query(query, grid, segment->layers, segment->layers_all, segment->layers_none, segment->exclude);
+    spatiali_place_query(query, from);
+    SPATIALI_UNROLL
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        const float heading = query->heading[axis] = length > 0 ? (float)(way[axis] / length) : 0;
+        query->inverse_heading[axis] = 1 / (fabsf(heading) < SPATIALI_FLATTEST ? SPATIALI_FLATTEST : heading);
+    }
+    query->tests |= SPATIALI_SEGMENT | (segment->flags ? (uint32_t)SPATIALI_AHEAD : 0);
+    query->limit = query->length = (float)length;
+    query->body_radius = segment->body_radius;
     return SPATIAL_OK;
+}
+
+/* Lists on each axis the shifts that bring some of the world within reach of the segment. */
+static void spatiali_list_images(spatiali_sweeper *sweeper, const spatiali_query *query) {
+    const spatial_grid *const grid = sweeper->ranking.grid;
+    const float bodies = query->body_radius + spatiali_largest_body(grid);
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        const float period = grid->settings.period[axis], way = query->heading[axis] * query->length;
+        const float reach = bodies + (bodies + 4 * period) * SPATIALI_RELATIVE_SLACK + SPATIALI_ABSOLUTE_SLACK;
+        const float lowest = query->lower[axis] + spatiali_minf(way, 0) - reach;
+        const float highest = query->lower[axis] + spatiali_maxf(way, 0) + reach;
+        uint32_t count = 0;
+        for (int32_t n = -SPATIALI_FARTHEST_IMAGE; n <= SPATIALI_FARTHEST_IMAGE; n++) {
+            const float shift = (float)n * period;
+            if (n == 0 || (period > 0 && shift <= highest && shift + period >= lowest)) {
+                sweeper->shifts[axis][count++] = shift;
+            }
+        }
+        sweeper->shift_counts[axis] = count;
+        sweeper->image_count *= count;
+    }
+}
+
+static void spatiali_aim_at_image(const spatiali_sweeper *sweeper, uint32_t image, spatiali_query *query) {
+    query->tests |= SPATIALI_WRAP;
+    for (uint32_t axis = 0; axis < 3; image /= sweeper->shift_counts[axis++]) {
+        query->period[axis] = sweeper->shifts[axis][image % sweeper->shift_counts[axis]];
+    }
+}
+
+SPATIALI_INLINE bool spatiali_touch(const spatiali_query *query, const spatial_entity *entity, spatial_match *match) {
+    const SPATIALI_SCALAR(askers) segment = SPATIALI_SCALAR(splat_query)(query, 0);
+    return SPATIALI_SCALAR(sweep)(&segment, SPATIALI_SCALAR(splat3)(entity->position, 1, 1), entity->body_radius,
+                                  query->tests, &match->distance, &match->surface_distance);
+}
+
+/* Returns the image in which a body that is hit is hit first. */
+static uint32_t spatiali_first_touch(const spatiali_sweeper *sweeper, spatial_id id, spatial_match *best) {
+    const spatial_entity entity = spatiali_entity_of(sweeper->ranking.grid, id);
+    best->id = id;
+    if (sweeper->image_count == 1) {
+        spatiali_touch(sweeper->ranking.query, &entity, best);
+        return 0;
+    }
+    spatiali_query query = *sweeper->ranking.query;
+    uint32_t first = SPATIAL_NONE;
+    for (uint32_t image = 0; image < sweeper->image_count; image++) {
+        spatial_match own = {id, 0, 0};
+        spatiali_aim_at_image(sweeper, image, &query);
+        if (!spatiali_touch(&query, &entity, &own)) continue;
+        if (first == SPATIAL_NONE || own.distance < best->distance ||
+            (own.distance <= best->distance && own.surface_distance < best->surface_distance)) {
+            *best = own;
+            first = image;
+        }
+    }
+    return first;
+}
+
+/* Keeps a hit only in the image where its body is met first. */
+static void spatiali_rank_first_touches(spatiali_search *search, uint32_t begin) {
+    spatiali_sweeper *const sweeper = (spatiali_sweeper *)search;
+    spatiali_pool *const pool = &search->pool;
+    const uint32_t end = pool->count;
+    for (pool->count = begin; begin < end; begin++) {
+        spatial_match match;
+        pool->id[pool->count] = pool->id[begin];
+        pool->key[pool->count] = pool->key[begin];
+        pool->count += spatiali_first_touch(sweeper, pool->id[begin], &match) == sweeper->image;
+    }
+    spatiali_rank_pool(&sweeper->ranking);
 }
 
 SPATIAL_API spatial_status spatial_along_segment(const spatial_grid *grid, const spatial_segment *segment, uint32_t k,
                                                  spatial_match *matches, uint32_t *count) {
-    const spatiali_options none = {NULL, NULL, 0, false};
-    spatiali_query probe;
-    const spatial_status status = spatiali_make_segment_probe(grid, segment, &probe);
-    return spatiali_answer_nearest(grid, status, &probe, &none, k, matches, count);
+    static const spatiali_options none = {NULL, NULL, 0, 0};
+    spatiali_query query;
+    spatial_status status = spatiali_prepare_segment(grid, segment, &query);
+    if (!spatiali_accept_slots(&status, k, matches, count)) return status;
+
+    SPATIALI_ALIGNED spatiali_sweeper sweeper;
+    spatiali_begin_ranking(&sweeper.ranking, grid, &query, &none, k, matches);
+    sweeper.image_count = 1;
+    if (grid->settings.wraps) spatiali_list_images(&sweeper, &query);
+    if (sweeper.image_count > 1) sweeper.ranking.search.accept = spatiali_rank_first_touches;
+    for (sweeper.image = 0; sweeper.image < sweeper.image_count; sweeper.image++) {
+        if (sweeper.image_count > 1) spatiali_aim_at_image(&sweeper, sweeper.image, &query);
+        SPATIALI_RUN(grid->backend, search_nearest, &grid->index, &query, &sweeper.ranking.search);
+    }
+    const uint32_t found = spatiali_end_ranking(&sweeper.ranking);
+    for (uint32_t i = 0; i < found; i++)
+        spatiali_first_touch(&sweeper, spatiali_ranked_id(&sweeper.ranking, i), matches + i);
+    spatiali_clear_matches(matches + found, k - found);
+    if (count) *count = found;
+    return SPATIAL_OK;
 }
 
-/* ---- Chunks: the memory of lists, which jobs on many threads draw from without a lock ----
+/* ---- Enter and leave events: the merge of two sorted answers ---- */
+
+static bool spatiali_rises(const spatial_id *ids, uint32_t count) {
+    if (!ids) return count == 0;
+    bool rises = true;
+    for (uint32_t i = 1; i < count; i++) rises &= ids[i - 1] < ids[i];
+    return rises;
+}
+
+SPATIALI_INLINE void spatiali_add_change(spatial_hits *hits, spatial_id id) {
+    hits->total++;
+    if (hits->count == hits->capacity) return;
+    if (hits->distances) hits->distances[hits->count] = 0;
+    hits->ids[hits->count++] = id;
+}
+
+SPATIAL_API spatial_status spatial_changes(const spatial_id *before, uint32_t before_count, const spatial_id *now,
+                                           uint32_t now_count, spatial_hits *entered, spatial_hits *left) {
+    const bool takes_entered = spatiali_accept_hits(entered), takes_left = spatiali_accept_hits(left);
+    if (!takes_entered || !takes_left || entered == left || !spatiali_rises(before, before_count) ||
+        !spatiali_rises(now, now_count)) {
+        return SPATIAL_ERROR_ARGUMENT;
+    }
+    for (uint32_t i = 0, j = 0; i < before_count || j < now_count;) {
+        if (j == now_count || (i < before_count && before[i] < now[j])) {
+            spatiali_add_change(left, before[i++]);
+        } else if (i == before_count || now[j] < before[i]) {
+            spatiali_add_change(entered, now[j++]);
+        } else {
+            i++;
+            j++;
+        }
+    }
+    return entered->total > entered->count || left->total > left->count ? SPATIAL_TRUNCATED : SPATIAL_OK;
+}
+
+/* ---- The arena of lists and pairs, which jobs on many threads draw from without a lock ----
  *
- * Chunks come in powers of two, and each size has a chain that stays fixed while jobs run: taking a chunk
- * only moves a cursor. A job that finds the chain used up allocates, and the next plan chains those too. */
+ * It is a chain of bump allocators. Jobs take exactly what they have written, so little is wasted, and the next plan
+ * uses the same chain again. */
 
-#define SPATIALI_SMALLEST_CHUNK \
-    4096 /* ids: more wastes memory at the end of each job, fewer at the end of each chunk */
-#define SPATIALI_CHUNK_SIZES 20
+/* A new chunk adds a quarter to the arena, but within these sizes in words, and at most this fraction of the batch's
+ * limit. Larger chunks mean fewer allocations, and more unused room in the last. */
+#define SPATIALI_SMALLEST_CHUNK (1u << 14)
+#define SPATIALI_LARGEST_CHUNK (1u << 22)
+#define SPATIALI_CHUNK_FRACTION 16
+/* A chunk with less room than this is passed by from then on, which keeps the search for room short. */
+#define SPATIALI_SPENT_CHUNK 4096
 
+/* Its words follow it. */
 typedef struct spatiali_chunk {
-    struct spatiali_chunk *next;
-    uint64_t size; /* the ids that follow are SPATIALI_SMALLEST_CHUNK << size */
+    spatiali_atomic_u64 taken;
+    uint64_t capacity;
+    uint64_t earlier; /* the capacity of the chunks before it */
+    void *next;       /* atomic */
 } spatiali_chunk;
 
-typedef struct spatiali_chunks {
-    spatiali_chunk *first[SPATIALI_CHUNK_SIZES];
-    void *unused[SPATIALI_CHUNK_SIZES]; /* atomic: the next chunk to take */
-} spatiali_chunks;
+typedef struct spatiali_arena {
+    void *first;   /* atomic */
+    void *current; /* atomic: the first chunk that is not spent, or null for `first` */
+} spatiali_arena;
 
-/* Relaxed order is enough: a chain is older than the jobs, and the scheduler publishes their results. */
-static spatiali_chunk *spatiali_atomic_pop(void **cursor) {
-    for (;;) {
-        spatiali_chunk *const chunk = (spatiali_chunk *)spatiali_atomic_load_pointer(cursor);
-        if (!chunk || spatiali_atomic_replace_pointer(cursor, chunk, chunk->next)) return chunk;
+SPATIALI_INLINE uint64_t spatiali_chunk_bytes(uint64_t capacity) {
+    return sizeof(spatiali_chunk) + capacity * sizeof(uint32_t);
+}
+
+/* Hangs a new chunk on `link`, unless another thread does so first. False when memory runs out. */
+static bool spatiali_append_chunk(void **link, const spatial_allocator *allocator, uint64_t earlier, uint64_t words,
+                                  uint64_t limit) {
+    uint64_t wanted = earlier / 4 < SPATIALI_SMALLEST_CHUNK ? SPATIALI_SMALLEST_CHUNK : earlier / 4;
+    if (wanted > SPATIALI_LARGEST_CHUNK) wanted = SPATIALI_LARGEST_CHUNK;
+    if (wanted > limit / SPATIALI_CHUNK_FRACTION) wanted = limit / SPATIALI_CHUNK_FRACTION;
+    const spatiali_chunk head = {0, (wanted / words + 1) * words, earlier, NULL}; /* so that equal pieces fill it */
+    spatiali_chunk *const chunk = (spatiali_chunk *)spatiali_allocate(allocator, spatiali_chunk_bytes(head.capacity));
+    if (!chunk) return false;
+    *chunk = head;
+    if (!spatiali_atomic_replace_pointer(link, NULL, chunk)) {
+        spatiali_release(allocator, chunk, (size_t)spatiali_chunk_bytes(head.capacity));
     }
+    return true;
 }
 
-static uint64_t spatiali_chunk_bytes(uint64_t size) {
-    return sizeof(spatiali_chunk) + ((uint64_t)SPATIALI_SMALLEST_CHUNK << size) * sizeof(spatial_id);
-}
-
-/* Allocates a chunk onto a job's own chain. */
-static spatiali_chunk *spatiali_new_chunk(const spatial_allocator *allocator, uint32_t size, spatiali_chunk **fresh) {
-    spatiali_chunk *const chunk = (spatiali_chunk *)spatiali_allocate(allocator, spatiali_chunk_bytes(size));
-    if (!chunk) return NULL;
-    chunk->next = *fresh;
-    chunk->size = size;
-    *fresh = chunk;
-    return chunk;
-}
-
-static void spatiali_adopt_chunks(spatiali_chunks *chunks, spatiali_chunk *fresh) {
-    while (fresh) {
-        spatiali_chunk *const chunk = fresh;
-        fresh = chunk->next;
-        chunk->next = chunks->first[chunk->size];
-        chunks->first[chunk->size] = chunk;
-    }
-}
-
-static void spatiali_release_chunks(const spatiali_chunks *chunks, const spatial_allocator *allocator) {
-    for (uint32_t size = 0; size < SPATIALI_CHUNK_SIZES; size++) {
-        for (spatiali_chunk *chunk = chunks->first[size], *next; chunk; chunk = next) {
-            next = chunk->next;
-            spatiali_release(allocator, chunk, (size_t)spatiali_chunk_bytes(size));
+/* First fit. Null when memory runs out. */
+static uint32_t *spatiali_take_words(spatiali_arena *arena, const spatial_allocator *allocator, uint64_t words,
+                                     uint64_t limit) {
+    void **link = spatiali_atomic_load_pointer(&arena->current) ? &arena->current : &arena->first;
+    for (uint64_t earlier = 0;;) {
+        spatiali_chunk *const chunk = (spatiali_chunk *)spatiali_atomic_load_pointer(link);
+        if (!chunk) {
+            if (!spatiali_append_chunk(link, allocator, earlier, words, limit)) return NULL;
+            continue;
         }
+        uint64_t taken = spatiali_atomic_add(&chunk->taken, 0);
+        if (taken + words <= chunk->capacity) {
+            taken = spatiali_atomic_add(&chunk->taken, words);
+            if (taken <= chunk->capacity) return (uint32_t *)(chunk + 1) + (taken - words);
+        }
+        void *const next = spatiali_atomic_load_pointer(&chunk->next);
+        if (next && taken + SPATIALI_SPENT_CHUNK > chunk->capacity) {
+            spatiali_atomic_replace_pointer(&arena->current, chunk->earlier ? chunk : NULL, next);
+        }
+        earlier = chunk->earlier + chunk->capacity;
+        link = &chunk->next;
+    }
+}
+
+/* Frees every chunk for reuse, or releases them all if they hold more than `most_words`. No job is running. */
+static void spatiali_recycle_arena(spatiali_arena *arena, const spatial_allocator *allocator, uint64_t most_words) {
+    uint64_t words = 0;
+    for (spatiali_chunk *chunk = (spatiali_chunk *)arena->first; chunk; chunk = (spatiali_chunk *)chunk->next) {
+        chunk->taken = 0;
+        words += chunk->capacity;
+    }
+    arena->current = NULL;
+    while (words > most_words && arena->first) {
+        spatiali_chunk *const chunk = (spatiali_chunk *)arena->first;
+        arena->first = chunk->next;
+        spatiali_release(allocator, chunk, (size_t)spatiali_chunk_bytes(chunk->capacity));
     }
 }
 
 /* ---- Batches: what a plan leaves for its jobs ----
  *
- * The plan divides the askers in space into jobs. A job divides its own into packets of SPATIALI_BLOCK, and
- * each packet walks the grid once, for all of its askers. */
+ * The plan orders the askers into compact runs of up to a tile's worth, and a job takes a few runs. It divides each run
+ * into packets of 16, and each packet traverses the grid once for all of its askers. In a plan of pairs, the runs are
+ * the grid's tiles and the packets their blocks. */
 
-#define SPATIALI_JOB_ASKERS 1024 /* at most: more shortens the plan, which is serial, and costs a job stack */
+/* A job gets up to this many runs, while that leaves this many jobs. Longer jobs cost a scheduler less, and balance
+ * its threads worse. */
+#define SPATIALI_JOB_RUNS 4
+#define SPATIALI_ENOUGH_JOBS 16
+
+/* Words that a job collects on its stack before it takes room in the arena. More take it less often. */
+#define SPATIALI_BUFFERED 4096
+
+typedef struct spatiali_run {
+    uint32_t begin;   /* in the batch's rows; the next run's is the end */
+    bool is_packeted; /* whether each 16 rows are compact already */
+} spatiali_run;
 
 typedef struct spatiali_job {
-    spatiali_chunk *fresh;     /* the chunks that it allocated */
-    const spatiali_tile *tile; /* where its askers are listed, or null when the plan wrote their records */
-    uint32_t skipped;          /* entities of the tile that earlier jobs have */
-    uint32_t begin;            /* in the batch's records */
-    uint32_t count;
+    const spatial_pair *pairs;
+    uint32_t pair_count;
     bool has_run;
 } spatiali_job;
 
+typedef enum spatiali_plan_kind {
+    SPATIALI_NO_PLAN,
+    SPATIALI_NEAREST_PLAN,
+    SPATIALI_LIST_PLAN,
+    SPATIALI_PAIR_PLAN,
+    SPATIALI_SUM_PLAN
+} spatiali_plan_kind;
+
 typedef struct spatiali_plan {
+    spatiali_plan_kind kind;
     const spatial_grid *grid;
-    spatial_query query;
+    spatial_query given;
     spatial_askers askers;
-    spatiali_query probe; /* of the query, with the tests that any row needs */
+    spatiali_query query; /* with the tests that any row needs */
     float cone_edge;
+    uint32_t run_count, runs_per_job, job_count;
+    bool skips;        /* some row is invalid */
+    bool follows_grid; /* the runs are the grid's tiles */
+
     spatial_match *matches;
     uint32_t k;
-    uint32_t job_count;
-    uint32_t list_count; /* 0 in a plan for the nearest */
-    bool skips;
+    uint32_t a_layers, b_layers;
+    uint32_t sum_count;
+    spatial_sum sums[SPATIAL_MAX_SUMS];
 } spatiali_plan;
 
 struct spatial_batch {
-    uint32_t layout; /* first in every release */
-    int32_t failure; /* atomic: a status */
+    uint32_t layout_tag; /* first in every release */
+    int32_t failure;     /* atomic: a status */
     uint64_t max_list_ids;
     spatiali_plan plan;
     spatiali_memory memory;
-    spatiali_buffer records, jobs;
-    spatiali_buffer lists; /* for each row null, or a pointer to its count, which its ids follow */
-    spatiali_chunks chunks;
-    spatiali_atomic_u64 listed_ids; /* atomic, and far from what jobs only read */
+    spatiali_buffer rows, runs, jobs;
+    spatiali_buffer scratch; /* a plan's, for ordering the askers */
+    spatiali_buffer lists;   /* for each row null, or a pointer to its count, which its ids and distances follow */
+    spatiali_arena arena;
+    spatiali_atomic_u64 listed_ids; /* far from what jobs only read */
 };
 
-/* Askers that lie close together, and the candidates that they share. */
-typedef struct spatiali_packet {
-    spatiali_gathered gathered;
-    spatiali_query probes[SPATIALI_BLOCK];
-    uint32_t rows[SPATIALI_BLOCK];
-    uint32_t count;
-    uint32_t tests; /* those that the gathered candidates need */
-} spatiali_packet;
-
-/* ---- Groups: ordering a job's askers, and gathering the candidates of sixteen at a time ---- */
-
-/* Sorts by one axis, to within a bin. False, with nothing moved, when one bin would hold too many. */
-static bool spatiali_sort_along(spatial_backend backend, spatiali_record *records, uint32_t count, uint32_t axis,
-                                float lower, float length, spatiali_record *spare) {
-    enum { most_bins = 64 };
-    const uint32_t bin_count = spatiali_minu(count / 4, most_bins);
-    spatiali_ruler ruler;
-    memset(&ruler, 0, sizeof ruler);
-    ruler.origin[axis] = lower;
-    ruler.scale[axis] = (float)bin_count / length;
-    ruler.last[axis] = (float)(bin_count - 1);
-    ruler.step[axis] = 1;
-    uint32_t bin_of[SPATIALI_JOB_ASKERS], next[most_bins] = {0};
-    SPATIALI_RUN(backend, number_cells, records, count, &ruler, bin_of);
-    for (uint32_t i = 0; i < count; i++) next[bin_of[i]]++;
-    uint32_t fullest = 0;
-    for (uint32_t bin = 0, before = 0; bin < bin_count; bin++) {
-        const uint32_t population = next[bin];
-        next[bin] = before;
-        before += population;
-        fullest = spatiali_maxu(fullest, population);
-    }
-    if (fullest > count / 4 + SPATIALI_BLOCK) return false;
-    memcpy(spare, records, count * sizeof *records);
-    for (uint32_t i = 0; i < count; i++) memcpy(records + next[bin_of[i]]++, spare + i, sizeof *records);
-    return true;
+SPATIALI_INLINE uint32_t spatiali_batch_tag(void) {
+    return spatiali_scramble((uint32_t)sizeof(spatial_batch)) + SPATIALI_LAYOUT_REVISION;
 }
 
-/* Makes each SPATIALI_BLOCK records in a row about a cube: slabs first, then bars, then cubes. */
-static void spatiali_form_packets(spatial_backend backend, spatiali_record *records, uint32_t count,
-                                  spatiali_record *spare) {
-    if (count <= SPATIALI_BLOCK) return;
-    spatiali_extent extent;
-    SPATIALI_RUN(backend, bound, records, count, &extent);
-    const spatiali_shape shape = spatiali_shape_of(&extent);
-    if (shape.length[0] < SPATIALI_THINNEST) return;
-    const uint32_t packets = spatiali_divide_up(count, SPATIALI_BLOCK), axis = shape.axis[0];
-    uint32_t dimensions;
-    uint32_t parts = spatiali_maxu((uint32_t)(spatiali_cubes_along(&shape, (float)packets, &dimensions) + 0.5f), 2);
-    if (!spatiali_sort_along(backend, records, count, axis, extent.lower[axis], shape.length[0], spare)) {
-        parts = 2;
-        spatiali_cut(backend, records, count, axis, packets / 2 * SPATIALI_BLOCK, packets / 2 * SPATIALI_BLOCK);
+SPATIALI_INLINE spatial_status spatiali_check_batch(const spatial_batch *batch) {
+    if (!batch) return SPATIAL_ERROR_ARGUMENT;
+    return batch->layout_tag == spatiali_batch_tag() ? SPATIAL_OK : SPATIAL_ERROR_LAYOUT;
+}
+
+SPATIALI_INLINE uint32_t spatiali_first_run(const spatiali_plan *plan, uint32_t job) {
+    return spatiali_minu(job * plan->runs_per_job, plan->run_count);
+}
+
+SPATIALI_INLINE bool spatiali_has_failed(const spatial_batch *batch) {
+    return spatiali_atomic_load(&batch->failure) < 0;
+}
+
+/* Counts ids against the limit. False when this job or another has failed. */
+static bool spatiali_report_ids(spatial_batch *batch, uint64_t count) {
+    if (spatiali_atomic_add(&batch->listed_ids, count) > batch->max_list_ids) {
+        spatiali_atomic_store(&batch->failure, SPATIAL_ERROR_LIMIT);
     }
-    for (uint32_t part = 0, begin = 0; part < parts; part++) {
-        const uint32_t end = spatiali_minu(packets * (part + 1) / parts * SPATIALI_BLOCK, count);
-        spatiali_form_packets(backend, records + begin, end - begin, spare);
-        begin = end;
+    return !spatiali_has_failed(batch);
+}
+
+/* Null, and the batch has failed, when memory runs out. */
+static uint32_t *spatiali_take_room(spatial_batch *batch, uint64_t words) {
+    uint32_t *const room = spatiali_take_words(&batch->arena, &batch->memory.allocator, words, batch->max_list_ids);
+    if (!room) spatiali_atomic_store(&batch->failure, SPATIAL_ERROR_MEMORY);
+    return room;
+}
+
+/* ---- Packets: reading a job's askers sixteen at a time, and gathering the candidates that they share ---- */
+
+/* Steps through a job's packets. */
+typedef struct spatiali_feeder {
+    spatiali_packet packet;
+    spatiali_record records[SPATIALI_TILE_SLOTS]; /* of the present run */
+    const spatial_batch *batch;
+    uint32_t run, end_run;
+    uint32_t next, count; /* in the records */
+} spatiali_feeder;
+
+static void spatiali_begin_feeding(spatiali_feeder *feeder, const spatial_batch *batch, uint32_t job) {
+    const spatiali_query *const query = &batch->plan.query;
+    spatiali_packet *const packet = &feeder->packet;
+    feeder->batch = batch;
+    feeder->run = spatiali_first_run(&batch->plan, job);
+    feeder->end_run = spatiali_first_run(&batch->plan, job + 1);
+    feeder->next = feeder->count = 0;
+    packet->query = *query;
+    for (uint32_t lane = 0; lane < SPATIALI_LANES; lane++) {
+        for (uint32_t axis = 0; axis < 3; axis++) packet->heading[axis][lane] = query->heading[axis];
+        packet->cone_edge[lane] = query->cone_edge;
+        packet->body_radius[lane] = query->body_radius;
+        packet->layers[lane] = query->layers;
+        packet->exclude[lane] = query->exclude;
     }
 }
 
-SPATIALI_INLINE void spatiali_prefetch_vector(const spatial_vectors *column, uint32_t row) {
-    const size_t offset = (column->stride ? column->stride : sizeof(float)) * row;
-    if (column->x) SPATIALI_PREFETCH((const char *)column->x + offset);
-    if (column->y) SPATIALI_PREFETCH((const char *)column->y + offset);
-    if (column->z) SPATIALI_PREFETCH((const char *)column->z + offset);
-}
-
-/* The ids of a job's share of a tile are its rows. The positions come from the askers all the same. */
-static void spatiali_read_tile_askers(const spatiali_plan *plan, const spatiali_job *job, spatiali_record *records) {
-    const spatial_vectors position = plan->askers.position;
-    const uint32_t count = job->count;
-    uint32_t slot = 0;
-    for (uint32_t skipped = 0; skipped < job->skipped; slot++) {
-        skipped += SPATIALI_AT(job->tile, id, slot) != SPATIAL_NONE;
+static void spatiali_read_run(spatiali_feeder *feeder) {
+    const spatiali_plan *const plan = &feeder->batch->plan;
+    const spatiali_run *const run = (const spatiali_run *)feeder->batch->runs.data + feeder->run++;
+    const uint32_t *const rows = (const uint32_t *)feeder->batch->rows.data + run->begin;
+    const uint32_t count = run[1].begin - run->begin;
+    spatiali_record *const records = feeder->records;
+    SPATIAL_ASSERT(count > 0 && count <= SPATIALI_TILE_SLOTS);
+    const float *const at = plan->query.lower;
+    const spatial_vectors shared = {at, at + 1, at + 2, 0};
+    const bool has_own = spatiali_has_vectors(&plan->askers.position);
+    const spatiali_cursor cursor = spatiali_cursor_at(has_own ? &plan->askers.position : &shared, 0);
+    for (uint32_t i = 0; i < count; i++) {
+        const size_t row = has_own ? rows[i] : 0;
+        SPATIALI_UNROLL
+        for (uint32_t axis = 0; axis < 3; axis++) {
+            memcpy(records[i].position + axis, cursor.axis[axis] + row * cursor.stride[axis], sizeof(float));
+        }
+        records[i].row = rows[i];
     }
-    for (uint32_t i = 0; i < count; slot++) {
-        const spatial_id id = SPATIALI_AT(job->tile, id, slot);
-        records[i].row = id;
-        i += id != SPATIAL_NONE;
-    }
-    for (uint32_t i = 0; i < count; i++) spatiali_vector_at(&position, records[i].row, records[i].position);
     for (uint32_t i = 0; plan->grid->settings.wraps && i < count; i++) {
-        spatiali_accept_position(&plan->grid->settings, records[i].position);
+        spatiali_wrap(&plan->grid->settings, records[i].position);
+    }
+    if (!run->is_packeted) spatiali_partition_tile(plan->grid->backend, records, count, SPATIALI_LANES);
+    feeder->next = 0;
+    feeder->count = count;
+}
+
+/* The columns that few batches have. The packet's query gets the widest of each. */
+static void spatiali_read_columns(const spatiali_plan *plan, spatiali_packet *packet) {
+    const spatial_askers *const askers = &plan->askers;
+    const spatiali_query *const base = &plan->query;
+    spatiali_query *const all = &packet->query;
+    for (uint32_t lane = 0; askers->radius.data && lane < SPATIALI_LANES; lane++) {
+        packet->limit[lane] = spatiali_limit_of(spatiali_float_at(&askers->radius, packet->row[lane], 0), base->tests);
+        all->limit = spatiali_maxf(lane ? all->limit : -FLT_MAX, packet->limit[lane]);
+    }
+    for (uint32_t lane = 0; askers->body_radius.data && lane < SPATIALI_LANES; lane++) {
+        packet->body_radius[lane] = spatiali_float_at(&askers->body_radius, packet->row[lane], 0);
+        all->body_radius = spatiali_maxf(lane ? all->body_radius : 0, packet->body_radius[lane]);
+    }
+    for (uint32_t lane = 0; askers->layers.data && lane < SPATIALI_LANES; lane++) {
+        packet->layers[lane] = spatiali_uint_at(&askers->layers, packet->row[lane], 0);
+        all->layers = (lane ? all->layers : 0) | packet->layers[lane];
+    }
+    for (uint32_t lane = 0; askers->exclude.data && lane < SPATIALI_LANES; lane++) {
+        packet->exclude[lane] = spatiali_uint_at(&askers->exclude, packet->row[lane], 0);
     }
 }
 
-/* Returns the job's records, in packets. */
-static const spatiali_record *spatiali_begin_packets(const spatial_batch *batch, const spatiali_job *job,
-                                                     spatiali_packet *packet) {
-    const spatiali_plan *const plan = &batch->plan;
-    spatiali_record *const records = (spatiali_record *)batch->records.data + job->begin;
-    if (job->tile) spatiali_read_tile_askers(plan, job, records);
-    /* The candidates' room is free as yet, and this use of it is all by memcpy. */
-    spatiali_form_packets(plan->grid->backend, records, job->count, (spatiali_record *)&packet->gathered);
-    for (uint32_t i = 0; i < SPATIALI_BLOCK; i++) packet->probes[i] = plan->probe;
+static void spatiali_read_headings(const spatiali_plan *plan, spatiali_packet *packet) {
+    float headings[SPATIALI_LANES][3];
+    for (uint32_t lane = 0; lane < SPATIALI_LANES; lane++) {
+        spatiali_vector_at(&plan->askers.heading, packet->row[lane], headings[lane]);
+    }
+    for (uint32_t lane = 0; lane < SPATIALI_LANES; lane++) {
+        packet->cone_edge[lane] = spatiali_aim(headings[lane], plan->cone_edge);
+        for (uint32_t axis = 0; axis < 3; axis++) packet->heading[axis][lane] = headings[lane][axis];
+    }
+}
+
+/* For a packet that spatiali_begin_feeding has prepared. */
+static void spatiali_load_packet(const spatiali_plan *plan, const spatiali_record *records, uint32_t count,
+                                 spatiali_packet *packet) {
+    SPATIALI_RUN(plan->grid->backend, store_packet, records, count, packet);
+    const float limit = packet->query.limit = plan->query.limit;
+    packet->query.tests = plan->query.tests;
+    for (uint32_t lane = 0; lane < SPATIALI_LANES; lane++) packet->limit[lane] = limit;
+    if (plan->given.flags & SPATIAL_EXCLUDE_ROW) memcpy(packet->exclude, packet->row, sizeof packet->exclude);
+    if ((plan->query.tests & SPATIALI_CONE) && spatiali_has_vectors(&plan->askers.heading)) {
+        spatiali_read_headings(plan, packet);
+    }
+    spatiali_read_columns(plan, packet);
+    spatiali_simplify(plan->grid, &packet->query);
+}
+
+/* Loads the job's next packet, and returns its records, or null at the end. */
+SPATIALI_INLINE const spatiali_record *spatiali_next_packet(spatiali_feeder *feeder) {
+    if (feeder->next == feeder->count) {
+        if (feeder->run == feeder->end_run) return NULL;
+        spatiali_read_run(feeder);
+    }
+    const spatiali_record *const records = feeder->records + feeder->next;
+    const uint32_t count = spatiali_minu(feeder->count - feeder->next, SPATIALI_LANES);
+    spatiali_load_packet(&feeder->batch->plan, records, count, &feeder->packet);
+    feeder->next += count;
     return records;
 }
 
-/* Fills the probes from the first of `count` records, and fetches the scattered headings of the next packet. */
-static void spatiali_load_packet(const spatiali_plan *plan, const spatiali_record *records, uint32_t count,
-                                 spatiali_packet *packet) {
-    const spatial_askers *const askers = &plan->askers;
-    const spatiali_query *const base = &plan->probe;
-    const bool excludes_row = (plan->query.flags & SPATIAL_EXCLUDE_ROW) != 0;
-    const bool aims = (base->tests & SPATIALI_CONE) && spatiali_has_vectors(&askers->heading);
-    const bool has_columns =
-        askers->radius.data || askers->body_radius.data || askers->layers.data || askers->exclude.data;
-    packet->count = spatiali_minu(count, SPATIALI_BLOCK);
-    for (uint32_t i = 0; i < packet->count; i++) {
-        spatiali_query *const probe = packet->probes + i;
-        const uint32_t row = packet->rows[i] = records[i].row;
-        const uint32_t next_row = records[spatiali_minu(i + SPATIALI_BLOCK, count - 1)].row;
-        spatiali_stand(probe, records[i].position);
-        probe->limit = base->limit;
-        probe->exclude = excludes_row ? row : base->exclude;
-        if (aims) {
-            float heading[3];
-            spatiali_vector_at(&askers->heading, row, heading);
-            spatiali_aim(probe, heading, plan->cone_edge);
-            spatiali_prefetch_vector(&askers->heading, next_row);
-        }
-        if (has_columns) {
-            if (askers->radius.data) {
-                probe->limit = spatiali_limit_of(spatiali_float_at(&askers->radius, row, 0), base->tests);
-            }
-            probe->body_radius = spatiali_float_at(&askers->body_radius, row, base->body_radius);
-            probe->layers = spatiali_uint_at(&askers->layers, row, base->layers);
-            probe->exclude = spatiali_uint_at(&askers->exclude, row, probe->exclude);
-        }
+/* What one asker of a packet would ask by itself. */
+static spatiali_query spatiali_query_of_lane(const spatiali_packet *packet, uint32_t lane) {
+    spatiali_query query = packet->query;
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        query.lower[axis] = query.upper[axis] = packet->position[axis][lane];
+        query.heading[axis] = packet->heading[axis][lane];
     }
+    query.cone_edge = packet->cone_edge[lane];
+    query.limit = packet->limit[lane];
+    query.body_radius = packet->body_radius[lane];
+    query.layers = packet->layers[lane];
+    query.exclude = packet->exclude[lane];
+    return query;
 }
 
-/* Gathers all that any asker of the packet could find. False when that is too many to be worth sharing. */
-static bool spatiali_gather_packet(const spatiali_plan *plan, spatiali_packet *packet) {
-    const spatial_grid *const grid = plan->grid;
-    spatiali_query all = packet->probes[0];
-    for (uint32_t i = 1; i < packet->count; i++) {
-        const spatiali_query *const probe = packet->probes + i;
-        SPATIALI_UNROLL
-        for (uint32_t axis = 0; axis < 3; axis++) {
-            all.lower[axis] = spatiali_minf(all.lower[axis], probe->lower[axis]);
-            all.upper[axis] = spatiali_maxf(all.upper[axis], probe->lower[axis]);
-        }
-        all.limit = spatiali_maxf(all.limit, probe->limit);
-        all.body_radius = spatiali_maxf(all.body_radius, probe->body_radius);
-        all.layers |= probe->layers;
-    }
-    spatiali_unwrap_if_clear(&all, grid);
-    packet->tests = plan->askers.layers.data ? all.tests : all.tests & ~(uint32_t)SPATIALI_LAYERS;
-    if (plan->matches && grid->totals.has_bodies) all.tests |= SPATIALI_BODIES;
-    all.tests &= ~(uint32_t)SPATIALI_CONE; /* that is the first asker's */
+/* Lists the first or the next blocks in reach of a packet's box, which has no one view. */
+SPATIALI_INLINE void spatiali_find_shared_blocks(const spatial_grid *grid, const spatiali_query *query,
+                                                 spatiali_walk *walk) {
+    SPATIALI_RUN(grid->backend, find_blocks, &grid->index, query, query->tests & ~(uint32_t)SPATIALI_CONE,
+                 SPATIALI_WALK_BLOCKS, walk);
+}
 
-    /* Askers that are far apart for their reach would walk all that lies between them, however little of it passes. */
-    const spatiali_extent extent = {{all.lower[0], all.lower[1], all.lower[2]},
-                                    {all.upper[0], all.upper[1], all.upper[2]}};
-    const uint32_t most_blocks = 2 * SPATIALI_TILE_BLOCKS;
-    uint32_t block_count = 0;
-    spatiali_gathered *const gathered = &packet->gathered;
-    gathered->count = 0;
-    spatiali_walk walk;
-    for (spatiali_begin_walk(&walk, grid); spatiali_advance(&walk, grid, &all, SPATIALI_WALK_BLOCKS);) {
-        block_count += walk.block_count;
-        if (block_count > most_blocks && spatiali_shape_of(&extent).length[0] > 3 * spatiali_reach(&all, 0)) {
-            return false;
-        }
-        if (!SPATIALI_RUN(grid->backend, gather, grid->tree.tiles, walk.blocks, walk.block_count, &all, gathered)) {
-            return false;
-        }
+/* Appends candidates until they fill the buffer or the walk ends, and returns whether any may be left. `done` counts
+ * the walk's blocks that have been gathered. */
+SPATIALI_INLINE bool spatiali_gather_more(const spatial_grid *grid, const spatiali_query *query, spatiali_walk *walk,
+                                          uint32_t *done, spatiali_gathered *gathered) {
+    if (*done == walk->block_count && spatiali_walk_has_more(walk)) {
+        spatiali_find_shared_blocks(grid, query, walk);
+        *done = 0;
     }
-    const size_t end = gathered->count;
-    for (size_t i = 0; i < SPATIALI_BLOCK; i++) {
-        gathered->position[0][end + i] = SPATIALI_FAR;
-        gathered->position[1][end + i] = gathered->position[2][end + i] = gathered->body_radius[end + i] = 0;
-        gathered->id[end + i] = gathered->layers[end + i] = 0;
-    }
-    return true;
+    *done += SPATIALI_RUN(grid->backend, gather, &grid->index, walk->blocks + *done, walk->block_count - *done, query,
+                          gathered);
+    return *done < walk->block_count || spatiali_walk_has_more(walk);
 }
 
 /* ---- A job of neighbour lists ---- */
 
+#define SPATIALI_BUFFERED_LISTS 256 /* that may wait for their place in the arena */
+SPATIALI_STATIC_ASSERT(the_buffer_holds_a_packets_longest_list, 1 + 2 * SPATIALI_GATHERED_SLOTS <= SPATIALI_BUFFERED);
+
+/* Lists wait here as they will lie in the arena: a count, the ids, and perhaps as many distances. */
 typedef struct spatiali_writer {
+    uint32_t words[SPATIALI_BUFFERED];
+    float distances[SPATIALI_BUFFERED / 2]; /* of the list that is being written */
+    uint32_t rows[SPATIALI_BUFFERED_LISTS];
+    uint16_t begins[SPATIALI_BUFFERED_LISTS];
+    uint32_t word_count, list_count;
+    uint32_t words_per_hit;
     spatial_batch *batch;
-    spatiali_job *job;
-    spatial_id *next; /* the ids of the next list go here, after a word for their count */
-    uint32_t room;
-    uint32_t unreported_ids; /* not yet counted against the limit, since that is shared between threads */
-    uint32_t allocated_count;
+    uint32_t *spare; /* room in the arena that a scored list did not need */
+    uint64_t spare_words;
 } spatiali_writer;
+SPATIALI_STATIC_ASSERT(a_begin_fits_a_short, SPATIALI_BUFFERED <= UINT16_MAX);
 
-/* Counts ids against the limit. False when this job or another has failed. */
-static bool spatiali_report(spatiali_writer *writer) {
+/* This and the other steps return false when the batch has failed. */
+static bool spatiali_flush(spatiali_writer *writer) {
     spatial_batch *const batch = writer->batch;
-    if (spatiali_atomic_add(&batch->listed_ids, writer->unreported_ids) > batch->max_list_ids) {
-        spatiali_atomic_store(&batch->failure, SPATIAL_ERROR_LIMIT);
-    }
-    writer->unreported_ids = 0;
-    return spatiali_atomic_load(&batch->failure) == SPATIAL_OK;
-}
-
-SPATIALI_INLINE bool spatiali_keep_going(spatiali_writer *writer) {
-    return writer->unreported_ids < SPATIALI_SMALLEST_CHUNK || spatiali_report(writer);
-}
-
-/* Moves on to a chunk with room for `count` ids, and for several such lists unless they are long. */
-static bool spatiali_next_chunk(spatiali_writer *writer, uint32_t count) {
-    spatial_batch *const batch = writer->batch;
-    if (!spatiali_report(writer)) return false;
-    const uint32_t wanted = (count < 4 * SPATIALI_SMALLEST_CHUNK ? 3 * count : count) + 2;
-    uint32_t size = 0;
-    while ((uint32_t)SPATIALI_SMALLEST_CHUNK << size < wanted) size++;
-    spatiali_chunk *chunk = NULL;
-    for (uint32_t larger = size; !chunk && larger < SPATIALI_CHUNK_SIZES; larger++) {
-        chunk = spatiali_atomic_pop(batch->chunks.unused + larger);
-    }
-    if (!chunk) {
-        /* Some to spare, so that a later frame whose lists pack a little worse does not allocate. */
-        const bool wants_spare = size < 4 && writer->allocated_count++ % 8 == 0;
-        const bool has_spare = !wants_spare || spatiali_new_chunk(&batch->memory.allocator, size, &writer->job->fresh);
-        if (has_spare) chunk = spatiali_new_chunk(&batch->memory.allocator, size, &writer->job->fresh);
-    }
-    if (!chunk) {
-        spatiali_atomic_store(&batch->failure, SPATIAL_ERROR_MEMORY);
-        return false;
-    }
-    writer->next = (spatial_id *)(chunk + 1) + 1;
-    writer->room = ((uint32_t)SPATIALI_SMALLEST_CHUNK << chunk->size) - 1;
+    if (writer->list_count == 0) return true;
+    if (!spatiali_report_ids(batch, (writer->word_count - writer->list_count) / writer->words_per_hit)) return false;
+    uint32_t *const room = spatiali_take_room(batch, writer->word_count);
+    if (!room) return false;
+    memcpy(room, writer->words, writer->word_count * sizeof *room);
+    const uint32_t **const lists = (const uint32_t **)batch->lists.data;
+    for (uint32_t i = 0; i < writer->list_count; i++) lists[writer->rows[i]] = room + writer->begins[i];
+    writer->word_count = writer->list_count = 0;
     return true;
 }
 
+SPATIALI_INLINE bool spatiali_make_buffer_room(spatiali_writer *writer, uint32_t hit_count) {
+    const bool fits = writer->word_count + 1 + hit_count * writer->words_per_hit <= SPATIALI_BUFFERED;
+    return (fits && writer->list_count < SPATIALI_BUFFERED_LISTS) || spatiali_flush(writer);
+}
+
+SPATIALI_INLINE spatial_id *spatiali_next_ids(spatiali_writer *writer) {
+    return writer->words + writer->word_count + 1;
+}
+
+SPATIALI_INLINE float *spatiali_next_distances(spatiali_writer *writer) {
+    return writer->words_per_hit > 1 ? writer->distances : NULL;
+}
+
+/* An empty list takes no room. */
 SPATIALI_INLINE void spatiali_keep_list(spatiali_writer *writer, uint32_t row, uint32_t count) {
-    const uint32_t ahead = 256; /* ids: the hardware alone loses the trail at each page */
-    SPATIALI_PREFETCH(writer->next + spatiali_minu(writer->room, ahead));
-    SPATIALI_PREFETCH(writer->next + spatiali_minu(writer->room, ahead + SPATIALI_BLOCK));
-    writer->next[-1] = count;
-    ((const uint32_t **)writer->batch->lists.data)[row] = writer->next - 1;
-    const uint32_t used = spatiali_minu(count + 1, writer->room);
-    writer->next += used;
-    writer->room -= used;
-    writer->unreported_ids += count;
+    if (writer->words_per_hit > 1) memcpy(spatiali_next_ids(writer) + count, writer->distances, count * sizeof(float));
+    writer->words[writer->word_count] = count;
+    writer->rows[writer->list_count] = row;
+    writer->begins[writer->list_count] = (uint16_t)writer->word_count;
+    writer->list_count += count > 0;
+    writer->word_count += (count > 0) + count * writer->words_per_hit;
 }
 
-SPATIALI_INLINE spatial_hits spatiali_ask_into(const spatiali_writer *writer, const spatiali_query *probe,
-                                               const spatiali_options *options, uint32_t room) {
-    spatiali_query own = *probe;
-    spatial_hits hits = {writer->next, room, NULL, 0, 0};
-    spatiali_within(writer->batch->plan.grid, &own, options, &hits);
-    return hits;
-}
-
-/* By a single query. One that does not fit has counted its hits, and is asked again with room for them. A score
- * callback must see each candidate once, so there the candidates are always counted first. */
-static bool spatiali_list_alone(spatiali_writer *writer, const spatiali_query *probe, uint32_t row) {
-    spatiali_options options = spatiali_options_of(&writer->batch->plan.query);
-    options.asker = row;
-    spatiali_options unscored = options;
-    unscored.score = NULL;
-    spatial_hits hits = spatiali_ask_into(writer, probe, &unscored, options.score ? 0 : writer->room);
-    if (!options.score && hits.total > writer->batch->max_list_ids) {
-        writer->unreported_ids += hits.total; /* too long even alone, so it must not get its room */
-    } else if (hits.total > hits.count) {
-        if (hits.total > writer->room && !spatiali_next_chunk(writer, hits.total)) return false;
-        hits = spatiali_ask_into(writer, probe, &options, writer->room);
+/* Straight into the arena, for a list of at most `most` hits. */
+static bool spatiali_write_long_list(spatiali_writer *writer, const spatiali_query *query,
+                                     const spatiali_options *options, uint32_t most) {
+    spatial_batch *const batch = writer->batch;
+    const uint64_t words = 1 + (uint64_t)most * writer->words_per_hit;
+    if (!options->score && !spatiali_report_ids(batch, most)) return false;
+    if (writer->spare_words < words) {
+        writer->spare = spatiali_take_room(batch, words);
+        writer->spare_words = words;
+        if (!writer->spare) return false;
     }
-    if (hits.count > 0) spatiali_keep_list(writer, row, hits.count);
-    return spatiali_keep_going(writer);
+    uint32_t *const list = writer->spare;
+    spatial_hits hits = {list + 1, most, writer->words_per_hit > 1 ? (float *)(list + 1 + most) : NULL, 0, 0};
+    spatiali_within(batch->plan.grid, query, options, &hits);
+    if (hits.distances) memmove(hits.ids + hits.count, hits.distances, hits.count * sizeof(float));
+    list[0] = hits.count;
+    ((const uint32_t **)batch->lists.data)[options->asker] = list;
+    writer->spare += 1 + (size_t)hits.count * writer->words_per_hit;
+    writer->spare_words -= 1 + (uint64_t)hits.count * writer->words_per_hit;
+    return !options->score || spatiali_report_ids(batch, hits.count);
 }
 
-static bool spatiali_list_packet(spatiali_writer *writer, spatiali_packet *packet) {
+/* By a single query. One that does not fit has counted its hits, and is asked again with room for them. A score must
+ * see each candidate once, so there the candidates are always counted first. */
+static bool spatiali_list_alone(spatiali_writer *writer, const spatiali_packet *packet, uint32_t lane) {
+    static const spatiali_options counting = {NULL, NULL, 0, 0};
+    const spatial_grid *const grid = writer->batch->plan.grid;
+    const spatiali_query query = spatiali_query_of_lane(packet, lane);
+    spatiali_options options = spatiali_options_of(&writer->batch->plan.given);
+    options.asker = packet->row[lane];
+    if (!spatiali_make_buffer_room(writer, SPATIALI_GATHERED)) return false;
+    const uint32_t room = (SPATIALI_BUFFERED - 1 - writer->word_count) / writer->words_per_hit;
+    spatial_hits hits = {spatiali_next_ids(writer), room, spatiali_next_distances(writer), 0, 0};
+    spatial_hits counted = {NULL, 0, NULL, 0, 0};
+    if (options.score) spatiali_within(grid, &query, &counting, &counted);
+    if (counted.total > room) return spatiali_write_long_list(writer, &query, &options, counted.total);
+    spatiali_within(grid, &query, &options, &hits);
+    if (hits.total > room) return spatiali_write_long_list(writer, &query, &options, hits.total);
+    spatiali_keep_list(writer, options.asker, hits.count);
+    return true;
+}
+
+#define SPATIALI_RADIX_BITS 9 /* at most: more save a pass over high ids, and lengthen every pass */
+
+SPATIALI_INLINE void spatiali_permute(void *field, const uint16_t *order, uint32_t count, uint32_t *spare) {
+    memcpy(spare, field, count * sizeof *spare);
+    SPATIALI_NO_VECTORIZE
+    for (uint32_t i = 0; i < count; i++) memcpy((uint32_t *)field + i, spare + order[i], sizeof *spare);
+}
+
+/* A radix sort by id, from the lowest digit. Filtering keeps the order, so this sorts all of the packet's lists. */
+SPATIALI_APART void spatiali_sort_gathered(spatiali_gathered *gathered, const spatiali_query *query, uint32_t *spare) {
+    const uint32_t count = gathered->count;
+    const spatial_id *const ids = gathered->id;
+    uint16_t orders[2][SPATIALI_GATHERED], *order = orders[0], *sorted = orders[1];
+    uint32_t differing = 1;
+    for (uint32_t i = 0; i < count; i++) {
+        order[i] = (uint16_t)i;
+        differing |= ids[i] ^ ids[0];
+    }
+    const uint32_t bits = spatiali_highest_bit(differing) + 1;
+    const uint32_t step =
+        spatiali_divide_up(bits, spatiali_divide_up(bits, count < 128 ? SPATIALI_RADIX_BITS - 3 : SPATIALI_RADIX_BITS));
+    for (uint32_t shift = 0, mask = spatiali_first_bits(step); shift < bits; shift += step) {
+        uint16_t next[1 << SPATIALI_RADIX_BITS];
+        memset(next, 0, sizeof *next << step);
+        SPATIALI_NO_VECTORIZE
+        for (uint32_t i = 0; i < count; i++) next[ids[i] >> shift & mask]++;
+        for (uint32_t digit = 0, total = 0; digit <= mask; digit++) {
+            const uint32_t own = next[digit];
+            next[digit] = (uint16_t)total;
+            total += own;
+        }
+        SPATIALI_NO_VECTORIZE
+        for (uint32_t i = 0; i < count; i++) sorted[next[ids[order[i]] >> shift & mask]++] = order[i];
+        uint16_t *const previous = order;
+        order = sorted;
+        sorted = previous;
+    }
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        const bool is_used = !(query->tests & SPATIALI_FLAT) || axis == 0 || axis == query->second_axis;
+        if (is_used) spatiali_permute(gathered->position[axis], order, count, spare);
+    }
+    spatiali_permute(gathered->id, order, count, spare);
+    if (query->tests & SPATIALI_SURFACE) spatiali_permute(gathered->body_radius, order, count, spare);
+    if (query->tests & SPATIALI_LAYERS) spatiali_permute(gathered->layers, order, count, spare);
+}
+
+/* Writes the lists of the askers from the first on, and returns how many: none if they have too many candidates. */
+SPATIALI_APART uint32_t spatiali_list_together(spatiali_writer *writer, const spatiali_packet *packet) {
     const spatiali_plan *const plan = &writer->batch->plan;
-    const spatial_backend backend = plan->grid->backend;
-    for (uint32_t i = 0; i < packet->count; i++) {
-        SPATIALI_PREFETCH((const uint32_t **)writer->batch->lists.data + packet->rows[i]);
-    }
-    if (plan->query.score || !spatiali_gather_packet(plan, packet)) {
-        for (uint32_t i = 0; i < packet->count; i++) {
-            if (!spatiali_list_alone(writer, packet->probes + i, packet->rows[i])) return false;
+    const spatial_grid *const grid = plan->grid;
+    SPATIALI_ALIGNED spatiali_gathered gathered;
+    SPATIALI_ALIGNED spatiali_walk walk;
+    spatiali_begin_walk(&walk, &grid->index);
+    spatiali_find_shared_blocks(grid, &packet->query, &walk);
+    uint32_t done = gathered.count = 0;
+    if (spatiali_walk_has_more(&walk) || spatiali_gather_more(grid, &packet->query, &walk, &done, &gathered)) return 0;
+    if (plan->given.flags & SPATIAL_SORT_BY_ID)
+        spatiali_sort_gathered(&gathered, &packet->query, (uint32_t *)writer->distances);
+
+    float *const distances = spatiali_next_distances(writer);
+    for (uint32_t lane = 0; lane < packet->count; lane++) {
+        if (!spatiali_make_buffer_room(writer, gathered.count + SPATIALI_LANES)) return lane;
+        spatial_id *const ids = spatiali_next_ids(writer);
+        const uint32_t count = SPATIALI_RUN(grid->backend, filter, &gathered, packet, lane, ids, distances);
+        if (distances) {
+            const spatiali_query query = spatiali_query_of_lane(packet, lane);
+            spatiali_finish_distances(grid, &query, !(query.tests & SPATIALI_SURFACE), ids, count, distances);
         }
-        return true;
+        spatiali_keep_list(writer, packet->row[lane], count);
     }
-    const uint32_t candidates = packet->gathered.count;
-    for (uint32_t i = 0; i < packet->count && candidates > 0; i++) {
-        if (writer->room < candidates + SPATIALI_BLOCK && !spatiali_next_chunk(writer, candidates + SPATIALI_BLOCK)) {
-            return false;
-        }
-        const uint32_t count = SPATIALI_RUN(backend, sift, &packet->gathered, 0, candidates, packet->probes + i,
-                                            packet->tests, writer->next, NULL);
-        if (plan->query.flags & SPATIAL_SORT_BY_ID) {
-            spatiali_pool pool;
-            spatiali_sort_ids(backend, writer->next, count, &pool);
-        }
-        spatiali_keep_list(writer, packet->rows[i], count);
-    }
-    return spatiali_keep_going(writer);
+    return packet->count;
 }
 
-static void spatiali_run_lists(spatial_batch *batch, spatiali_job *job) {
-    if (job->has_run || spatiali_atomic_load(&batch->failure) < 0) return;
-    job->has_run = true;
-
-    spatiali_writer writer = {batch, job, NULL, 0, 0, 0};
-    SPATIALI_ALIGNED spatiali_packet packet;
-    const spatiali_record *const records = spatiali_begin_packets(batch, job, &packet);
-    for (uint32_t done = 0; done < job->count; done += SPATIALI_BLOCK) {
-        spatiali_load_packet(&batch->plan, records + done, job->count - done, &packet);
-        if (!spatiali_list_packet(&writer, &packet)) return;
+SPATIALI_APART void spatiali_run_lists(spatial_batch *batch, uint32_t job) {
+    SPATIALI_ALIGNED spatiali_writer writer;
+    writer.batch = batch;
+    writer.word_count = writer.list_count = 0;
+    writer.words_per_hit = batch->plan.given.flags & SPATIAL_LIST_DISTANCES ? 2 : 1;
+    writer.spare = NULL;
+    writer.spare_words = 0;
+    SPATIALI_ALIGNED spatiali_feeder feeder;
+    for (spatiali_begin_feeding(&feeder, batch, job); spatiali_next_packet(&feeder);) {
+        uint32_t lane = batch->plan.given.score ? 0 : spatiali_list_together(&writer, &feeder.packet);
+        for (; lane < feeder.packet.count; lane++) {
+            if (spatiali_has_failed(batch) || !spatiali_list_alone(&writer, &feeder.packet, lane)) return;
+        }
     }
-    spatiali_report(&writer);
+    spatiali_flush(&writer);
 }
 
 /* ---- A job of k nearest ----
  *
- * A packet bets on one radius, learnt from the packet before it. The askers that find fewer than k within it
- * try again with a wider one, or alone when they are few. Bets affect only the time taken. */
+ * A packet finds each asker's k-th key together. Each asker then filters the shared candidates by its own, which leaves
+ * hardly more than k to sort. Askers for whom sharing would not pay search alone. */
 
-SPATIALI_INLINE spatial_match *spatiali_row_of(const spatiali_plan *plan, uint32_t row) {
+/* Askers whose box overlaps this many blocks are too far apart to share candidates. */
+#define SPATIALI_SPREAD_BLOCKS 24
+/* With more ties than this for its k-th key, an asker searches alone, which prunes them by id. */
+#define SPATIALI_SORTED_TIES 48
+
+SPATIALI_INLINE spatial_match *spatiali_matches_of(const spatiali_plan *plan, uint32_t row) {
     return plan->matches + (size_t)row * plan->k;
 }
 
-/* For an asker whose truncated keys leave no doubt. Returns how many it found. */
-SPATIALI_INLINE uint32_t spatiali_read_ranking(const spatiali_plan *plan, const spatiali_packet *packet,
-                                               const spatiali_ranking *ranking, uint32_t asker, uint32_t tests) {
-    const spatiali_gathered *const gathered = &packet->gathered;
-    const spatiali_query probe = packet->probes[asker];
-    const bool has_bodies = plan->grid->totals.has_bodies;
-    const uint32_t k = plan->k, slot_mask = ranking->slot_mask;
-    spatial_match *const matches = spatiali_row_of(plan, packet->rows[asker]);
+SPATIALI_APART bool spatiali_is_spread(const spatial_grid *grid, const spatiali_packet *packet) {
+    spatiali_query box = packet->query;
+    box.limit = 0;
+    SPATIALI_ALIGNED spatiali_walk walk;
+    spatiali_begin_walk(&walk, &grid->index);
+    SPATIALI_RUN(grid->backend, find_blocks, &grid->index, &box, box.tests & (SPATIALI_FLAT | SPATIALI_LAYERS),
+                 SPATIALI_SPREAD_BLOCKS, &walk);
+    return walk.block_count >= SPATIALI_SPREAD_BLOCKS;
+}
+
+SPATIALI_INLINE bool spatiali_is_worth_sharing(const spatiali_plan *plan, const spatiali_packet *packet) {
+    const float *const lower = packet->query.lower, *const upper = packet->query.upper;
+    const bool is_one_spot = lower[0] >= upper[0] && lower[1] >= upper[1] && lower[2] >= upper[2];
+    if (plan->given.score || plan->k > SPATIALI_PACKET_K || plan->grid->backend == SPATIAL_BACKEND_SCALAR ||
+        is_one_spot) {
+        return false;
+    }
+    return plan->follows_grid || !spatiali_is_spread(plan->grid, packet);
+}
+
+/* Returns a bit for each asker that it has answered. It may lower the limits of the others. */
+SPATIALI_APART uint32_t spatiali_rank_together(const spatiali_plan *plan, spatiali_packet *packet) {
+    const spatial_grid *const grid = plan->grid;
+    const uint32_t k = plan->k;
+    SPATIALI_ALIGNED spatiali_gathered gathered;
+    SPATIALI_ALIGNED spatiali_pool pool;
+    if (!SPATIALI_RUN(grid->backend, bound_packet, &grid->index, packet, k, &gathered)) return 0;
+    uint32_t answered = 0;
+    for (uint32_t lane = 0; lane < packet->count; lane++) {
+        pool.count = SPATIALI_RUN(grid->backend, filter, &gathered, packet, lane, pool.id, pool.key);
+        if (pool.count > k + SPATIALI_SORTED_TIES) continue;
+        if (pool.count > 1) SPATIALI_RUN(grid->backend, keep_best, &pool, k);
+        spatial_match *const matches = spatiali_matches_of(plan, packet->row[lane]);
+        if (packet->query.tests & SPATIALI_SURFACE) {
+            const spatiali_query query = spatiali_query_of_lane(packet, lane);
+            spatiali_ball_matches(grid, &query, pool.id, pool.key, pool.count, matches);
+        } else {
+            spatiali_matches_from_d2(grid, packet->body_radius[lane], pool.id, pool.key, pool.count, matches);
+        }
+        if (pool.count < k) spatiali_clear_matches(matches + pool.count, k - pool.count);
+        answered |= 1u << lane;
+    }
+    return answered;
+}
+
+SPATIALI_APART void spatiali_run_nearest(const spatial_batch *batch, uint32_t job) {
+    const spatiali_plan *const plan = &batch->plan;
+    spatiali_options options = spatiali_options_of(&plan->given);
+    SPATIALI_ALIGNED spatiali_feeder feeder;
+    spatiali_packet *const packet = &feeder.packet;
+    for (spatiali_begin_feeding(&feeder, batch, job); plan->k > 0 && spatiali_next_packet(&feeder);) {
+        for (uint32_t lane = 0; lane < packet->count; lane++) {
+            const spatial_match *const matches = spatiali_matches_of(plan, packet->row[lane]);
+            SPATIALI_PREFETCH(matches);
+            SPATIALI_PREFETCH(matches + plan->k / 2);
+            SPATIALI_PREFETCH(&matches[plan->k - 1].surface_distance);
+        }
+        const uint32_t answered = spatiali_is_worth_sharing(plan, packet) ? spatiali_rank_together(plan, packet) : 0;
+        for (uint32_t left = spatiali_first_bits(packet->count) & ~answered; left; left &= left - 1) {
+            const spatiali_query query = spatiali_query_of_lane(packet, spatiali_lowest_bit(left));
+            options.asker = packet->row[spatiali_lowest_bit(left)];
+            spatiali_nearest(plan->grid, &query, &options, plan->k, spatiali_matches_of(plan, options.asker));
+        }
+    }
+}
+
+/* ---- A job of pairs ----
+ *
+ * Each block meets itself and the blocks with higher numbers, straight from the tiles, so each pair is found once. */
+
+#define SPATIALI_PAIRED_CANDIDATES 64 /* in one call of the kernel: more save calls, and cost stack */
+
+/* Past `capacity`, pairs are only counted. */
+typedef struct spatiali_pair_list {
+    spatial_pair *pairs;
+    uint64_t capacity, count;
+} spatiali_pair_list;
+
+/* The formula of spatial_plan_pairs, for two gathered slots. */
+SPATIALI_INLINE bool spatiali_bodies_touch(const spatiali_gathered *gathered, const spatiali_query *query,
+                                           uint32_t tests, size_t a, size_t b) {
+    SPATIALI_SCALAR(askers) asker = SPATIALI_SCALAR(splat_query)(query, tests);
+    const SPATIALI_SCALAR(entities) first = SPATIALI_SCALAR(splat_gathered)(gathered, a, asker.second_axis, tests);
+    const SPATIALI_SCALAR(entities) second = SPATIALI_SCALAR(splat_gathered)(gathered, b, asker.second_axis, tests);
+    asker.position = first.position;
+    const SPATIALI_SCALAR(v3) d = SPATIALI_SCALAR(offset)(&asker, second.position, tests, false);
+    return spatiali_sqrtf(SPATIALI_SCALAR(dot)(d, d, tests)) - (first.body_radius + second.body_radius) <= query->limit;
+}
+
+/* Turns the kernel's codes into pairs, less those that fail the exact test. Returns how many are left. */
+SPATIALI_INLINE uint32_t spatiali_decode_pairs(const spatiali_plan *plan, const spatiali_gathered *gathered,
+                                               const spatiali_query *query, uint32_t tests, const uint32_t *codes,
+                                               uint32_t code_count, spatial_pair *pairs) {
     uint32_t count = 0;
-    for (; count < k && ranking->key[count][asker] < SPATIALI_NO_CANDIDATE; count++) {
-        const uint32_t slot = ranking->key[count][asker] & slot_mask;
-        const float position[3] = {gathered->position[0][slot], gathered->position[1][slot],
-                                   gathered->position[2][slot]};
-        matches[count] = spatiali_match_at(&probe, tests, gathered->id[slot], position,
-                                           has_bodies ? gathered->body_radius[slot] : 0);
+    for (uint32_t i = 0; i < code_count; i++) {
+        const size_t a = codes[i] % SPATIALI_LANES, b = codes[i] / SPATIALI_LANES;
+        const spatial_id a_id = gathered->id[a], b_id = gathered->id[b];
+        spatial_pair pair = {spatiali_minu(a_id, b_id), spatiali_maxu(a_id, b_id)};
+        bool is_pair = !(tests & SPATIALI_SURFACE) || spatiali_bodies_touch(gathered, query, tests, a, b);
+        if (tests & SPATIALI_LAYERS) {
+            const uint32_t low = gathered->layers[a_id < b_id ? a : b], high = gathered->layers[a_id < b_id ? b : a];
+            if (!(low & plan->a_layers) || !(high & plan->b_layers)) {
+                const spatial_pair swapped = {pair.b, pair.a};
+                pair = swapped;
+                is_pair = is_pair && (high & plan->a_layers) && (low & plan->b_layers);
+            }
+        }
+        pairs[count] = pair;
+        count += is_pair;
     }
     return count;
 }
 
-/* Ranks one asker's candidates by their whole keys and ids. None past `limit` can be among the best. */
-static uint32_t spatiali_rank_exactly(const spatiali_plan *plan, const spatiali_packet *packet, uint32_t asker,
-                                      float limit) {
+static void spatiali_add_pairs(const spatiali_plan *plan, const spatiali_gathered *gathered, uint32_t begin,
+                               uint32_t end, const spatiali_query *query, spatiali_pair_list *list) {
+    uint32_t codes[(SPATIALI_PAIRED_CANDIDATES + 1) * SPATIALI_LANES];
+    spatial_pair spare[SPATIALI_PAIRED_CANDIDATES * SPATIALI_LANES];
+    uint32_t count = SPATIALI_RUN(plan->grid->backend, find_pairs, gathered, begin, end, query, codes);
+    const bool is_direct = list->count + count <= list->capacity;
+    spatial_pair *const pairs = is_direct ? list->pairs + list->count : spare;
+    const uint32_t tests = query->tests;
+    if (tests == (SPATIALI_SURFACE | SPATIALI_FLAT)) {
+        count = spatiali_decode_pairs(plan, gathered, query, SPATIALI_SURFACE | SPATIALI_FLAT, codes, count, pairs);
+    } else if (tests == SPATIALI_SURFACE) {
+        count = spatiali_decode_pairs(plan, gathered, query, SPATIALI_SURFACE, codes, count, pairs);
+    } else if (tests & (SPATIALI_SURFACE | SPATIALI_LAYERS)) {
+        count = spatiali_decode_pairs(plan, gathered, query, tests, codes, count, pairs);
+    } else if (is_direct) {
+        count = spatiali_decode_pairs(plan, gathered, query, 0, codes, count, pairs);
+    }
+    if (!is_direct && count > 0 && list->count + count <= list->capacity) {
+        memcpy(list->pairs + list->count, spare, count * sizeof *spare);
+    }
+    list->count += count;
+}
+
+/* Copies a block into the first gathered slots, and returns the query for its box. */
+SPATIALI_INLINE spatiali_query spatiali_begin_block(const spatiali_plan *plan, uint32_t block,
+                                                    spatiali_gathered *gathered) {
+    const spatiali_index *const index = &plan->grid->index;
+    const spatiali_boxes *const boxes = &spatiali_tile_at(index, block / SPATIALI_LANES)->boxes;
+    const spatiali_bounds bounds = spatiali_get_lane(boxes, block % SPATIALI_LANES);
+    const spatiali_block *const own = spatiali_block_at(index, block);
+    spatiali_query query = plan->query;
+    SPATIALI_UNROLL
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        query.lower[axis] = bounds.extent.lower[axis];
+        query.upper[axis] = bounds.extent.upper[axis];
+        memcpy(gathered->position[axis], own->position[axis], sizeof own->position[axis]);
+    }
+    query.body_radius = bounds.body_radius;
+    query.layers = (bounds.any_layers & plan->a_layers ? plan->b_layers : 0) |
+                   (bounds.any_layers & plan->b_layers ? plan->a_layers : 0);
+    memcpy(gathered->id, own->id, sizeof own->id);
+    memcpy(gathered->body_radius, spatiali_body_radii_at(index, block), SPATIALI_LANES * sizeof(float));
+    if (query.tests & SPATIALI_LAYERS) {
+        memcpy(gathered->layers, spatiali_layers_at(index, block), SPATIALI_LANES * sizeof(uint32_t));
+    }
+    spatiali_simplify(plan->grid, &query);
+    return query;
+}
+
+SPATIALI_APART void spatiali_pair_block(const spatiali_plan *plan, uint32_t block, uint32_t count,
+                                        spatiali_pair_list *list) {
+    SPATIALI_ALIGNED spatiali_gathered gathered;
+    SPATIALI_ALIGNED spatiali_walk walk;
+    const spatiali_query query = spatiali_begin_block(plan, block, &gathered);
+    if (query.layers == 0) return;
+    spatiali_begin_walk(&walk, &plan->grid->index);
+    walk.first_block = block + 1;
+    uint32_t done = 0, begin = 1;
+    if (count < SPATIALI_LANES) { /* two empty slots would pair up */
+        spatiali_add_pairs(plan, &gathered, begin, count, &query, list);
+        begin = SPATIALI_LANES;
+    }
+    for (bool has_more = true; has_more; begin = SPATIALI_LANES) {
+        gathered.count = SPATIALI_LANES;
+        has_more = spatiali_gather_more(plan->grid, &query, &walk, &done, &gathered);
+        for (; begin < gathered.count; begin += SPATIALI_PAIRED_CANDIDATES) {
+            spatiali_add_pairs(plan, &gathered, begin,
+                               spatiali_minu(begin + SPATIALI_PAIRED_CANDIDATES, gathered.count), &query, list);
+        }
+    }
+}
+
+/* Goes through blocks until their pairs pass the batch's limit. Returns the first block whose pairs did not all fit, or
+ * `end`; `fitting` gets the count before it. */
+static uint32_t spatiali_pair_blocks(const spatial_batch *batch, uint32_t block, uint32_t end, spatiali_pair_list *list,
+                                     uint64_t *fitting) {
+    const spatiali_index *const index = &batch->plan.grid->index;
+    uint32_t first_unfit = block;
+    for (; block < end && list->count <= batch->max_list_ids / 2; block++) {
+        const uint32_t count = spatiali_tile_at(index, block / SPATIALI_LANES)->block_counts[block % SPATIALI_LANES];
+        if (count > 0) spatiali_pair_block(&batch->plan, block, count, list);
+        if (list->count > list->capacity) continue;
+        first_unfit = block + 1;
+        *fitting = list->count;
+    }
+    return first_unfit;
+}
+
+/* A job's pairs are one array. Those that overflow the buffer are counted, and found again once they have room. */
+SPATIALI_APART void spatiali_run_pairs(spatial_batch *batch, uint32_t job) {
+    const uint32_t end = spatiali_first_run(&batch->plan, job + 1) * SPATIALI_LANES;
+    spatial_pair buffer[SPATIALI_BUFFERED / 2];
+    spatiali_pair_list found = {buffer, SPATIALI_BUFFERED / 2, 0};
+    uint64_t fitting = 0;
+    const uint32_t rest =
+        spatiali_pair_blocks(batch, spatiali_first_run(&batch->plan, job) * SPATIALI_LANES, end, &found, &fitting);
+    if (found.count > UINT32_MAX) spatiali_atomic_store(&batch->failure, SPATIAL_ERROR_LIMIT);
+    if (found.count == 0 || !spatiali_report_ids(batch, 2 * found.count)) return;
+    spatiali_pair_list kept = {(spatial_pair *)spatiali_take_room(batch, 2 * found.count), found.count, fitting};
+    if (!kept.pairs) return;
+    memcpy(kept.pairs, buffer, (size_t)fitting * sizeof *buffer);
+    spatiali_pair_blocks(batch, rest, end, &kept, &fitting);
+    SPATIAL_ASSERT(kept.count == found.count);
+    spatiali_job *const result = (spatiali_job *)batch->jobs.data + job;
+    result->pairs = kept.pairs;
+    result->pair_count = (uint32_t)kept.count;
+}
+
+/* A lower bound on the pairs, from runs of tiles so small that all of their entities pair up. It lets a pile fail
+ * before any room is taken for it. */
+static uint64_t spatiali_pairs_in_piles(const spatiali_plan *plan) {
     const spatial_grid *const grid = plan->grid;
-    spatiali_query probe = packet->probes[asker];
-    probe.limit = spatiali_minf(probe.limit, limit);
-    spatiali_pool pool;
-    pool.count = 0;
-    for (uint32_t begin = 0; begin < packet->gathered.count; begin += SPATIALI_POOL - SPATIALI_POOL_K) {
-        const uint32_t end = spatiali_minu(begin + SPATIALI_POOL - SPATIALI_POOL_K, packet->gathered.count);
-        pool.count += SPATIALI_RUN(grid->backend, sift, &packet->gathered, begin, end, &probe, packet->tests,
-                                   pool.id + pool.count, pool.key + pool.count);
-        SPATIALI_RUN(grid->backend, keep_best, &pool, plan->k);
+    const spatiali_query *const query = &plan->query;
+    const float reach = query->tests & SPATIALI_SURFACE ? query->limit : spatiali_sqrtf(query->limit);
+    spatiali_extent pile = spatiali_empty_lane.extent;
+    uint64_t pairs = 0, members = 0;
+    for (uint32_t number = 0; number < grid->usage.tile_count; number++) {
+        const spatiali_tile *const tile = spatiali_tile_at(&grid->index, number);
+        if (tile->count == 0 || 2 * spatiali_girth(&tile->extent) > reach) continue;
+        const uint32_t shared = spatiali_child_bounds(&grid->index, number | SPATIALI_TILE_BIT).shared_layers;
+        if (!(shared & plan->a_layers) || !(shared & plan->b_layers)) continue;
+        spatiali_merge_extent(&pile, &tile->extent);
+        if (2 * spatiali_girth(&pile) > reach) { /* twice, to be clear of any rounding */
+            pile = tile->extent;
+            members = 0;
+        }
+        pairs += members * tile->count + (uint64_t)tile->count * (tile->count - 1) / 2;
+        members += tile->count;
     }
-    spatial_match *const matches = spatiali_row_of(plan, packet->rows[asker]);
-    for (uint32_t i = 0; i < pool.count; i++) {
-        matches[i] = spatiali_match_from_key(grid, &probe, pool.id[i], pool.key[i]);
-    }
-    return pool.count;
+    return pairs;
 }
 
-/* What must be added to every key of the packet to make it a positive, normal float. */
-static float spatiali_lift_of(const spatiali_packet *packet) {
-    float asker = 0, candidate = 0;
-    if (packet->tests & SPATIALI_SURFACE) {
-        for (uint32_t i = 0; i < packet->count; i++) asker = spatiali_maxf(asker, packet->probes[i].body_radius);
-        for (uint32_t i = 0; i < packet->gathered.count; i++) {
-            candidate = spatiali_maxf(candidate, packet->gathered.body_radius[i]);
+/* ---- A job of sums ---- */
+
+#define SPATIALI_MOST_SUMMATIONS (SPATIAL_MAX_SUMS * SPATIAL_MAX_SUM_VALUES / SPATIALI_SUM_VALUES)
+SPATIALI_STATIC_ASSERT(values_come_in_whole_groups, SPATIAL_MAX_SUM_VALUES % SPATIALI_SUM_VALUES == 0);
+
+/* Askers whose box has sides of this many reaches in all, and many blocks in reach, are summed one by one. */
+#define SPATIALI_SPREAD_REACHES 8
+
+SPATIALI_INLINE float *spatiali_results_of(const spatial_sum *sum, uint32_t row) {
+    return sum->results + (size_t)row * (4 + sum->value_count);
+}
+
+/* For a sum's values from `first` on. */
+static void spatiali_begin_summation(const spatiali_plan *plan, const spatiali_packet *packet, const spatial_sum *sum,
+                                     uint32_t first, spatiali_summation *summation) {
+    static const float no_value = 0;
+    const bool has_own = spatiali_is_radius(sum->radius, 0) && spatiali_bits_of(sum->radius) != SPATIALI_INFINITY_BITS;
+    const float limit = has_own ? spatiali_d2_limit(sum->radius) : FLT_MAX;
+    memset(summation->totals, 0, sizeof summation->totals);
+    for (uint32_t lane = 0; lane < SPATIALI_LANES; lane++) {
+        summation->limit[lane] = spatiali_minf(packet->limit[lane], limit);
+        summation->inverse_reach[lane] = 0;
+    }
+    for (uint32_t lane = 0; sum->weight != SPATIAL_WEIGHT_ONE && lane < SPATIALI_LANES; lane++) {
+        uint32_t reach =
+            spatiali_input_bits(spatiali_float_at(&plan->askers.radius, packet->row[lane], plan->given.radius));
+        if (has_own) reach = spatiali_minu(reach, spatiali_bits_of(sum->radius));
+        if (reach == SPATIALI_INFINITY_BITS) continue;
+        summation->inverse_reach[lane] = spatiali_quotient(1, spatiali_maxf(spatiali_float_of(reach), FLT_MIN));
+    }
+    summation->values = (const char *)(sum->value_count ? sum->values : &no_value) + first * sizeof(float);
+    summation->stride = !sum->value_count   ? 0
+                        : sum->value_stride ? sum->value_stride
+                                            : sum->value_count * sizeof(float);
+    summation->value_count = spatiali_minu(sum->value_count - first, SPATIALI_SUM_VALUES);
+    summation->weight = sum->weight;
+}
+
+/* False, with nothing written, if the askers are too far apart to share candidates. */
+SPATIALI_APART bool spatiali_add_up(const spatiali_plan *plan, const spatiali_packet *packet,
+                                    spatiali_summation *summations, uint32_t count) {
+    const spatial_grid *const grid = plan->grid;
+    const spatiali_query *const query = &packet->query;
+    SPATIALI_ALIGNED spatiali_gathered gathered;
+    SPATIALI_ALIGNED spatiali_walk walk;
+    spatiali_begin_walk(&walk, &grid->index);
+    spatiali_find_shared_blocks(grid, query, &walk);
+    if (spatiali_walk_has_more(&walk)) {
+        const spatiali_extent box = {{query->lower[0], query->lower[1], query->lower[2]},
+                                     {query->upper[0], query->upper[1], query->upper[2]}};
+        if (spatiali_girth(&box) > SPATIALI_SPREAD_REACHES * spatiali_reach(grid, query)) return false;
+    }
+    uint32_t done = 0;
+    for (bool has_more = true; has_more;) {
+        gathered.count = 0;
+        has_more = spatiali_gather_more(grid, query, &walk, &done, &gathered);
+        for (uint32_t i = 0; i < count; i++)
+            SPATIALI_RUN(grid->backend, sum_gathered, &gathered, packet, summations + i);
+    }
+    return true;
+}
+
+static bool spatiali_sum_packet(const spatiali_plan *plan, spatiali_packet *packet) {
+    SPATIALI_ALIGNED spatiali_summation summations[SPATIALI_MOST_SUMMATIONS];
+    uint32_t count = 0;
+    float widest = 0;
+    for (const spatial_sum *sum = plan->sums; sum < plan->sums + plan->sum_count; sum++) {
+        for (uint32_t lane = 0; lane < packet->count; lane++)
+            SPATIALI_PREFETCH(spatiali_results_of(sum, packet->row[lane]));
+        for (uint32_t first = 0; first == 0 || first < sum->value_count; first += SPATIALI_SUM_VALUES) {
+            spatiali_begin_summation(plan, packet, sum, first, summations + count++);
+        }
+        widest = spatiali_is_radius(sum->radius, 0) ? spatiali_maxf(widest, spatiali_d2_limit(sum->radius)) : FLT_MAX;
+    }
+    packet->query.limit = spatiali_minf(packet->query.limit, widest);
+    if (!spatiali_add_up(plan, packet, summations, count)) return false;
+
+    const spatiali_summation *summation = summations;
+    for (const spatial_sum *sum = plan->sums; sum < plan->sums + plan->sum_count; sum++) {
+        for (uint32_t first = 0; first == 0 || first < sum->value_count; first += SPATIALI_SUM_VALUES, summation++) {
+            for (uint32_t lane = 0; lane < packet->count; lane++) {
+                float *const results = spatiali_results_of(sum, packet->row[lane]);
+                SPATIALI_UNROLL
+                for (uint32_t i = 0; i < 4; i++) results[i] = summation->totals[i][lane];
+                SPATIALI_UNROLL
+                for (uint32_t i = 0; i < SPATIALI_SUM_VALUES; i++) {
+                    if (i < summation->value_count) results[4 + first + i] = summation->totals[4 + i][lane];
+                }
+            }
         }
     }
-    return (asker + candidate) * 1.01f + 2 * FLT_MIN;
+    return true;
 }
 
-/* Answers the askers that a bet on `trial` satisfies, and leaves the others in the packet. */
-static bool spatiali_bet(const spatiali_plan *plan, spatiali_packet *packet, float trial) {
-    const spatial_backend backend = plan->grid->backend;
-    const uint32_t k = plan->k;
-    const uint32_t count = packet->count;
-    float limits[SPATIALI_BLOCK];
-    for (uint32_t i = 0; i < count; i++) {
-        limits[i] = packet->probes[i].limit;
-        if (limits[i] > trial + fabsf(trial) / 2) packet->probes[i].limit = trial; /* else there is too little to win */
-    }
-    const bool gathered = spatiali_gather_packet(plan, packet);
-    const bool in_lanes = gathered && k <= SPATIALI_PACKET_K && backend != SPATIAL_BACKEND_SCALAR;
-    const float lift = in_lanes ? spatiali_lift_of(packet) : 0;
-    SPATIALI_ALIGNED spatiali_ranking ranking;
-    if (in_lanes) {
-        SPATIALI_RUN(backend, rank_packet, &packet->gathered, packet->probes, packet->count, packet->tests, lift, k,
-                     &ranking);
-    }
-
-    uint32_t left = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        uint32_t found = 0;
-        if (!in_lanes) {
-            if (gathered) found = spatiali_rank_exactly(plan, packet, i, FLT_MAX);
-        } else if (ranking.tied >> i & 1) {
-            const float above_kth = spatiali_float_of((ranking.key[k - 1][i] | ranking.slot_mask) + 1);
-            found = spatiali_rank_exactly(plan, packet, i, above_kth - lift * 0.99f);
-        } else if (packet->tests & SPATIALI_WRAP) {
-            found = spatiali_read_ranking(plan, packet, &ranking, i, SPATIALI_WRAP);
-        } else {
-            found = spatiali_read_ranking(plan, packet, &ranking, i, 0);
-        }
-        if (found == k || (gathered && packet->probes[i].limit >= limits[i])) {
-            spatiali_clear_matches(spatiali_row_of(plan, packet->rows[i]) + found, k - found);
-            continue;
-        }
-        packet->probes[left] = packet->probes[i];
-        packet->probes[left].limit = limits[i];
-        packet->rows[left++] = packet->rows[i];
-    }
-    packet->count = left;
-    return gathered;
-}
-
-/* The radius of the next bet, and what it takes to update it. */
-typedef struct spatiali_trial_radius {
-    float radius;
-    float margin; /* the share of a typical k-th distance to add, for the askers that are less lucky */
-} spatiali_trial_radius;
-
-static spatiali_trial_radius spatiali_first_trial_radius(const spatiali_plan *plan, const spatiali_query *probe) {
-    const spatiali_tile *const tile =
-        spatiali_nearest_tile(&plan->grid->tree, plan->grid->backend, probe->lower, FLT_MAX, NULL);
-    const float hits = spatiali_hits_for(plan->k);
-    spatiali_trial_radius trial_radius = {0, 0};
-    if (!tile) return trial_radius;
-    trial_radius.radius = spatiali_guess_radius(probe, &tile->layout.density, plan->k);
-    trial_radius.margin = spatiali_root(hits / ((float)plan->k - 0.3f), tile->layout.density.dimensions) - 1;
-    return trial_radius;
-}
-
-static void spatiali_learn(spatiali_trial_radius *trial_radius, const spatiali_plan *plan,
-                           const spatiali_record *records, uint32_t count) {
-    const bool by_surface = (plan->probe.tests & SPATIALI_SURFACE) != 0;
-    float sum = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        const spatial_match *const kth = spatiali_row_of(plan, records[i].row) + plan->k - 1;
-        const float radius =
-            (by_surface ? kth->surface_distance : kth->distance) + trial_radius->margin * kth->distance;
-        sum += kth->id == SPATIAL_NONE ? trial_radius->radius + fabsf(trial_radius->radius) / 2 : radius;
-    }
-    trial_radius->radius = spatiali_minf(sum / (float)count, SPATIALI_MAX_RADIUS);
-}
-
-static void spatiali_run_nearest(const spatial_batch *batch, const spatiali_job *job) {
+SPATIALI_APART void spatiali_run_sums(const spatial_batch *batch, uint32_t job) {
     const spatiali_plan *const plan = &batch->plan;
-    const uint32_t count = job->count;
-    const uint32_t fewest = 3; /* askers for which a shared walk beats their own */
-    const bool shares = !plan->query.score && plan->k <= SPATIALI_POOL_K;
-    const bool is_tiny = plan->grid->totals.count <= 2 * plan->k + 32; /* so that no bet could save much */
-    spatiali_options options = spatiali_options_of(&plan->query);
-    spatiali_trial_radius trial_radius = {0, 0};
-    SPATIALI_ALIGNED spatiali_packet packet;
-    const spatiali_record *const records = spatiali_begin_packets(batch, job, &packet);
-    for (uint32_t done = 0; done < count; done += SPATIALI_BLOCK) {
-        spatiali_load_packet(plan, records + done, count - done, &packet);
-        const uint32_t size = packet.count;
-        if (done == 0) trial_radius = spatiali_first_trial_radius(plan, packet.probes);
-        for (uint32_t i = 0; shares && i < size; i++) {
-            const char *const row = (const char *)spatiali_row_of(plan, packet.rows[i]);
-            const size_t row_bytes = plan->k * sizeof(spatial_match);
-            for (size_t at = 0; at < row_bytes; at += SPATIALI_CACHE_LINE) SPATIALI_PREFETCH(row + at);
-            SPATIALI_PREFETCH(row + row_bytes - 1);
+    SPATIALI_ALIGNED spatiali_feeder feeder;
+    spatiali_begin_feeding(&feeder, batch, job);
+    for (const spatiali_record *records; plan->sum_count > 0 && (records = spatiali_next_packet(&feeder)) != NULL;) {
+        if (spatiali_sum_packet(plan, &feeder.packet)) continue;
+        for (uint32_t i = 0, count = feeder.packet.count; i < count; i++) {
+            spatiali_load_packet(plan, records + i, 1, &feeder.packet);
+            spatiali_sum_packet(plan, &feeder.packet);
         }
-        float radius = is_tiny ? SPATIALI_MAX_RADIUS : trial_radius.radius;
-        for (uint32_t bets = 0; shares && bets < 3 && packet.count >= fewest; bets++) {
-            if (!spatiali_bet(plan, &packet, spatiali_trial_limit(radius, plan->probe.tests))) break;
-            radius = spatiali_minf(radius + fabsf(radius) / 2, SPATIALI_MAX_RADIUS);
-        }
-        for (uint32_t i = 0; i < packet.count; i++) {
-            options.asker = packet.rows[i];
-            spatiali_nearest(plan->grid, packet.probes + i, &options, plan->k, spatiali_row_of(plan, packet.rows[i]));
-        }
-        spatiali_learn(&trial_radius, plan, records + done, size);
     }
 }
 
-/* ---- Plans: checking the askers, and dividing them into jobs ---- */
+/* ---- Checking a plan's askers, and ordering the valid ones into runs ---- */
+
+#define SPATIALI_SAMPLED_ASKERS 16 /* more notice a smaller share of askers that stand elsewhere than their entities \
+                                    */
+
+/* The first row from `row` on with a bad value in one of the columns that are not vectors, or `end`. */
+static uint32_t spatiali_first_bad_scalar(const spatiali_plan *plan, uint32_t row, uint32_t end) {
+    const spatial_askers *const askers = &plan->askers;
+    const uint32_t flags = plan->given.flags;
+    end = spatiali_first_bad_body_radius(plan->grid->backend, &askers->body_radius, row, end);
+    if (!askers->radius.data && !(flags & SPATIAL_PAIRS_ONCE)) return end;
+    while (row < end && spatiali_is_radius(spatiali_float_at(&askers->radius, row, 1), flags) &&
+           !((flags & SPATIAL_PAIRS_ONCE) && spatiali_uint_at(&askers->exclude, row, 0) == SPATIAL_NONE)) {
+        row++;
+    }
+    return row;
+}
+
+/* The first invalid row from `row` on, or the count. It looks a growing stretch at a time, so that no column is read
+ * far past another's bad row. */
+static uint32_t spatiali_first_bad_row(const spatiali_plan *plan, uint32_t row) {
+    const spatial_askers *const askers = &plan->askers;
+    const spatial_backend backend = plan->grid->backend;
+    for (uint32_t stretch = 4, end = row; row == end && end < askers->count;
+         stretch = spatiali_minu(2 * stretch, SPATIALI_CHECKED_ROWS)) {
+        end = spatiali_minu(row + stretch, askers->count);
+        const uint32_t placed = spatiali_first_above(backend, &askers->position, row, end, SPATIAL_MAX_COORDINATE);
+        row =
+            spatiali_first_bad_scalar(plan, row, spatiali_first_above(backend, &askers->heading, row, placed, FLT_MAX));
+    }
+    return row;
+}
+
+static void spatiali_skip_row(const spatiali_plan *plan, uint32_t row) {
+    if (plan->k > 0) spatiali_clear_matches(spatiali_matches_of(plan, row), plan->k);
+    for (const spatial_sum *sum = plan->sums; sum < plan->sums + plan->sum_count; sum++) {
+        memset(spatiali_results_of(sum, row), 0, (4 + sum->value_count) * sizeof(float));
+    }
+}
+
+/* Whether the rows are the grid's ids and, by a sample, each asker stands about where its entity does. */
+static bool spatiali_follows_grid(const spatiali_plan *plan) {
+    const spatial_grid *const grid = plan->grid;
+    if (plan->askers.count != grid->totals.count || !spatiali_ids_are_rows(&grid->totals)) return false;
+    for (uint32_t i = 0; i < SPATIALI_SAMPLED_ASKERS; i++) {
+        const uint32_t row = spatiali_pick(spatiali_scramble(i), plan->askers.count);
+        const uint32_t place = spatiali_place_of(&grid->ids, row);
+        const spatial_entity entity = spatiali_entity_at(&grid->index, place);
+        float position[3];
+        spatiali_vector_at(&plan->askers.position, row, position);
+        spatiali_wrap(&grid->settings, position);
+        for (uint32_t axis = 0; axis < 3; axis++) {
+            const float apart = fabsf(position[axis] - entity.position[axis]);
+            if (2 * apart * spatiali_tile_of(&grid->index, place)->steps_per_unit > 1) return false;
+        }
+    }
+    return true;
+}
+
+static void spatiali_add_run(spatial_batch *batch, uint32_t end, bool is_packeted) {
+    spatiali_run *const run = (spatiali_run *)batch->runs.data + batch->plan.run_count++;
+    run[0].is_packeted = is_packeted;
+    run[1].begin = end;
+}
+
+/* Such askers are in order already, and full blocks are their packets. */
+static void spatiali_take_runs_from_tiles(spatial_batch *batch) {
+    const spatial_grid *const grid = batch->plan.grid;
+    uint32_t *const rows = (uint32_t *)batch->rows.data;
+    for (uint32_t number = 0, count = 0; number < grid->usage.tile_count; number++) {
+        const spatiali_tile *const tile = spatiali_tile_at(&grid->index, number);
+        if (tile->count == 0) continue;
+        const uint32_t begin = count;
+        bool is_packeted = true;
+        for (uint32_t lane = 0; lane < tile->lane_count; lane++) {
+            is_packeted &= count - begin == lane * SPATIALI_LANES;
+            memcpy(rows + count, tile->blocks[lane].id, sizeof tile->blocks[lane].id);
+            count += tile->block_counts[lane];
+        }
+        spatiali_add_run(batch, count, is_packeted);
+    }
+}
+
+static void spatiali_partition_askers(spatial_batch *batch, uint32_t bad_row) {
+    const spatiali_plan *const plan = &batch->plan;
+    const spatial_grid *const grid = plan->grid;
+    spatiali_record *const records = (spatiali_record *)batch->scratch.data;
+    uint32_t count = 0;
+    for (uint32_t row = 0;; row = bad_row + 1, bad_row = spatiali_first_bad_row(plan, row)) {
+        spatiali_read_positions(grid->backend, &grid->settings, &plan->askers.position, row, bad_row, row,
+                                records + count);
+        count += bad_row - row;
+        if (bad_row == plan->askers.count) break;
+        spatiali_skip_row(plan, bad_row);
+    }
+    const spatiali_sorter sorter = {grid->backend, records + count, NULL, NULL};
+    const spatiali_range range = spatiali_whole_range(records, count);
+    spatiali_partition(&sorter, &range, SPATIALI_TILE_SLOTS);
+    uint32_t *const rows = (uint32_t *)batch->rows.data;
+    for (uint32_t i = 0; i < count; i++) rows[i] = records[i].row;
+    for (uint32_t begin = 0; begin < count; begin += SPATIALI_TILE_SLOTS) {
+        spatiali_add_run(batch, spatiali_minu(begin + SPATIALI_TILE_SLOTS, count), false);
+    }
+}
+
+/* Divides the runs into jobs, for which there is room. */
+static void spatiali_make_jobs(spatial_batch *batch) {
+    spatiali_plan *const plan = &batch->plan;
+    plan->runs_per_job = spatiali_minu(spatiali_maxu(plan->run_count / SPATIALI_ENOUGH_JOBS, 1), SPATIALI_JOB_RUNS);
+    plan->job_count = spatiali_maxu(spatiali_divide_up(plan->run_count, plan->runs_per_job), plan->skips);
+    if (plan->job_count > 0) memset(batch->jobs.data, 0, plan->job_count * sizeof(spatiali_job));
+}
+
+/* After SPATIAL_ERROR_MEMORY it has written no results. */
+static spatial_status spatiali_plan_runs(spatial_batch *batch) {
+    spatiali_plan *const plan = &batch->plan;
+    const uint64_t count = plan->askers.count;
+    if (count == 0) return SPATIAL_OK;
+    const uint32_t bad_row = spatiali_first_bad_row(plan, 0);
+    plan->skips = bad_row < count;
+    plan->follows_grid = !plan->skips && spatiali_has_vectors(&plan->askers.position) && spatiali_follows_grid(plan);
+    const uint64_t most_runs = plan->follows_grid ? plan->grid->usage.tile_count : count / SPATIALI_TILE_SLOTS + 1;
+    const uint64_t scratch_bytes = plan->follows_grid ? 0 : count * (sizeof(spatiali_record) + SPATIALI_SORT_BYTES);
+    if (!spatiali_reserve(&batch->memory, &batch->rows, (count + SPATIALI_LANES) * sizeof(uint32_t), 0) ||
+        !spatiali_reserve(&batch->memory, &batch->runs, (most_runs + 1) * sizeof(spatiali_run), 0) ||
+        !spatiali_reserve(&batch->memory, &batch->jobs, most_runs * sizeof(spatiali_job), 0) ||
+        !spatiali_reserve(&batch->memory, &batch->scratch, scratch_bytes, 0)) {
+        return SPATIAL_ERROR_MEMORY;
+    }
+    ((spatiali_run *)batch->runs.data)->begin = 0;
+    if (plan->follows_grid) {
+        spatiali_take_runs_from_tiles(batch);
+    } else {
+        spatiali_partition_askers(batch, bad_row);
+    }
+    spatiali_make_jobs(batch);
+    return plan->skips ? SPATIAL_SKIPPED : SPATIAL_OK;
+}
+
+/* ---- The four kinds of plan: checking each, and taking all of its memory but the arena's ---- */
+
+/* The arena keeps what a plan that fills the limit needs, with half as much again for waste. Since the next plan adds
+ * no more than that, a batch stays within three times its limit. */
+static void spatiali_drop_plan(spatial_batch *batch) {
+    const spatiali_plan *const plan = &batch->plan;
+    const uint64_t limit = batch->max_list_ids < UINT64_MAX / 8 ? batch->max_list_ids : UINT64_MAX / 8;
+    const uint64_t words =
+        (plan->given.flags & SPATIAL_LIST_DISTANCES ? 2 * limit : limit) + batch->lists.bytes / sizeof(void *);
+    spatiali_recycle_arena(&batch->arena, &batch->memory.allocator, words + words / 2);
+    memset(&batch->plan, 0, sizeof batch->plan);
+    batch->failure = SPATIAL_OK;
+    batch->listed_ids = 0;
+}
+
+/* Drops the old plan, unless the batch itself is refused. */
+static spatial_status spatiali_begin_plan(spatial_batch *batch) {
+    const spatial_status status = spatiali_check_batch(batch);
+    if (status == SPATIAL_OK) spatiali_drop_plan(batch);
+    return status;
+}
+
+/* A refused plan leaves nothing behind. */
+static spatial_status spatiali_end_plan(spatial_batch *batch, spatiali_plan_kind kind, spatial_status status) {
+    if (status < 0) {
+        memset(&batch->plan, 0, sizeof batch->plan);
+    } else {
+        batch->plan.kind = kind;
+    }
+    return status;
+}
 
 static bool spatiali_are_batch_flags(const spatial_grid *grid, const spatial_query *query,
                                      const spatial_askers *askers) {
@@ -4807,111 +6172,8 @@ static bool spatiali_are_batch_flags(const spatial_grid *grid, const spatial_que
     return !(query->flags & SPATIAL_PAIRS_ONCE) || askers->exclude.data || query->exclude != SPATIAL_NONE;
 }
 
-/* The first row from `row` on with a bad value in one of the columns that are not vectors, or `end`. */
-static uint32_t spatiali_first_bad_scalar(const spatiali_plan *plan, uint32_t row, uint32_t end) {
-    const spatial_askers *const askers = &plan->askers;
-    const uint32_t flags = plan->query.flags;
-    if (!askers->radius.data && !askers->body_radius.data && !(flags & SPATIAL_PAIRS_ONCE)) return end;
-    while (row < end && spatiali_is_radius(spatiali_float_at(&askers->radius, row, 1), flags) &&
-           spatiali_is_body_radius(spatiali_float_at(&askers->body_radius, row, 0)) &&
-           !((flags & SPATIAL_PAIRS_ONCE) && spatiali_uint_at(&askers->exclude, row, 0) == SPATIAL_NONE)) {
-        row++;
-    }
-    return row;
-}
-
-/* The first invalid row from `row` on, or the count. It looks a stretch at a time, so that no column is read far
- * past another's bad row. */
-static uint32_t spatiali_first_bad_row(const spatiali_plan *plan, uint32_t row) {
-    const spatial_askers *const askers = &plan->askers;
-    for (uint32_t stretch = 4, end = row; row == end && end < askers->count;
-         stretch = spatiali_minu(2 * stretch, 512)) {
-        end = spatiali_minu(row + stretch, askers->count);
-        const uint32_t placed = spatiali_first_above(&askers->position, row, end, SPATIAL_MAX_COORDINATE);
-        row = spatiali_first_bad_scalar(plan, row, spatiali_first_above(&askers->heading, row, placed, FLT_MAX));
-    }
-    return row;
-}
-
-/* Writes a record for each valid row, and empty slots for each other. Returns the number of records. */
-static uint32_t spatiali_read_askers(const spatiali_plan *plan, uint32_t bad_row, spatiali_record *records) {
-    uint32_t count = 0;
-    for (uint32_t row = 0;; row = bad_row + 1, bad_row = spatiali_first_bad_row(plan, row)) {
-        spatiali_read_positions(&plan->grid->settings, &plan->askers.position, row, bad_row, records + count);
-        count += bad_row - row;
-        if (bad_row == plan->askers.count) break;
-        if (plan->matches) spatiali_clear_matches(spatiali_row_of(plan, bad_row), plan->k);
-    }
-    if (!spatiali_has_vectors(&plan->askers.position)) {
-        for (uint32_t i = 0; i < count; i++) memcpy(records[i].position, plan->probe.lower, sizeof records->position);
-    }
-    return count;
-}
-
-/* A small batch gets smaller jobs, so that it still has several. */
-static uint32_t spatiali_job_capacity(uint32_t asker_count) {
-    return spatiali_minu(spatiali_maxu(asker_count / 8 / SPATIALI_BLOCK * SPATIALI_BLOCK, SPATIALI_JOB_ASKERS / 4),
-                         SPATIALI_JOB_ASKERS);
-}
-
-static uint32_t spatiali_jobs_for(uint32_t asker_count, uint32_t capacity) {
-    return spatiali_divide_up(asker_count, capacity / 5 * 4);
-}
-
-static uint32_t spatiali_most_jobs(uint32_t asker_count) {
-    return spatiali_jobs_for(asker_count, SPATIALI_JOB_ASKERS / 4);
-}
-
-static void spatiali_make_jobs(spatial_batch *batch, uint32_t begin, uint32_t count, uint32_t job_count,
-                               uint32_t capacity) {
-    if (job_count == 1) {
-        const spatiali_job job = {NULL, NULL, 0, begin, count, false};
-        ((spatiali_job *)batch->jobs.data)[batch->plan.job_count++] = job;
-        return;
-    }
-    const uint32_t cut = spatiali_bisect(batch->plan.grid->backend, (spatiali_record *)batch->records.data + begin,
-                                         count, job_count, capacity);
-    spatiali_make_jobs(batch, begin, cut, job_count / 2, capacity);
-    spatiali_make_jobs(batch, begin + cut, count - cut, job_count - job_count / 2, capacity);
-}
-
-/* Whether the askers are the grid's entities and, by a sample, stand about where it has them. */
-static bool spatiali_follows_grid(const spatiali_plan *plan) {
-    const spatial_grid *const grid = plan->grid;
-    if (!(plan->query.flags & SPATIAL_EXCLUDE_ROW) || !spatiali_has_vectors(&plan->askers.position)) return false;
-    for (uint32_t i = 0; i < 16; i++) {
-        const uint32_t row = spatiali_pick(spatiali_scramble(i), plan->askers.count);
-        const uint32_t place = spatiali_place_of(&grid->ids, row);
-        const spatial_entity entity = spatiali_entity_in(grid, place);
-        const float spacing = spatiali_tile_at(grid, place)->layout.density.spacing;
-        float position[3];
-        spatiali_vector_at(&plan->askers.position, row, position);
-        spatiali_accept_position(&grid->settings, position);
-        for (uint32_t axis = 0; axis < 3; axis++) {
-            if (fabsf(position[axis] - entity.position[axis]) > spacing) return false;
-        }
-    }
-    return true;
-}
-
-/* Such askers are in spatial order already: each job takes a share of a tile, and reads its own records. */
-static void spatiali_make_jobs_of_tiles(spatial_batch *batch, uint32_t capacity) {
-    const spatiali_bvh *const tree = &batch->plan.grid->tree;
-    for (uint32_t i = 0, begin = 0; i < tree->tile_count; begin += tree->tiles[i++]->count) {
-        const spatiali_tile *const tile = tree->tiles[i];
-        const uint32_t parts = spatiali_divide_up(tile->count, capacity);
-        const uint32_t share = spatiali_divide_up(tile->count, parts * SPATIALI_BLOCK) * SPATIALI_BLOCK;
-        for (uint32_t skipped = 0; skipped < tile->count; skipped += share) {
-            const spatiali_job job = {NULL, tile, skipped, begin + skipped, spatiali_minu(share, tile->count - skipped),
-                                      false};
-            ((spatiali_job *)batch->jobs.data)[batch->plan.job_count++] = job;
-        }
-    }
-}
-
-/* Checks the arguments and takes all the memory; the batch has no plan. */
-static spatial_status spatiali_begin_plan(spatial_batch *batch, const spatial_grid *grid, const spatial_query *query,
-                                          const spatial_askers *askers) {
+static spatial_status spatiali_accept_askers(spatiali_plan *plan, const spatial_grid *grid, const spatial_query *query,
+                                             const spatial_askers *askers) {
     spatial_status status = spatiali_check_grid(grid);
     if (status < 0) return status;
     if (!query || !askers || !spatiali_is_zeroed(askers->reserved, sizeof askers->reserved)) {
@@ -4919,134 +6181,150 @@ static spatial_status spatiali_begin_plan(spatial_batch *batch, const spatial_gr
     }
     if (askers->count > SPATIAL_MAX_COUNT) return SPATIAL_ERROR_LIMIT;
     if (!spatiali_are_batch_flags(grid, query, askers)) return SPATIAL_ERROR_ARGUMENT;
-    spatiali_plan *const plan = &batch->plan;
-    status = spatiali_make_probe(grid, query, &plan->probe);
+    status = spatiali_prepare(grid, query, &plan->query);
     if (status < 0) return status;
     plan->grid = grid;
-    plan->query = *query;
+    plan->given = *query;
     plan->askers = *askers;
-    if (askers->layers.data) plan->probe.tests |= SPATIALI_LAYERS;
+    if (askers->layers.data) plan->query.tests |= SPATIALI_LAYERS;
     if (query->fov_degrees < SPATIALI_WIDEST_CONE && spatiali_has_vectors(&askers->heading)) {
-        plan->probe.tests |= SPATIALI_CONE;
+        plan->query.tests |= SPATIALI_CONE;
         plan->cone_edge = spatiali_cone_edge(query->fov_degrees);
     }
-    const uint64_t most_jobs = spatiali_most_jobs(askers->count);
-    const bool has_room =
-        spatiali_reserve(&batch->memory, &batch->records, (uint64_t)askers->count * sizeof(spatiali_record), 0) &&
-        spatiali_reserve(&batch->memory, &batch->jobs, most_jobs * sizeof(spatiali_job), 0);
-    return has_room ? SPATIAL_OK : SPATIAL_ERROR_MEMORY;
+    return SPATIAL_OK;
 }
 
-static spatial_status spatiali_finish_plan(spatial_batch *batch) {
-    spatiali_plan *const plan = &batch->plan;
-    if (plan->askers.count == 0) return SPATIAL_OK;
-    const uint32_t bad_row = spatiali_first_bad_row(plan, 0), capacity = spatiali_job_capacity(plan->askers.count);
-    plan->skips = bad_row < plan->askers.count;
-    const bool tiles_fit =
-        plan->grid->tree.tile_count + plan->askers.count / capacity <= spatiali_most_jobs(plan->askers.count);
-    if (!plan->skips && tiles_fit && spatiali_follows_grid(plan)) {
-        spatiali_make_jobs_of_tiles(batch, capacity);
-    } else {
-        const uint32_t count = spatiali_read_askers(plan, bad_row, (spatiali_record *)batch->records.data);
-        spatiali_make_jobs(batch, 0, count, spatiali_maxu(spatiali_jobs_for(count, capacity), 1), capacity);
-    }
-    return plan->skips ? SPATIAL_SKIPPED : SPATIAL_OK;
-}
-
-/* ---- The calls on a batch ---- */
-
-SPATIALI_INLINE uint32_t spatiali_batch_layout(void) {
-    return spatiali_scramble((uint32_t)sizeof(spatial_batch)) + SPATIALI_LAYOUT_REVISION;
-}
-
-SPATIALI_INLINE spatial_status spatiali_check_batch(const spatial_batch *batch) {
-    if (!batch) return SPATIAL_ERROR_ARGUMENT;
-    return batch->layout == spatiali_batch_layout() ? SPATIAL_OK : SPATIAL_ERROR_LAYOUT;
-}
-
-static void spatiali_drop_plan(spatial_batch *batch) {
-    for (uint32_t i = 0; i < batch->plan.job_count; i++) {
-        spatiali_adopt_chunks(&batch->chunks, ((spatiali_job *)batch->jobs.data)[i].fresh);
-    }
-    memcpy(batch->chunks.unused, batch->chunks.first, sizeof batch->chunks.unused);
-    memset(&batch->plan, 0, sizeof batch->plan);
-    batch->failure = SPATIAL_OK;
-    batch->listed_ids = 0;
+/* Whether a result of so many bytes for each asker has a size. */
+static bool spatiali_results_fit(const spatial_askers *askers, uint64_t row_bytes) {
+    if (!askers || askers->count == 0 || row_bytes == 0) return true;
+    return askers->count <= SPATIAL_MAX_COUNT && row_bytes <= SIZE_MAX / 2 / askers->count;
 }
 
 SPATIAL_API spatial_status spatial_plan_nearest(spatial_batch *batch, const spatial_grid *grid,
                                                 const spatial_query *query, const spatial_askers *askers, uint32_t k,
                                                 spatial_match *matches) {
-    const uint64_t slot_count = askers ? (uint64_t)askers->count * k : 0;
-    const bool fits =
-        slot_count == 0 || (askers->count <= SPATIAL_MAX_COUNT && slot_count <= SIZE_MAX / 2 / sizeof *matches);
-    spatial_status status = spatiali_check_batch(batch);
+    const bool fits = spatiali_results_fit(askers, (uint64_t)k * sizeof *matches);
+    const size_t slot_count = askers && fits ? (size_t)askers->count * k : 0;
+    spatial_status status = spatiali_begin_plan(batch);
     if (status == SPATIAL_OK) {
-        spatiali_drop_plan(batch);
         if (!fits) return SPATIAL_ERROR_LIMIT;
         if (!matches && slot_count > 0) return SPATIAL_ERROR_ARGUMENT;
-        status = spatiali_begin_plan(batch, grid, query, askers);
+        batch->plan.matches = matches;
+        batch->plan.k = k;
+        status = spatiali_accept_askers(&batch->plan, grid, query, askers);
+        status = spatiali_end_plan(batch, SPATIALI_NEAREST_PLAN, status < 0 ? status : spatiali_plan_runs(batch));
     }
-    if (status < 0) {
-        if (matches && fits) spatiali_clear_matches(matches, (size_t)slot_count);
-        return status;
-    }
-    batch->plan.matches = k > 0 ? matches : NULL;
-    batch->plan.k = k;
-    return spatiali_finish_plan(batch);
+    if (status < 0 && matches) spatiali_clear_matches(matches, slot_count);
+    return status;
 }
 
 SPATIAL_API spatial_status spatial_plan_lists(spatial_batch *batch, const spatial_grid *grid,
                                               const spatial_query *query, const spatial_askers *askers) {
-    spatial_status status = spatiali_check_batch(batch);
+    spatial_status status = spatiali_begin_plan(batch);
     if (status < 0) return status;
-    spatiali_drop_plan(batch);
-    status = spatiali_begin_plan(batch, grid, query, askers);
+    status = spatiali_accept_askers(&batch->plan, grid, query, askers);
+    if (status == SPATIAL_OK && askers->count > 0) {
+        const bool has_room =
+            spatiali_reserve(&batch->memory, &batch->lists, (uint64_t)askers->count * sizeof(uint32_t *), 0);
+        if (has_room) memset(batch->lists.data, 0, askers->count * sizeof(uint32_t *));
+        status = has_room ? spatiali_plan_runs(batch) : (spatial_status)SPATIAL_ERROR_MEMORY;
+    }
+    return spatiali_end_plan(batch, SPATIALI_LIST_PLAN, status);
+}
+
+/* ---- Pairs ---- */
+
+SPATIAL_API void spatial_pair_query_init(spatial_pair_query *query) {
+    if (!query) return;
+    memset(query, 0, sizeof *query);
+    query->a_layers = query->b_layers = SPATIAL_ALL_LAYERS;
+    query->flags = SPATIAL_BY_SURFACE;
+}
+
+SPATIAL_API spatial_status spatial_plan_pairs(spatial_batch *batch, const spatial_grid *grid,
+                                              const spatial_pair_query *query) {
+    static const float origin[3] = {0, 0, 0};
+    spatial_status status = spatiali_begin_plan(batch);
+    if (status == SPATIAL_OK) status = spatiali_check_grid(grid);
     if (status < 0) return status;
-    if (!spatiali_reserve(&batch->memory, &batch->lists, (uint64_t)askers->count * sizeof(uint32_t *), 0)) {
+    if (!query || (query->flags & ~(uint32_t)SPATIAL_BY_SURFACE) ||
+        !spatiali_is_zeroed(query->reserved, sizeof query->reserved)) {
+        return SPATIAL_ERROR_ARGUMENT;
+    }
+    if (!spatiali_is_radius(query->radius, query->flags)) return SPATIAL_ERROR_RADIUS;
+    if (!spatiali_reserve(&batch->memory, &batch->jobs, (uint64_t)grid->usage.tile_count * sizeof(spatiali_job), 0)) {
         return SPATIAL_ERROR_MEMORY;
     }
-    if (askers->count > 0) memset(batch->lists.data, 0, askers->count * sizeof(uint32_t *));
-    batch->plan.list_count = askers->count;
-    return spatiali_finish_plan(batch);
+    spatiali_plan *const plan = &batch->plan;
+    plan->grid = grid;
+    plan->a_layers = query->a_layers;
+    plan->b_layers = query->b_layers;
+    plan->run_count = grid->usage.tile_count;
+    spatiali_begin_query(&plan->query, grid, query->a_layers & query->b_layers, 0, 0, SPATIAL_NONE);
+    spatiali_begin_ball(&plan->query, grid, origin, query->radius, query->flags);
+    spatiali_make_jobs(batch);
+    if (spatiali_pairs_in_piles(plan) > batch->max_list_ids / 2) batch->failure = SPATIAL_ERROR_LIMIT;
+    return spatiali_end_plan(batch, SPATIALI_PAIR_PLAN, SPATIAL_OK);
 }
 
-SPATIAL_API uint32_t spatial_batch_job_count(const spatial_batch *batch) {
-    return spatiali_check_batch(batch) < 0 ? 0 : batch->plan.job_count;
+/* ---- Sums ---- */
+
+static bool spatiali_ids_are_below(const spatial_grid *grid, uint32_t end) {
+    if (spatiali_ids_are_rows(&grid->totals)) return grid->totals.count <= end;
+    uint32_t place = SPATIAL_NONE;
+    for (spatial_id id; (id = spatiali_next_entity(grid, &place)) != SPATIAL_NONE;) {
+        if (id >= end) return false;
+    }
+    return true;
 }
 
-SPATIAL_API spatial_status spatial_batch_run_job(spatial_batch *batch, uint32_t job) {
-    const spatial_status status = spatiali_check_batch(batch);
-    if (status < 0) return status;
-    const spatiali_plan *const plan = &batch->plan;
-    if (job >= plan->job_count) return SPATIAL_ERROR_ARGUMENT;
-    spatiali_job *const work = (spatiali_job *)batch->jobs.data + job;
-    if (plan->list_count > 0) spatiali_run_lists(batch, work);
-    if (plan->matches) spatiali_run_nearest(batch, work);
-    const spatial_status failure = spatiali_atomic_load(&batch->failure);
-    return failure == SPATIAL_OK && plan->skips && job == 0 ? (spatial_status)SPATIAL_SKIPPED : failure;
+SPATIALI_INLINE uint64_t spatiali_sum_row_bytes(const spatial_sum *sum) {
+    return (4 + (uint64_t)sum->value_count) * sizeof(float);
 }
 
-SPATIAL_API spatial_status spatial_batch_run(spatial_batch *batch) {
-    spatial_status status = spatiali_check_batch(batch);
-    for (uint32_t job = 0; status >= 0 && job < batch->plan.job_count; job++) {
-        const spatial_status of_job = spatial_batch_run_job(batch, job);
-        if (of_job != SPATIAL_OK) status = of_job;
+static spatial_status spatiali_accept_sums(spatiali_plan *plan, const spatial_sum *sums, uint32_t sum_count) {
+    if (plan->given.score || (plan->given.flags & ~(uint32_t)SPATIAL_EXCLUDE_ROW) || sum_count > SPATIAL_MAX_SUMS ||
+        (!sums && sum_count > 0)) {
+        return SPATIAL_ERROR_ARGUMENT;
+    }
+    uint32_t value_rows = SPATIAL_NONE;
+    for (uint32_t i = 0; i < sum_count; i++) {
+        const spatial_sum *const sum = sums + i;
+        if ((!sum->results && plan->askers.count > 0) || sum->value_count > SPATIAL_MAX_SUM_VALUES ||
+            (sum->value_count > 0 && !sum->values && plan->grid->totals.count > 0) ||
+            sum->weight < SPATIAL_WEIGHT_ONE || sum->weight > SPATIAL_WEIGHT_INVERSE_SQUARE ||
+            !spatiali_is_zeroed(sum->reserved, sizeof sum->reserved)) {
+            return SPATIAL_ERROR_ARGUMENT;
+        }
+        if (spatiali_is_nan(sum->radius)) return SPATIAL_ERROR_RADIUS;
+        if (!spatiali_results_fit(&plan->askers, spatiali_sum_row_bytes(sum))) return SPATIAL_ERROR_LIMIT;
+        if (sum->value_count > 0) value_rows = spatiali_minu(value_rows, sum->value_rows);
+        plan->sums[plan->sum_count++] = *sum;
+    }
+    return value_rows == SPATIAL_NONE || spatiali_ids_are_below(plan->grid, value_rows) ? SPATIAL_OK
+                                                                                        : SPATIAL_ERROR_ARGUMENT;
+}
+
+SPATIAL_API spatial_status spatial_plan_sums(spatial_batch *batch, const spatial_grid *grid, const spatial_query *query,
+                                             const spatial_askers *askers, const spatial_sum *sums,
+                                             uint32_t sum_count) {
+    spatial_status status = spatiali_begin_plan(batch);
+    if (status == SPATIAL_OK) {
+        status = spatiali_accept_askers(&batch->plan, grid, query, askers);
+        if (status == SPATIAL_OK) status = spatiali_accept_sums(&batch->plan, sums, sum_count);
+        status = spatiali_end_plan(batch, SPATIALI_SUM_PLAN, status < 0 ? status : spatiali_plan_runs(batch));
+    }
+    for (uint32_t i = 0; status < 0 && askers && sums && sum_count <= SPATIAL_MAX_SUMS && i < sum_count; i++) {
+        const uint64_t row_bytes = spatiali_sum_row_bytes(sums + i);
+        if (sums[i].results && sums[i].value_count <= SPATIAL_MAX_SUM_VALUES &&
+            spatiali_results_fit(askers, row_bytes)) {
+            memset(sums[i].results, 0, (size_t)(askers->count * row_bytes));
+        }
     }
     return status;
 }
 
-SPATIAL_API const spatial_id *spatial_batch_list(const spatial_batch *batch, uint32_t asker, uint32_t *count) {
-    static const uint32_t empty[2] = {0, SPATIAL_NONE};
-    const uint32_t *list = NULL;
-    if (spatiali_check_batch(batch) == SPATIAL_OK && asker < batch->plan.list_count &&
-        spatiali_atomic_load(&batch->failure) == SPATIAL_OK) {
-        list = ((const uint32_t *const *)batch->lists.data)[asker];
-    }
-    if (!list) list = empty;
-    if (count) *count = list[0];
-    return list + 1;
-}
+/* ---- Creating and destroying a batch, and running its jobs ---- */
 
 SPATIAL_API spatial_status spatial_batch_create(const spatial_batch_desc *desc, spatial_batch **batch) {
     if (!batch) return SPATIAL_ERROR_ARGUMENT;
@@ -5060,7 +6338,7 @@ SPATIAL_API spatial_status spatial_batch_create(const spatial_batch_desc *desc, 
     spatial_batch *const fresh = (spatial_batch *)spatiali_allocate(&desc->allocator, sizeof *fresh);
     if (!fresh) return SPATIAL_ERROR_MEMORY;
     memset(fresh, 0, sizeof *fresh);
-    fresh->layout = spatiali_batch_layout();
+    fresh->layout_tag = spatiali_batch_tag();
     fresh->max_list_ids = desc->max_list_ids ? desc->max_list_ids : (uint64_t)1 << 28;
     fresh->memory.allocator = desc->allocator;
     *batch = fresh;
@@ -5069,11 +6347,12 @@ SPATIAL_API spatial_status spatial_batch_create(const spatial_batch_desc *desc, 
 
 SPATIAL_API void spatial_batch_destroy(spatial_batch *batch) {
     if (spatiali_check_batch(batch) < 0) return;
-    const spatiali_memory memory = batch->memory;
-    spatiali_drop_plan(batch);
-    spatiali_release_chunks(&batch->chunks, &memory.allocator);
-    spatiali_release_buffer(&memory, &batch->records);
+    spatiali_memory memory = batch->memory;
+    spatiali_recycle_arena(&batch->arena, &memory.allocator, 0);
+    spatiali_release_buffer(&memory, &batch->rows);
+    spatiali_release_buffer(&memory, &batch->runs);
     spatiali_release_buffer(&memory, &batch->jobs);
+    spatiali_release_buffer(&memory, &batch->scratch);
     spatiali_release_buffer(&memory, &batch->lists);
     spatiali_release(&memory.allocator, batch, sizeof *batch);
 }
@@ -5085,42 +6364,153 @@ SPATIAL_API spatial_status spatial_batch_rebind(spatial_batch *batch, const spat
     return status;
 }
 
-/* ---- Rollback: an exact copy, and a checksum of the contents ---- */
-
-static void spatiali_copy_tile(spatiali_tile *to, const spatiali_tile *from, bool detailed) {
-    const size_t end = spatiali_end_slot(from);
-    memcpy((char *)to + sizeof to->slots, (const char *)from + sizeof to->slots, sizeof *to - sizeof to->slots);
-    memcpy(to->slots.blocks, from->slots.blocks, end / SPATIALI_BLOCK * sizeof(spatiali_block));
-    if (!detailed) return;
-    memcpy(to->slots.body_radius, from->slots.body_radius, end * sizeof(float));
-    memcpy(to->slots.layers, from->slots.layers, end * sizeof(uint32_t));
+SPATIAL_API uint32_t spatial_batch_job_count(const spatial_batch *batch) {
+    return spatiali_check_batch(batch) < 0 ? 0 : batch->plan.job_count;
 }
 
-/* No decision depends on spare capacity, so the copy behaves alike without having the same. */
+/* A job that takes room in the arena does so only once. */
+static void spatiali_run_job(void *context, uint32_t job) {
+    spatial_batch *const batch = (spatial_batch *)context;
+    spatiali_job *const state = (spatiali_job *)batch->jobs.data + job;
+    const spatiali_plan_kind kind = batch->plan.kind;
+    if (kind == SPATIALI_NEAREST_PLAN) spatiali_run_nearest(batch, job);
+    if (kind == SPATIALI_SUM_PLAN) spatiali_run_sums(batch, job);
+    if (state->has_run || spatiali_has_failed(batch)) return;
+    state->has_run = true;
+    if (kind == SPATIALI_LIST_PLAN) spatiali_run_lists(batch, job);
+    if (kind == SPATIALI_PAIR_PLAN) spatiali_run_pairs(batch, job);
+}
+
+static spatial_status spatiali_batch_status(const spatial_batch *batch, bool tells_of_skips) {
+    const spatial_status failure = spatiali_atomic_load(&batch->failure);
+    return failure == SPATIAL_OK && batch->plan.skips && tells_of_skips ? (spatial_status)SPATIAL_SKIPPED : failure;
+}
+
+SPATIAL_API spatial_status spatial_batch_run_job(spatial_batch *batch, uint32_t job) {
+    const spatial_status status = spatiali_check_batch(batch);
+    if (status < 0) return status;
+    if (job >= batch->plan.job_count) return SPATIAL_ERROR_ARGUMENT;
+    spatiali_run_job(batch, job);
+    return spatiali_batch_status(batch, job == 0);
+}
+
+SPATIAL_API spatial_status spatial_batch_run_on(spatial_batch *batch, const spatial_scheduler *scheduler) {
+    const spatial_status status = spatiali_check_batch(batch);
+    if (status < 0) return status;
+    if (!spatiali_is_scheduler(scheduler)) return SPATIAL_ERROR_ARGUMENT;
+    spatiali_run_jobs(scheduler, spatiali_run_job, batch, batch->plan.job_count);
+    return spatiali_batch_status(batch, true);
+}
+
+SPATIAL_API spatial_status spatial_batch_run(spatial_batch *batch) { return spatial_batch_run_on(batch, NULL); }
+
+/* ---- Reading what a batch's jobs have found ---- */
+
+SPATIALI_INLINE bool spatiali_has_plan(const spatial_batch *batch, spatiali_plan_kind kind) {
+    return spatiali_check_batch(batch) == SPATIAL_OK && batch->plan.kind == kind;
+}
+
+SPATIALI_INLINE bool spatiali_has_distances(const spatial_batch *batch) {
+    return spatiali_has_plan(batch, SPATIALI_LIST_PLAN) && (batch->plan.given.flags & SPATIAL_LIST_DISTANCES);
+}
+
+/* A row's count, which its ids and distances follow. */
+SPATIALI_INLINE const uint32_t *spatiali_list_of(const spatial_batch *batch, uint32_t asker) {
+    static const uint32_t empty[2] = {0, SPATIAL_NONE};
+    if (!spatiali_has_plan(batch, SPATIALI_LIST_PLAN) || asker >= batch->plan.askers.count ||
+        spatiali_has_failed(batch)) {
+        return empty;
+    }
+    const uint32_t *const list = ((const uint32_t *const *)batch->lists.data)[asker];
+    return list ? list : empty;
+}
+
+SPATIAL_API const spatial_id *spatial_batch_list(const spatial_batch *batch, uint32_t asker, uint32_t *count) {
+    const uint32_t *const list = spatiali_list_of(batch, asker);
+    if (count) *count = list[0];
+    return list + 1;
+}
+
+SPATIAL_API const float *spatial_batch_distances(const spatial_batch *batch, uint32_t asker) {
+    const uint32_t *const list = spatiali_list_of(batch, asker);
+    return spatiali_has_distances(batch) ? (const float *)(list + 1 + list[0]) : NULL;
+}
+
+#define SPATIALI_PREFETCHED_LISTS 8 /* lists lie in the order of space, so each row's is a cache miss */
+
+SPATIAL_API spatial_status spatial_batch_flatten(const spatial_batch *batch, uint64_t *offsets, spatial_id *ids,
+                                                 float *distances, uint64_t capacity) {
+    const spatial_status status = spatiali_check_batch(batch);
+    if (status < 0) return status;
+    if (!offsets || batch->plan.kind != SPATIALI_LIST_PLAN || (distances && !spatiali_has_distances(batch))) {
+        return SPATIAL_ERROR_ARGUMENT;
+    }
+    const uint32_t row_count = batch->plan.askers.count;
+    offsets[0] = 0;
+    for (uint32_t row = 0; row < row_count; row++) offsets[row + 1] = offsets[row] + spatiali_list_of(batch, row)[0];
+    if (spatiali_has_failed(batch)) return spatiali_atomic_load(&batch->failure);
+    if (offsets[row_count] > capacity) return SPATIAL_TRUNCATED;
+    for (uint32_t row = 0; (ids || distances) && row < row_count; row++) {
+        const uint32_t *const list = spatiali_list_of(batch, row);
+        SPATIALI_PREFETCH(spatiali_list_of(batch, row + SPATIALI_PREFETCHED_LISTS));
+        if (ids) memcpy(ids + offsets[row], list + 1, list[0] * sizeof *ids);
+        if (distances) memcpy(distances + offsets[row], list + 1 + list[0], list[0] * sizeof *distances);
+    }
+    return SPATIAL_OK;
+}
+
+SPATIAL_API const uint32_t *spatial_batch_job_askers(const spatial_batch *batch, uint32_t job, uint32_t *count) {
+    static const uint32_t empty = SPATIAL_NONE;
+    if (count) *count = 0;
+    if (spatiali_check_batch(batch) < 0 || job >= batch->plan.job_count || batch->plan.kind == SPATIALI_PAIR_PLAN) {
+        return &empty;
+    }
+    const spatiali_run *const runs = (const spatiali_run *)batch->runs.data;
+    const uint32_t begin = runs[spatiali_first_run(&batch->plan, job)].begin;
+    if (count) *count = runs[spatiali_first_run(&batch->plan, job + 1)].begin - begin;
+    return (const uint32_t *)batch->rows.data + begin;
+}
+
+SPATIAL_API const spatial_pair *spatial_batch_pairs(const spatial_batch *batch, uint32_t job, uint32_t *count) {
+    static const spatial_pair empty = {SPATIAL_NONE, SPATIAL_NONE};
+    if (count) *count = 0;
+    if (!spatiali_has_plan(batch, SPATIALI_PAIR_PLAN) || job >= batch->plan.job_count || spatiali_has_failed(batch)) {
+        return &empty;
+    }
+    const spatiali_job *const result = (const spatiali_job *)batch->jobs.data + job;
+    if (count) *count = result->pair_count;
+    return result->pairs ? result->pairs : &empty;
+}
+
+/* ---- Rollback: an exact copy, and a checksum of the contents ---- */
+
+static void spatiali_copy_tile(const spatiali_index *to, const spatiali_index *from, uint32_t number) {
+    const spatiali_tile *const tile = spatiali_tile_at(from, number);
+    const size_t lane_bytes = (size_t)tile->lane_count * SPATIALI_LANES * sizeof(uint32_t);
+    memcpy(to->tiles[number], tile, offsetof(spatiali_tile, blocks) + tile->lane_count * sizeof(spatiali_block));
+    if (from->body_radii) memcpy(to->body_radii[number], from->body_radii[number], lane_bytes);
+    if (from->layers) memcpy(to->layers[number], from->layers[number], lane_bytes);
+}
+
 SPATIAL_API spatial_status spatial_copy(spatial_grid *grid, const spatial_grid *source) {
     spatial_status status = spatiali_check_grid(grid);
     if (status == SPATIAL_OK) status = spatiali_check_grid(source);
     if (status < 0 || grid == source) return status;
-    const size_t id_bytes = (size_t)spatiali_ids_bytes(source->ids.direct_count, source->ids.bucket_count);
-    if (!spatiali_reserve_tiles(grid, source->tree.tile_count) ||
-        !spatiali_reserve(&grid->memory, &grid->ids.buffer, id_bytes, 0)) {
+    if (!spatiali_reserve_room(grid, spatiali_room_in_use(source)) ||
+        !spatiali_reserve_id_copy(&grid->ids, &grid->memory, &source->ids)) {
         return SPATIAL_ERROR_MEMORY;
     }
-
     grid->settings = source->settings;
-    spatiali_replace_totals(grid, &source->totals);
-    const spatiali_buffer id_buffer = grid->ids.buffer;
-    grid->ids = source->ids;
-    grid->ids.buffer = id_buffer;
-    if (id_bytes > 0) memcpy(id_buffer.data, source->ids.buffer.data, id_bytes);
-
-    spatiali_bvh *const tree = &grid->tree;
-    *tree = source->tree;
-    tree->nodes = (spatiali_node *)grid->nodes.data;
-    tree->tiles = (spatiali_tile **)grid->tiles.data;
-    if (tree->node_count > 0) memcpy(tree->nodes, source->tree.nodes, tree->node_count * sizeof(spatiali_node));
-    for (uint32_t i = 0; i < tree->tile_count; i++) {
-        spatiali_copy_tile(tree->tiles[i], source->tree.tiles[i], spatiali_has_attributes(source));
+    grid->totals = source->totals;
+    grid->usage = source->usage;
+    grid->index.root = source->index.root;
+    spatiali_refresh_index(grid);
+    spatiali_copy_ids(&grid->ids, &source->ids);
+    if (grid->usage.node_count > 0) {
+        memcpy(grid->index.nodes, source->index.nodes, grid->usage.node_count * sizeof(spatiali_node));
+    }
+    for (uint32_t number = 0; number < grid->usage.tile_count; number++) {
+        spatiali_copy_tile(&grid->index, &source->index, number);
     }
     return SPATIAL_OK;
 }
@@ -5142,7 +6532,7 @@ SPATIAL_API uint64_t spatial_checksum(const spatial_grid *grid) {
     sum = spatiali_fold(sum, spatiali_bits_of(period[1]), spatiali_bits_of(period[2]));
     uint32_t place = SPATIAL_NONE;
     for (spatial_id id; (id = spatiali_next_entity(grid, &place)) != SPATIAL_NONE;) {
-        const spatial_entity entity = spatiali_entity_in(grid, place);
+        const spatial_entity entity = spatiali_entity_at(&grid->index, place);
         uint64_t hash = spatiali_fold(seed, id, entity.layers);
         hash = spatiali_fold(hash, spatiali_bits_of(entity.position[0]), spatiali_bits_of(entity.position[1]));
         sum += spatiali_fold(hash, spatiali_bits_of(entity.position[2]), spatiali_bits_of(entity.body_radius));
@@ -5225,7 +6615,7 @@ SPATIAL_API spatial_status spatial_save(const spatial_grid *grid, void *buffer, 
 
     uint32_t place = SPATIAL_NONE;
     for (spatial_id id; (id = spatiali_next_entity(grid, &place)) != SPATIAL_NONE;) {
-        const spatial_entity entity = spatiali_entity_in(grid, place);
+        const spatial_entity entity = spatiali_entity_at(&grid->index, place);
         at = spatiali_write_word(at, id);
         for (uint32_t axis = 0; axis < 3; axis++) at = spatiali_write_word(at, spatiali_bits_of(entity.position[axis]));
         at = spatiali_write_word(at, spatiali_bits_of(entity.body_radius));
@@ -5281,13 +6671,12 @@ SPATIAL_API spatial_status spatial_load(spatial_grid *grid, const void *buffer, 
     spatial_entities entities;
     memset(&entities, 0, sizeof entities);
     entities.count = spatiali_read_word(header, 2);
-    spatiali_buffer words = {NULL, (size_t)entities.count * SPATIALI_ENTITY_BYTES};
-    if (entities.count > 0) {
-        words.data = spatiali_allocate(&grid->memory.allocator, words.bytes);
-        if (!words.data) return SPATIAL_ERROR_MEMORY;
-        spatiali_decode(header + SPATIALI_HEADER_BYTES, (uint32_t *)words.data, &entities);
+    spatiali_buffer words = {NULL, 0};
+    if (!spatiali_reserve(&grid->memory, &words, (uint64_t)entities.count * SPATIALI_ENTITY_BYTES, 0)) {
+        return SPATIAL_ERROR_MEMORY;
     }
-    status = spatiali_build(grid, &settings, &entities, NULL);
+    if (words.data) spatiali_decode(header + SPATIALI_HEADER_BYTES, (uint32_t *)words.data, &entities);
+    status = spatiali_build(grid, &settings, &entities, 1, entities.count, NULL, NULL);
     spatiali_release_buffer(&grid->memory, &words);
     return status == SPATIAL_OK || status == SPATIAL_ERROR_MEMORY ? status
                                                                   : (spatial_status)SPATIAL_ERROR_SNAPSHOT_CORRUPT;
@@ -5345,50 +6734,93 @@ SPATIALI_RESTORE_FLOAT_MODE
 #undef SPATIALI_SIGN_BIT
 #undef SPATIALI_INFINITY_BITS
 #undef SPATIALI_CACHE_LINE
-#undef SPATIALI_BLOCK
+#undef SPATIALI_CHUNKS
+#undef SPATIALI_PARALLEL_ROWS
+#undef SPATIALI_LANES
 #undef SPATIALI_TILE_SLOTS
-#undef SPATIALI_TILE_BLOCKS
-#undef SPATIALI_GATHERED
-#undef SPATIALI_PACKET_K
-#undef SPATIALI_POOL_K
-#undef SPATIALI_POOL
+#undef SPATIALI_MAX_DEPTH
 #undef SPATIALI_FAR
 #undef SPATIALI_MAX_RADIUS
 #undef SPATIALI_RELATIVE_SLACK
 #undef SPATIALI_ABSOLUTE_SLACK
-#undef SPATIALI_CONE_SLACK
-#undef SPATIALI_BLURRED
-#undef SPATIALI_NO_CANDIDATE
+#undef SPATIALI_TILE_BIT
+#undef SPATIALI_BREADTH_FIRST
+#undef SPATIALI_WALK_TILES
+#undef SPATIALI_WALK_BLOCKS
+#undef SPATIALI_POOL
+#undef SPATIALI_RANKED
+#undef SPATIALI_POOL_K
+#undef SPATIALI_GATHERED
+#undef SPATIALI_PACKET_K
+#undef SPATIALI_GATHERED_SLOTS
+#undef SPATIALI_SUM_VALUES
 #undef SPATIALI_INTRINSICS_ARE_EMULATED
 #undef SPATIALI_WIDEST
 #undef SPATIALI_SCALAR
 #undef SPATIALI_WIDTH
 #undef SPATIALI_RUN
+#undef SPATIALI_MAX_BINS
+#undef SPATIALI_SORT_BYTES
 #undef SPATIALI_THINNEST
-#undef SPATIALI_AHEAD
-#undef SPATIALI_MAX_ROWS
-#undef SPATIALI_MAX_CELLS
-#undef SPATIALI_MAX_GRADES
-#undef SPATIALI_CUBE_ENTITIES
-#undef SPATIALI_CUBE_CELLS
-#undef SPATIALI_CROWDED
-#undef SPATIALI_AT
-#undef SPATIALI_MAX_DEPTH
-#undef SPATIALI_MAX_TILES
+#undef SPATIALI_MAX_PARTS
+#undef SPATIALI_NO_AXIS
+#undef SPATIALI_BINS_PER_PART
+#undef SPATIALI_FINE_BINS_PER_PART
+#undef SPATIALI_FINE_BIN
+#undef SPATIALI_LONG_ENOUGH
+#undef SPATIALI_UNEVEN
+#undef SPATIALI_CORE_FRACTION
+#undef SPATIALI_CORE_DEPTH
+#undef SPATIALI_TOLERATED_BIN
+#undef SPATIALI_ID_PAGE
+#undef SPATIALI_SHORT_ID_PAGE
+#undef SPATIALI_SHARD_BITS
+#undef SPATIALI_SHARDS
+#undef SPATIALI_PREFETCH_ROWS
+#undef SPATIALI_RESORT_STEPS
+#undef SPATIALI_FEWEST_SIBLINGS
 #undef SPATIALI_LAYOUT_REVISION
-#undef SPATIALI_FULL
-#undef SPATIALI_SPARSE
-#undef SPATIALI_BUILT_MEAN
-#undef SPATIALI_BUILT_MOST
+#undef SPATIALI_CHECKED_ROWS
+#undef SPATIALI_MAX_TILES
+#undef SPATIALI_LANE_PAGE_BYTES
+#undef SPATIALI_PATCHED_FRACTION
+#undef SPATIALI_BVH_LEAF
+#undef SPATIALI_CLEARING_FRACTION
+#undef SPATIALI_RESORTED_BLOCK
+#undef SPATIALI_SPLIT_COUNT
+#undef SPATIALI_SPLIT_LEAVES
+#undef SPATIALI_MOVE_STEPS
+#undef SPATIALI_DEPARTURE_STEPS
+#undef SPATIALI_MOST_ARRIVAL_STEPS
+#undef SPATIALI_DRAINED
+#undef SPATIALI_JOB_FRACTION
+#undef SPATIALI_QUEUED_RANGES
 #undef SPATIALI_STAGED
 #undef SPATIALI_WIDEST_CONE
 #undef SPATIALI_SINGLE_FLAGS
-#undef SPATIALI_AT_ONCE
-#undef SPATIALI_WALK_BLOCKS
+#undef SPATIALI_ENUMERATED_IDS
+#undef SPATIALI_SCORED
+#undef SPATIALI_ANY_BLOCKS
+#undef SPATIALI_EXTRA_FILTERED
 #undef SPATIALI_BEYOND
+#undef SPATIALI_FARTHEST_IMAGE
+#undef SPATIALI_FLATTEST
 #undef SPATIALI_SMALLEST_CHUNK
-#undef SPATIALI_CHUNK_SIZES
-#undef SPATIALI_JOB_ASKERS
+#undef SPATIALI_LARGEST_CHUNK
+#undef SPATIALI_CHUNK_FRACTION
+#undef SPATIALI_SPENT_CHUNK
+#undef SPATIALI_JOB_RUNS
+#undef SPATIALI_ENOUGH_JOBS
+#undef SPATIALI_BUFFERED
+#undef SPATIALI_BUFFERED_LISTS
+#undef SPATIALI_RADIX_BITS
+#undef SPATIALI_SPREAD_BLOCKS
+#undef SPATIALI_SORTED_TIES
+#undef SPATIALI_PAIRED_CANDIDATES
+#undef SPATIALI_MOST_SUMMATIONS
+#undef SPATIALI_SPREAD_REACHES
+#undef SPATIALI_SAMPLED_ASKERS
+#undef SPATIALI_PREFETCHED_LISTS
 #undef SPATIALI_SNAPSHOT_MAGIC
 #undef SPATIALI_SNAPSHOT_VERSION
 #undef SPATIALI_NAME
@@ -5396,6 +6828,12 @@ SPATIALI_RESTORE_FLOAT_MODE
 #undef SPATIALI_KERNEL
 #undef SPATIALI_SIMDE
 #undef SPATIALI_MM
+#undef SPATIALI_CONE_SLACK
+#undef SPATIALI_BLURRED
+#undef SPATIALI_BISECTIONS
+#undef SPATIALI_FEW_BLOCKS
+#undef SPATIALI_SINKING
+#undef SPATIALI_PACKET_BLOCKS
 
 #endif /* SPATIAL_IMPLEMENTATION */
 

@@ -10,63 +10,89 @@
 
 #define spatiali_abs SPATIALI_NAME(abs)
 #define spatiali_add SPATIALI_NAME(add)
+#define spatiali_add3 SPATIALI_NAME(add3)
+#define spatiali_add_where SPATIALI_NAME(add_where)
+#define spatiali_admits SPATIALI_NAME(admits)
 #define spatiali_and SPATIALI_NAME(and)
-#define spatiali_apart SPATIALI_NAME(apart)
+#define spatiali_any_above SPATIALI_NAME(any_above)
+#define spatiali_anyone_reaches SPATIALI_NAME(anyone_reaches)
+#define spatiali_append SPATIALI_NAME(append)
 #define spatiali_append_hits SPATIALI_NAME(append_hits)
 #define spatiali_as_bits SPATIALI_NAME(as_bits)
 #define spatiali_as_float SPATIALI_NAME(as_float)
 #define spatiali_askers SPATIALI_NAME(askers)
 #define spatiali_at_most SPATIALI_NAME(at_most)
 #define spatiali_below SPATIALI_NAME(below)
+#define spatiali_best_in SPATIALI_NAME(best_in)
+#define spatiali_bin SPATIALI_NAME(bin)
 #define spatiali_both SPATIALI_NAME(both)
 #define spatiali_bound SPATIALI_NAME(bound)
+#define spatiali_bound_into SPATIALI_NAME(bound_into)
+#define spatiali_bound_packet SPATIALI_NAME(bound_packet)
+#define spatiali_bound_packet_with SPATIALI_NAME(bound_packet_with)
 #define spatiali_boxes_in_view SPATIALI_NAME(boxes_in_view)
-#define spatiali_cell_term SPATIALI_NAME(cell_term)
+#define spatiali_break_ties SPATIALI_NAME(break_ties)
 #define spatiali_clip SPATIALI_NAME(clip)
 #define spatiali_count SPATIALI_NAME(count)
+#define spatiali_count_lanes SPATIALI_NAME(count_lanes)
+#define spatiali_count_up_to SPATIALI_NAME(count_up_to)
+#define spatiali_descent SPATIALI_NAME(descent)
+#define spatiali_differs SPATIALI_NAME(differs)
+#define spatiali_div SPATIALI_NAME(div)
 #define spatiali_dot SPATIALI_NAME(dot)
 #define spatiali_either SPATIALI_NAME(either)
+#define spatiali_end_gathered SPATIALI_NAME(end_gathered)
+#define spatiali_end_pool SPATIALI_NAME(end_pool)
+#define spatiali_enter SPATIALI_NAME(enter)
+#define spatiali_enters SPATIALI_NAME(enters)
 #define spatiali_entities SPATIALI_NAME(entities)
-#define spatiali_entry SPATIALI_NAME(entry)
+#define spatiali_enumerate SPATIALI_NAME(enumerate)
 #define spatiali_equal SPATIALI_NAME(equal)
-#define spatiali_field SPATIALI_NAME(field)
-#define spatiali_field3 SPATIALI_NAME(field3)
+#define spatiali_filter SPATIALI_NAME(filter)
+#define spatiali_filter_with SPATIALI_NAME(filter_with)
+#define spatiali_find_blocks SPATIALI_NAME(find_blocks)
+#define spatiali_find_blocks_with SPATIALI_NAME(find_blocks_with)
+#define spatiali_find_pairs SPATIALI_NAME(find_pairs)
+#define spatiali_find_pairs_with SPATIALI_NAME(find_pairs_with)
 #define spatiali_flagged_lanes SPATIALI_NAME(flagged_lanes)
 #define spatiali_flags SPATIALI_NAME(flags)
+#define spatiali_flags_above SPATIALI_NAME(flags_above)
 #define spatiali_fusable_mul SPATIALI_NAME(fusable_mul)
 #define spatiali_gap SPATIALI_NAME(gap)
 #define spatiali_gather SPATIALI_NAME(gather)
+#define spatiali_gather_block SPATIALI_NAME(gather_block)
 #define spatiali_gather_with SPATIALI_NAME(gather_with)
+#define spatiali_in_layers SPATIALI_NAME(in_layers)
+#define spatiali_in_planes SPATIALI_NAME(in_planes)
 #define spatiali_in_view SPATIALI_NAME(in_view)
+#define spatiali_keep SPATIALI_NAME(keep)
 #define spatiali_keep_best SPATIALI_NAME(keep_best)
-#define spatiali_keep_least SPATIALI_NAME(keep_least)
+#define spatiali_keep_up_to SPATIALI_NAME(keep_up_to)
 #define spatiali_key SPATIALI_NAME(key)
-#define spatiali_keys_up_to SPATIALI_NAME(keys_up_to)
-#define spatiali_largest SPATIALI_NAME(largest)
-#define spatiali_least_key SPATIALI_NAME(least_key)
-#define spatiali_least_key_at SPATIALI_NAME(least_key_at)
+#define spatiali_least_d2 SPATIALI_NAME(least_d2)
+#define spatiali_least_d2_at SPATIALI_NAME(least_d2_at)
 #define spatiali_least_lane SPATIALI_NAME(least_lane)
-#define spatiali_least_of SPATIALI_NAME(least_of)
-#define spatiali_list_side SPATIALI_NAME(list_side)
-#define spatiali_list_side_on SPATIALI_NAME(list_side_on)
+#define spatiali_less SPATIALI_NAME(less)
 #define spatiali_load SPATIALI_NAME(load)
 #define spatiali_load3 SPATIALI_NAME(load3)
-#define spatiali_load_apart SPATIALI_NAME(load_apart)
 #define spatiali_load_askers SPATIALI_NAME(load_askers)
-#define spatiali_load_axis SPATIALI_NAME(load_axis)
-#define spatiali_load_block SPATIALI_NAME(load_block)
+#define spatiali_load_field SPATIALI_NAME(load_field)
 #define spatiali_load_gathered SPATIALI_NAME(load_gathered)
-#define spatiali_load_records SPATIALI_NAME(load_records)
+#define spatiali_load_rows SPATIALI_NAME(load_rows)
+#define spatiali_load_stored SPATIALI_NAME(load_stored)
 #define spatiali_loadu SPATIALI_NAME(loadu)
 #define spatiali_mask SPATIALI_NAME(mask)
+#define spatiali_mask_of SPATIALI_NAME(mask_of)
 #define spatiali_max SPATIALI_NAME(max)
-#define spatiali_max_key SPATIALI_NAME(max_key)
+#define spatiali_may_reach SPATIALI_NAME(may_reach)
 #define spatiali_min SPATIALI_NAME(min)
-#define spatiali_min_key SPATIALI_NAME(min_key)
 #define spatiali_miss SPATIALI_NAME(miss)
 #define spatiali_mul SPATIALI_NAME(mul)
+#define spatiali_nearest_block SPATIALI_NAME(nearest_block)
 #define spatiali_nearest_image SPATIALI_NAME(nearest_image)
-#define spatiali_number_cells SPATIALI_NAME(number_cells)
+#define spatiali_nearest_lane SPATIALI_NAME(nearest_lane)
+#define spatiali_nearest_tile SPATIALI_NAME(nearest_tile)
+#define spatiali_next_blocks SPATIALI_NAME(next_blocks)
 #define spatiali_offset SPATIALI_NAME(offset)
 #define spatiali_on_segment SPATIALI_NAME(on_segment)
 #define spatiali_or SPATIALI_NAME(or)
@@ -74,36 +100,49 @@
 #define spatiali_pack SPATIALI_NAME(pack)
 #define spatiali_passes SPATIALI_NAME(passes)
 #define spatiali_precedes SPATIALI_NAME(precedes)
-#define spatiali_rank_lanes SPATIALI_NAME(rank_lanes)
-#define spatiali_rank_packet SPATIALI_NAME(rank_packet)
+#define spatiali_prune SPATIALI_NAME(prune)
 #define spatiali_scan SPATIALI_NAME(scan)
+#define spatiali_scan_block SPATIALI_NAME(scan_block)
 #define spatiali_scan_with SPATIALI_NAME(scan_with)
+#define spatiali_search_nearest SPATIALI_NAME(search_nearest)
+#define spatiali_search_with SPATIALI_NAME(search_with)
+#define spatiali_segment_offset SPATIALI_NAME(segment_offset)
 #define spatiali_select SPATIALI_NAME(select)
-#define spatiali_sift SPATIALI_NAME(sift)
-#define spatiali_sift_with SPATIALI_NAME(sift_with)
-#define spatiali_sort_front SPATIALI_NAME(sort_front)
+#define spatiali_selectu SPATIALI_NAME(selectu)
+#define spatiali_sink SPATIALI_NAME(sink)
+#define spatiali_sort_tail SPATIALI_NAME(sort_tail)
+#define spatiali_source SPATIALI_NAME(source)
+#define spatiali_source_at SPATIALI_NAME(source_at)
 #define spatiali_splat SPATIALI_NAME(splat)
 #define spatiali_splat3 SPATIALI_NAME(splat3)
-#define spatiali_splat_probe SPATIALI_NAME(splat_probe)
+#define spatiali_splat_asker SPATIALI_NAME(splat_asker)
+#define spatiali_splat_gathered SPATIALI_NAME(splat_gathered)
+#define spatiali_splat_query SPATIALI_NAME(splat_query)
 #define spatiali_splatu SPATIALI_NAME(splatu)
 #define spatiali_sqrt SPATIALI_NAME(sqrt)
 #define spatiali_store SPATIALI_NAME(store)
+#define spatiali_store_blocks SPATIALI_NAME(store_blocks)
+#define spatiali_store_bounds SPATIALI_NAME(store_bounds)
+#define spatiali_store_packet SPATIALI_NAME(store_packet)
+#define spatiali_store_truncated SPATIALI_NAME(store_truncated)
 #define spatiali_storeu SPATIALI_NAME(storeu)
 #define spatiali_sub SPATIALI_NAME(sub)
 #define spatiali_sub3 SPATIALI_NAME(sub3)
+#define spatiali_sum_gathered SPATIALI_NAME(sum_gathered)
+#define spatiali_sum_lanes SPATIALI_NAME(sum_lanes)
 #define spatiali_sweep SPATIALI_NAME(sweep)
 #define spatiali_take_roots SPATIALI_NAME(take_roots)
 #define spatiali_tally SPATIALI_NAME(tally)
+#define spatiali_test_any_boxes SPATIALI_NAME(test_any_boxes)
 #define spatiali_test_boxes SPATIALI_NAME(test_boxes)
 #define spatiali_test_boxes_with SPATIALI_NAME(test_boxes_with)
-#define spatiali_to_float SPATIALI_NAME(to_float)
-#define spatiali_to_whole SPATIALI_NAME(to_whole)
-#define spatiali_truncated_key SPATIALI_NAME(truncated_key)
+#define spatiali_tighten SPATIALI_NAME(tighten)
+#define spatiali_transpose SPATIALI_NAME(transpose)
 #define spatiali_unless SPATIALI_NAME(unless)
 #define spatiali_v3 SPATIALI_NAME(v3)
 #define spatiali_vf SPATIALI_NAME(vf)
 #define spatiali_vu SPATIALI_NAME(vu)
-#define spatiali_with_attributes SPATIALI_NAME(with_attributes)
+#define spatiali_weigh SPATIALI_NAME(weigh)
 #define spatiali_xor SPATIALI_NAME(xor)
 
 #if SPATIALI_WIDTH == 1
@@ -143,7 +182,11 @@ SPATIALI_OP float spatiali_least_lane(spatiali_vf a) { return a; }
 SPATIALI_OP spatiali_mask spatiali_at_most(spatiali_vf a, spatiali_vf b) { return a <= b; }
 SPATIALI_OP spatiali_vf spatiali_select(spatiali_mask m, spatiali_vf a, spatiali_vf b) { return m ? a : b; }
 
-SPATIALI_OP spatiali_vu spatiali_loadu(const uint32_t *from) { return *from; }
+SPATIALI_OP spatiali_vu spatiali_loadu(const void *from) {
+    uint32_t a;
+    memcpy(&a, from, sizeof a);
+    return a;
+}
 SPATIALI_OP void spatiali_storeu(uint32_t *to, spatiali_vu a) { *to = a; }
 SPATIALI_OP spatiali_vu spatiali_splatu(uint32_t a) { return a; }
 SPATIALI_OP spatiali_vu spatiali_and(spatiali_vu a, spatiali_vu b) { return a & b; }
@@ -152,9 +195,6 @@ SPATIALI_OP spatiali_mask spatiali_equal(spatiali_vu a, spatiali_vu b) { return 
 SPATIALI_OP spatiali_mask spatiali_below(spatiali_vu a, spatiali_vu b) { return a < b; }
 /* Adds one where the mask is set. */
 SPATIALI_OP spatiali_vu spatiali_tally(spatiali_vu a, spatiali_mask m) { return a + m; }
-/* For the bits of positive, normal floats, which a backend may compare either way. */
-SPATIALI_OP spatiali_vu spatiali_min_key(spatiali_vu a, spatiali_vu b) { return spatiali_minu(a, b); }
-SPATIALI_OP spatiali_vu spatiali_max_key(spatiali_vu a, spatiali_vu b) { return spatiali_maxu(a, b); }
 SPATIALI_OP spatiali_vu spatiali_as_bits(spatiali_vf a) { return spatiali_bits_of(a); }
 
 SPATIALI_OP spatiali_mask spatiali_both(spatiali_mask a, spatiali_mask b) { return a & b; }
@@ -164,15 +204,28 @@ SPATIALI_OP spatiali_mask spatiali_unless(spatiali_mask a, spatiali_mask b) { re
 SPATIALI_OP uint32_t spatiali_flags(spatiali_mask m) { return m; }
 SPATIALI_OP uint32_t spatiali_count(uint32_t flags) { return flags; }
 
-/* Towards zero, for values that an int32_t holds. */
-SPATIALI_OP spatiali_vu spatiali_to_whole(spatiali_vf a) { return (uint32_t)(int32_t)a; }
-SPATIALI_OP spatiali_vf spatiali_to_float(spatiali_vu a) { return (float)(int32_t)a; }
-
-/* The positions of a record for each lane. */
-SPATIALI_OP spatiali_v3 spatiali_load_records(const spatiali_record *records) {
-    const spatiali_v3 v = {records->position[0], records->position[1], records->position[2]};
-    return v;
+SPATIALI_OP spatiali_vf spatiali_as_float(spatiali_vu a) { return spatiali_float_of(a); }
+SPATIALI_OP spatiali_vf spatiali_div(spatiali_vf a, spatiali_vf b) { return spatiali_quotient(a, b); }
+SPATIALI_OP spatiali_mask spatiali_less(spatiali_vf a, spatiali_vf b) { return a < b; }
+SPATIALI_OP spatiali_vu spatiali_selectu(spatiali_mask m, spatiali_vu a, spatiali_vu b) { return m ? a : b; }
+/* From the lowest bit of `flags`, one for each lane. */
+SPATIALI_OP spatiali_mask spatiali_mask_of(uint32_t flags) { return flags & 1; }
+/* The mask, less the lanes where the two are equal. */
+SPATIALI_OP spatiali_mask spatiali_differs(spatiali_mask m, spatiali_vu a, spatiali_vu b) { return m & (a != b); }
+/* Zero where the mask is clear. Neither of these computes on such lanes of `a`. */
+SPATIALI_OP spatiali_vf spatiali_keep(spatiali_mask m, spatiali_vf a) { return m ? a : 0; }
+SPATIALI_OP spatiali_vf spatiali_add_where(spatiali_mask m, spatiali_vf total, spatiali_vf a) {
+    return spatiali_add(total, spatiali_keep(m, a));
 }
+
+/* One coordinate, or the row, of a record for each lane. */
+SPATIALI_OP spatiali_vf spatiali_load_field(const spatiali_record *records, uint32_t axis) {
+    return records->position[axis];
+}
+SPATIALI_OP spatiali_vu spatiali_load_rows(const spatiali_record *records) { return records->row; }
+/* Towards zero, for values below 2^15. */
+SPATIALI_OP void spatiali_store_truncated(uint16_t *to, spatiali_vf a) { *to = (uint16_t)(int32_t)a; }
+/* Wider backends also have spatiali_store_bounds, which reduces vectors of whole records to one record each. */
 
 /* Writes a whole vector, with the flagged lanes first and in order. */
 SPATIALI_OP void spatiali_pack(void *to, spatiali_vu a, uint32_t flags) {
@@ -295,35 +348,54 @@ SPATIALI_OP uint32_t spatiali_count(uint32_t flags) {
     return counts[flags];
 }
 
-SPATIALI_OP spatiali_vu spatiali_to_whole(spatiali_vf a) { return SPATIALI_MM(cvttps_epi32)(a); }
-SPATIALI_OP spatiali_vf spatiali_to_float(spatiali_vu a) { return SPATIALI_MM(cvtepi32_ps)(a); }
-
 SPATIALI_OP float spatiali_least_lane(spatiali_vf a) {
     a = spatiali_min(a, SPATIALI_MM(movehl_ps)(a, a));
     a = spatiali_min(a, spatiali_as_float(SPATIALI_MM(srli_si128)(spatiali_as_bits(a), 4)));
     return SPATIALI_MM(cvtss_f32)(a);
 }
 
-SPATIALI_OP spatiali_v3 spatiali_load_records(const spatiali_record *records) {
-    const spatiali_vf a = spatiali_as_float(spatiali_loadu(records)),
-                      b = spatiali_as_float(spatiali_loadu(records + 1));
-    const spatiali_vf c = spatiali_as_float(spatiali_loadu(records + 2)),
-                      d = spatiali_as_float(spatiali_loadu(records + 3));
-    const spatiali_vf xy_ab = SPATIALI_MM(unpacklo_ps)(a, b), xy_cd = SPATIALI_MM(unpacklo_ps)(c, d);
-    const spatiali_vf z_ab = SPATIALI_MM(unpackhi_ps)(a, b), z_cd = SPATIALI_MM(unpackhi_ps)(c, d);
-    const spatiali_v3 v = {SPATIALI_MM(movelh_ps)(xy_ab, xy_cd), SPATIALI_MM(movehl_ps)(xy_cd, xy_ab),
-                           SPATIALI_MM(movelh_ps)(z_ab, z_cd)};
-    return v;
+SPATIALI_OP spatiali_vf spatiali_div(spatiali_vf a, spatiali_vf b) {
+    SPATIALI_EXACT(a);
+    return SPATIALI_MM(div_ps)(a, b);
+}
+SPATIALI_OP spatiali_mask spatiali_less(spatiali_vf a, spatiali_vf b) {
+    return spatiali_as_bits(SPATIALI_MM(cmplt_ps)(a, b));
+}
+SPATIALI_OP spatiali_vu spatiali_selectu(spatiali_mask m, spatiali_vu a, spatiali_vu b) {
+    return spatiali_as_bits(spatiali_select(m, spatiali_as_float(a), spatiali_as_float(b)));
+}
+SPATIALI_OP spatiali_mask spatiali_mask_of(uint32_t flags) {
+    const spatiali_vu bits = SPATIALI_MM(setr_epi32)(1, 2, 4, 8);
+    return spatiali_equal(spatiali_and(spatiali_splatu(flags), bits), bits);
+}
+SPATIALI_OP spatiali_mask spatiali_differs(spatiali_mask m, spatiali_vu a, spatiali_vu b) {
+    return spatiali_unless(m, spatiali_equal(a, b));
+}
+SPATIALI_OP spatiali_vf spatiali_keep(spatiali_mask m, spatiali_vf a) {
+    return spatiali_as_float(spatiali_and(m, spatiali_as_bits(a)));
+}
+SPATIALI_OP spatiali_vf spatiali_add_where(spatiali_mask m, spatiali_vf total, spatiali_vf a) {
+    return spatiali_add(total, spatiali_keep(m, a));
 }
 
-#ifdef SPATIALI_X86 /* SSE2 has neither an integer minimum nor a variable shuffle */
+SPATIALI_OP spatiali_vf spatiali_load_field(const spatiali_record *records, uint32_t axis) {
+    return SPATIALI_MM(setr_ps)(records[0].position[axis], records[1].position[axis], records[2].position[axis],
+                                records[3].position[axis]);
+}
+SPATIALI_OP spatiali_vu spatiali_load_rows(const spatiali_record *records) {
+    return SPATIALI_MM(setr_epi32)((int32_t)records[0].row, (int32_t)records[1].row, (int32_t)records[2].row,
+                                   (int32_t)records[3].row);
+}
+SPATIALI_OP void spatiali_store_truncated(uint16_t *to, spatiali_vf a) {
+    const spatiali_vu whole = SPATIALI_MM(cvttps_epi32)(a), narrow = SPATIALI_MM(packs_epi32)(whole, whole);
+    memcpy(to, &narrow, 4 * sizeof *to);
+}
+SPATIALI_OP void spatiali_store_bounds(float lower[4], float upper[4], spatiali_vf least, spatiali_vf most) {
+    spatiali_store(lower, least);
+    spatiali_store(upper, most);
+}
 
-SPATIALI_OP spatiali_vu spatiali_min_key(spatiali_vu a, spatiali_vu b) {
-    return spatiali_as_bits(spatiali_min(spatiali_as_float(a), spatiali_as_float(b)));
-}
-SPATIALI_OP spatiali_vu spatiali_max_key(spatiali_vu a, spatiali_vu b) {
-    return spatiali_as_bits(spatiali_max(spatiali_as_float(a), spatiali_as_float(b)));
-}
+#ifdef SPATIALI_X86 /* SSE2 has no variable shuffle */
 
 SPATIALI_OP void spatiali_pack(void *to, spatiali_vu a, uint32_t flags) {
     /* For each set of flags, the lanes that take from one lane up, then those that take from two up. */
@@ -339,9 +411,6 @@ SPATIALI_OP void spatiali_pack(void *to, spatiali_vu a, uint32_t flags) {
 }
 
 #else
-
-SPATIALI_OP spatiali_vu spatiali_min_key(spatiali_vu a, spatiali_vu b) { return simde_mm_min_epi32(a, b); }
-SPATIALI_OP spatiali_vu spatiali_max_key(spatiali_vu a, spatiali_vu b) { return simde_mm_max_epi32(a, b); }
 
 SPATIALI_OP void spatiali_pack(void *to, spatiali_vu a, uint32_t flags) {
     /* For each set of flags, the bytes of the flagged lanes. */
@@ -416,9 +485,7 @@ SPATIALI_OP spatiali_vf spatiali_select(spatiali_mask m, spatiali_vf a, spatiali
     return _mm256_blendv_ps(b, a, _mm256_castsi256_ps(m));
 }
 
-SPATIALI_OP spatiali_vu spatiali_loadu(const uint32_t *from) {
-    return _mm256_loadu_si256((const spatiali_vu *)(const void *)from);
-}
+SPATIALI_OP spatiali_vu spatiali_loadu(const void *from) { return _mm256_loadu_si256((const spatiali_vu *)from); }
 SPATIALI_OP void spatiali_storeu(void *to, spatiali_vu a) { _mm256_storeu_si256((spatiali_vu *)to, a); }
 SPATIALI_OP spatiali_vu spatiali_splatu(uint32_t a) { return _mm256_set1_epi32((int32_t)a); }
 SPATIALI_OP spatiali_vu spatiali_and(spatiali_vu a, spatiali_vu b) { return _mm256_and_si256(a, b); }
@@ -429,8 +496,6 @@ SPATIALI_OP spatiali_mask spatiali_below(spatiali_vu a, spatiali_vu b) {
     return _mm256_cmpgt_epi32(_mm256_xor_si256(b, sign), _mm256_xor_si256(a, sign));
 }
 SPATIALI_OP spatiali_vu spatiali_tally(spatiali_vu a, spatiali_mask m) { return _mm256_sub_epi32(a, m); }
-SPATIALI_OP spatiali_vu spatiali_min_key(spatiali_vu a, spatiali_vu b) { return _mm256_min_epi32(a, b); }
-SPATIALI_OP spatiali_vu spatiali_max_key(spatiali_vu a, spatiali_vu b) { return _mm256_max_epi32(a, b); }
 
 SPATIALI_OP spatiali_mask spatiali_both(spatiali_mask a, spatiali_mask b) { return spatiali_and(a, b); }
 SPATIALI_OP spatiali_mask spatiali_either(spatiali_mask a, spatiali_mask b) { return spatiali_or(a, b); }
@@ -438,28 +503,54 @@ SPATIALI_OP spatiali_mask spatiali_unless(spatiali_mask a, spatiali_mask b) { re
 SPATIALI_OP uint32_t spatiali_flags(spatiali_mask m) { return (uint32_t)_mm256_movemask_ps(_mm256_castsi256_ps(m)); }
 SPATIALI_OP uint32_t spatiali_count(uint32_t flags) { return (uint32_t)_mm_popcnt_u32(flags); }
 
-SPATIALI_OP spatiali_vu spatiali_to_whole(spatiali_vf a) { return _mm256_cvttps_epi32(a); }
-SPATIALI_OP spatiali_vf spatiali_to_float(spatiali_vu a) { return _mm256_cvtepi32_ps(a); }
-
 SPATIALI_OP float spatiali_least_lane(spatiali_vf a) {
     a = spatiali_min(a, _mm256_permute2f128_ps(a, a, 1));
     a = spatiali_min(a, _mm256_permute_ps(a, 0x4E));
     return _mm256_cvtss_f32(spatiali_min(a, _mm256_permute_ps(a, 0xB1)));
 }
 
-SPATIALI_OP spatiali_vf spatiali_load_apart(const spatiali_record *first) {
-    return _mm256_insertf128_ps(_mm256_castps128_ps256(_mm_loadu_ps(first[0].position)),
-                                _mm_loadu_ps(first[4].position), 1);
+SPATIALI_OP spatiali_vf spatiali_as_float(spatiali_vu a) { return _mm256_castsi256_ps(a); }
+SPATIALI_OP spatiali_vf spatiali_div(spatiali_vf a, spatiali_vf b) {
+    SPATIALI_EXACT(a);
+    return _mm256_div_ps(a, b);
+}
+SPATIALI_OP spatiali_mask spatiali_less(spatiali_vf a, spatiali_vf b) {
+    return spatiali_as_bits(_mm256_cmp_ps(a, b, _CMP_LT_OQ));
+}
+SPATIALI_OP spatiali_vu spatiali_selectu(spatiali_mask m, spatiali_vu a, spatiali_vu b) {
+    return _mm256_blendv_epi8(b, a, m);
+}
+SPATIALI_OP spatiali_mask spatiali_mask_of(uint32_t flags) {
+    const spatiali_vu bits = _mm256_setr_epi32(1, 2, 4, 8, 16, 32, 64, 128);
+    return spatiali_equal(spatiali_and(spatiali_splatu(flags), bits), bits);
+}
+SPATIALI_OP spatiali_mask spatiali_differs(spatiali_mask m, spatiali_vu a, spatiali_vu b) {
+    return spatiali_unless(m, spatiali_equal(a, b));
+}
+SPATIALI_OP spatiali_vf spatiali_keep(spatiali_mask m, spatiali_vf a) { return _mm256_and_ps(spatiali_as_float(m), a); }
+SPATIALI_OP spatiali_vf spatiali_add_where(spatiali_mask m, spatiali_vf total, spatiali_vf a) {
+    return spatiali_add(total, spatiali_keep(m, a));
 }
 
-SPATIALI_OP spatiali_v3 spatiali_load_records(const spatiali_record *records) {
-    const spatiali_vf a = spatiali_load_apart(records), b = spatiali_load_apart(records + 1);
-    const spatiali_vf c = spatiali_load_apart(records + 2), d = spatiali_load_apart(records + 3);
-    const spatiali_vf xy_ab = _mm256_unpacklo_ps(a, b), xy_cd = _mm256_unpacklo_ps(c, d);
-    const spatiali_vf z_ab = _mm256_unpackhi_ps(a, b), z_cd = _mm256_unpackhi_ps(c, d);
-    const spatiali_v3 v = {_mm256_shuffle_ps(xy_ab, xy_cd, 0x44), _mm256_shuffle_ps(xy_ab, xy_cd, 0xEE),
-                           _mm256_shuffle_ps(z_ab, z_cd, 0x44)};
-    return v;
+SPATIALI_OP spatiali_vf spatiali_load_field(const spatiali_record *records, uint32_t axis) {
+    const spatiali_vu words = spatiali_or(_mm256_setr_epi32(0, 4, 0, 4, 0, 4, 0, 4), spatiali_splatu(axis));
+    spatiali_vu two[4];
+    SPATIALI_UNROLL
+    for (size_t i = 0; i < 4; i++) two[i] = _mm256_permutevar8x32_epi32(spatiali_loadu(records + 2 * i), words);
+    return spatiali_as_float(
+        _mm256_blend_epi32(_mm256_blend_epi32(two[0], two[1], 0x0C), _mm256_blend_epi32(two[2], two[3], 0xC0), 0xF0));
+}
+SPATIALI_OP spatiali_vu spatiali_load_rows(const spatiali_record *records) {
+    return spatiali_as_bits(spatiali_load_field(records, 3));
+}
+SPATIALI_OP void spatiali_store_truncated(uint16_t *to, spatiali_vf a) {
+    const spatiali_vu whole = _mm256_cvttps_epi32(a);
+    _mm_storeu_si128((__m128i *)(void *)to,
+                     _mm_packs_epi32(_mm256_castsi256_si128(whole), _mm256_extracti128_si256(whole, 1)));
+}
+SPATIALI_OP void spatiali_store_bounds(float lower[4], float upper[4], spatiali_vf least, spatiali_vf most) {
+    _mm_storeu_ps(lower, _mm_min_ps(_mm256_castps256_ps128(least), _mm256_extractf128_ps(least, 1)));
+    _mm_storeu_ps(upper, _mm_max_ps(_mm256_castps256_ps128(most), _mm256_extractf128_ps(most, 1)));
 }
 
 /* For each set of flags, the flagged lanes, a hexadecimal digit each, from the right. */
@@ -552,7 +643,7 @@ SPATIALI_OP spatiali_vf spatiali_select(spatiali_mask m, spatiali_vf a, spatiali
     return _mm512_mask_blend_ps(m, b, a);
 }
 
-SPATIALI_OP spatiali_vu spatiali_loadu(const uint32_t *from) { return _mm512_loadu_si512(from); }
+SPATIALI_OP spatiali_vu spatiali_loadu(const void *from) { return _mm512_loadu_si512(from); }
 SPATIALI_OP void spatiali_storeu(uint32_t *to, spatiali_vu a) { _mm512_storeu_si512(to, a); }
 SPATIALI_OP spatiali_vu spatiali_splatu(uint32_t a) { return _mm512_set1_epi32((int32_t)a); }
 SPATIALI_OP spatiali_vu spatiali_and(spatiali_vu a, spatiali_vu b) { return _mm512_and_si512(a, b); }
@@ -562,8 +653,6 @@ SPATIALI_OP spatiali_mask spatiali_below(spatiali_vu a, spatiali_vu b) { return 
 SPATIALI_OP spatiali_vu spatiali_tally(spatiali_vu a, spatiali_mask m) {
     return _mm512_mask_add_epi32(a, m, a, spatiali_splatu(1));
 }
-SPATIALI_OP spatiali_vu spatiali_min_key(spatiali_vu a, spatiali_vu b) { return _mm512_maskz_min_epi32(0xFFFF, a, b); }
-SPATIALI_OP spatiali_vu spatiali_max_key(spatiali_vu a, spatiali_vu b) { return _mm512_maskz_max_epi32(0xFFFF, a, b); }
 SPATIALI_OP spatiali_vu spatiali_as_bits(spatiali_vf a) { return _mm512_castps_si512(a); }
 
 SPATIALI_OP spatiali_mask spatiali_both(spatiali_mask a, spatiali_mask b) { return (spatiali_mask)(a & b); }
@@ -572,9 +661,6 @@ SPATIALI_OP spatiali_mask spatiali_unless(spatiali_mask a, spatiali_mask b) { re
 SPATIALI_OP uint32_t spatiali_flags(spatiali_mask m) { return m; }
 SPATIALI_OP uint32_t spatiali_count(uint32_t flags) { return (uint32_t)_mm_popcnt_u32(flags); }
 
-SPATIALI_OP spatiali_vu spatiali_to_whole(spatiali_vf a) { return _mm512_maskz_cvttps_epi32(0xFFFF, a); }
-SPATIALI_OP spatiali_vf spatiali_to_float(spatiali_vu a) { return _mm512_maskz_cvtepi32_ps(0xFFFF, a); }
-
 SPATIALI_OP float spatiali_least_lane(spatiali_vf a) {
     a = spatiali_min(a, _mm512_maskz_shuffle_f32x4(0xFFFF, a, a, 0x4E));
     a = spatiali_min(a, _mm512_maskz_shuffle_f32x4(0xFFFF, a, a, 0xB1));
@@ -582,18 +668,49 @@ SPATIALI_OP float spatiali_least_lane(spatiali_vf a) {
     return _mm512_cvtss_f32(spatiali_min(a, _mm512_maskz_permute_ps(0xFFFF, a, 0xB1)));
 }
 
-SPATIALI_OP spatiali_vf spatiali_load_axis(const spatiali_record *records, int32_t axis) {
+SPATIALI_OP spatiali_vf spatiali_as_float(spatiali_vu a) { return _mm512_castsi512_ps(a); }
+SPATIALI_OP spatiali_vf spatiali_div(spatiali_vf a, spatiali_vf b) {
+    SPATIALI_EXACT(a);
+    return _mm512_maskz_div_ps(0xFFFF, a, b);
+}
+SPATIALI_OP spatiali_mask spatiali_less(spatiali_vf a, spatiali_vf b) { return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ); }
+SPATIALI_OP spatiali_vu spatiali_selectu(spatiali_mask m, spatiali_vu a, spatiali_vu b) {
+    return _mm512_mask_blend_epi32(m, b, a);
+}
+SPATIALI_OP spatiali_mask spatiali_mask_of(uint32_t flags) { return (spatiali_mask)flags; }
+SPATIALI_OP spatiali_mask spatiali_differs(spatiali_mask m, spatiali_vu a, spatiali_vu b) {
+    return _mm512_mask_cmpneq_epi32_mask(m, a, b);
+}
+SPATIALI_OP spatiali_vf spatiali_keep(spatiali_mask m, spatiali_vf a) {
+    return spatiali_as_float(_mm512_maskz_mov_epi32(m, spatiali_as_bits(a)));
+}
+SPATIALI_OP spatiali_vf spatiali_add_where(spatiali_mask m, spatiali_vf total, spatiali_vf a) {
+    total = _mm512_mask_add_ps(total, m, total, a);
+    SPATIALI_EXACT(total);
+    return total;
+}
+
+SPATIALI_OP spatiali_vf spatiali_load_field(const spatiali_record *records, uint32_t axis) {
     const spatiali_vu firsts = _mm512_set_epi32(28, 24, 20, 16, 12, 8, 4, 0, 28, 24, 20, 16, 12, 8, 4, 0);
-    const spatiali_vu words = _mm512_or_si512(firsts, _mm512_set1_epi32(axis));
+    const spatiali_vu words = spatiali_or(firsts, spatiali_splatu(axis));
     const spatiali_vf low = _mm512_permutex2var_ps(_mm512_loadu_ps(records), words, _mm512_loadu_ps(records + 4));
     const spatiali_vf high = _mm512_permutex2var_ps(_mm512_loadu_ps(records + 8), words, _mm512_loadu_ps(records + 12));
     return spatiali_select(0xFF, low, high);
 }
-
-SPATIALI_OP spatiali_v3 spatiali_load_records(const spatiali_record *records) {
-    const spatiali_v3 v = {spatiali_load_axis(records, 0), spatiali_load_axis(records, 1),
-                           spatiali_load_axis(records, 2)};
-    return v;
+SPATIALI_OP spatiali_vu spatiali_load_rows(const spatiali_record *records) {
+    return spatiali_as_bits(spatiali_load_field(records, 3));
+}
+SPATIALI_OP void spatiali_store_truncated(uint16_t *to, spatiali_vf a) {
+    _mm256_storeu_si256((__m256i *)(void *)to,
+                        _mm512_maskz_cvtepi32_epi16(0xFFFF, _mm512_maskz_cvttps_epi32(0xFFFF, a)));
+}
+SPATIALI_OP void spatiali_store_bounds(float lower[4], float upper[4], spatiali_vf least, spatiali_vf most) {
+    least = spatiali_min(least, _mm512_maskz_shuffle_f32x4(0xFFFF, least, least, 0x4E));
+    most = spatiali_max(most, _mm512_maskz_shuffle_f32x4(0xFFFF, most, most, 0x4E));
+    _mm_storeu_ps(lower,
+                  _mm_min_ps(_mm512_maskz_extractf32x4_ps(0xF, least, 0), _mm512_maskz_extractf32x4_ps(0xF, least, 1)));
+    _mm_storeu_ps(upper,
+                  _mm_max_ps(_mm512_maskz_extractf32x4_ps(0xF, most, 0), _mm512_maskz_extractf32x4_ps(0xF, most, 1)));
 }
 
 /* Compresses in a register: straight to memory is very slow on Zen 4. Merging into `a` itself avoids a
@@ -606,13 +723,15 @@ SPATIALI_OP void spatiali_pack(void *to, spatiali_vu a, uint32_t flags) {
 
 /* ---- The tests of one asker against one entity, in every lane. Either side may be the one that varies. ----
  *
- * `tests` is passed apart from the probe so that a kernel can make it a constant in its common cases. */
+ * `tests` is passed apart from the query so that a kernel can make it a constant in its common cases. With
+ * SPATIALI_FLAT, a vector's y is the query's second axis and its z is never used. */
 
 typedef struct {
-    spatiali_v3 position, upper, heading, period;
-    spatiali_vf limit, body_radius, edge;
+    spatiali_v3 position, upper, heading;
+    spatiali_vf limit, body_radius, cone_edge;
     spatiali_vu layers, exclude;
-    spatiali_vf zero; /* from memory: scalar code would branch on a literal one */
+    const spatiali_query *query; /* for what all askers share */
+    size_t second_axis;
 } spatiali_askers;
 
 typedef struct {
@@ -627,49 +746,147 @@ SPATIALI_OP spatiali_vf spatiali_mul(spatiali_vf a, spatiali_vf b) {
     return product;
 }
 
-SPATIALI_OP spatiali_v3 spatiali_splat3(const float a[3]) {
-    const spatiali_v3 v = {spatiali_splat(a[0]), spatiali_splat(a[1]), spatiali_splat(a[2])};
+/* From a point's x, where each axis lies `stride` floats after the one before. */
+SPATIALI_OP spatiali_v3 spatiali_splat3(const void *x, size_t stride, size_t second_axis) {
+    const float *const from = (const float *)x;
+    const spatiali_v3 v = {spatiali_splat(from[0]), spatiali_splat(from[second_axis * stride]),
+                           spatiali_splat(from[2 * stride])};
     return v;
 }
 
-SPATIALI_OP spatiali_v3 spatiali_load3(const float *x, const float *y, const float *z) {
-    const spatiali_v3 v = {spatiali_load(x), spatiali_load(y), spatiali_load(z)};
+SPATIALI_OP spatiali_v3 spatiali_load3(const float *x, size_t stride, size_t second_axis) {
+    const spatiali_v3 v = {spatiali_load(x), spatiali_load(x + second_axis * stride), spatiali_load(x + 2 * stride)};
     return v;
 }
 
-SPATIALI_OP spatiali_v3 spatiali_sub3(spatiali_v3 a, spatiali_v3 b) {
-    const spatiali_v3 v = {spatiali_sub(a.x, b.x), spatiali_sub(a.y, b.y), spatiali_sub(a.z, b.z)};
+SPATIALI_OP spatiali_v3 spatiali_add3(spatiali_v3 a, spatiali_v3 b) {
+    const spatiali_v3 v = {spatiali_add(a.x, b.x), spatiali_add(a.y, b.y), spatiali_add(a.z, b.z)};
     return v;
 }
 
-SPATIALI_OP spatiali_vf spatiali_dot(spatiali_v3 a, spatiali_v3 b) {
-    return spatiali_add(spatiali_add(spatiali_mul(a.x, b.x), spatiali_mul(a.y, b.y)), spatiali_mul(a.z, b.z));
+SPATIALI_OP spatiali_v3 spatiali_sub3(spatiali_v3 a, spatiali_v3 b, uint32_t tests) {
+    const spatiali_v3 v = {spatiali_sub(a.x, b.x), spatiali_sub(a.y, b.y),
+                           tests & SPATIALI_FLAT ? spatiali_splat(0) : spatiali_sub(a.z, b.z)};
+    return v;
 }
 
-SPATIALI_OP spatiali_askers spatiali_splat_probe(const spatiali_query *probe) {
-    const spatiali_askers askers = {spatiali_splat3(probe->lower),   spatiali_splat3(probe->upper),
-                                    spatiali_splat3(probe->heading), spatiali_splat3(probe->period),
-                                    spatiali_splat(probe->limit),    spatiali_splat(probe->body_radius),
-                                    spatiali_splat(probe->edge),     spatiali_splatu(probe->layers),
-                                    spatiali_splatu(probe->exclude), spatiali_splat(probe->lower[3])};
+/* Leaving out a term that is 0 changes no bits, wherever it stood. */
+SPATIALI_OP spatiali_vf spatiali_dot(spatiali_v3 a, spatiali_v3 b, uint32_t tests) {
+    const spatiali_vf sum = spatiali_add(spatiali_mul(a.x, b.x), spatiali_mul(a.y, b.y));
+    return tests & SPATIALI_FLAT ? sum : spatiali_add(sum, spatiali_mul(a.z, b.z));
+}
+
+/* ---- Loading either side ---- */
+
+SPATIALI_OP spatiali_askers spatiali_splat_query(const spatiali_query *query, uint32_t tests) {
+    const size_t second = tests & SPATIALI_FLAT ? query->second_axis : 1;
+    const spatiali_askers askers = {spatiali_splat3(query->lower, 1, second),
+                                    spatiali_splat3(query->upper, 1, second),
+                                    spatiali_splat3(query->heading, 1, second),
+                                    spatiali_splat(query->limit),
+                                    spatiali_splat(query->body_radius),
+                                    spatiali_splat(query->cone_edge),
+                                    spatiali_splatu(query->layers),
+                                    spatiali_splatu(query->exclude),
+                                    query,
+                                    second};
     return askers;
 }
 
-/* An open axis has period 0, which changes nothing. Only a cone needs the sign, and the size alone is quicker. */
-SPATIALI_OP spatiali_vf spatiali_nearest_image(spatiali_vf d, spatiali_vf period, bool is_signed) {
-    const spatiali_vf size = spatiali_abs(d), rest = spatiali_sub(period, size);
+SPATIALI_OP spatiali_askers spatiali_splat_asker(const spatiali_packet *packet, size_t lane, uint32_t tests) {
+    const size_t second = tests & SPATIALI_FLAT ? packet->query.second_axis : 1;
+    const spatiali_v3 position = spatiali_splat3(packet->position[0] + lane, SPATIALI_LANES, second);
+    const spatiali_askers askers = {position,
+                                    position,
+                                    spatiali_splat3(packet->heading[0] + lane, SPATIALI_LANES, second),
+                                    spatiali_splat(packet->limit[lane]),
+                                    spatiali_splat(packet->body_radius[lane]),
+                                    spatiali_splat(packet->cone_edge[lane]),
+                                    spatiali_splatu(packet->layers[lane]),
+                                    spatiali_splatu(packet->exclude[lane]),
+                                    &packet->query,
+                                    second};
+    return askers;
+}
+
+SPATIALI_OP spatiali_askers spatiali_load_askers(const spatiali_packet *packet, size_t lane, uint32_t tests) {
+    const size_t second = tests & SPATIALI_FLAT ? packet->query.second_axis : 1;
+    const spatiali_v3 position = spatiali_load3(packet->position[0] + lane, SPATIALI_LANES, second);
+    const spatiali_askers askers = {position,
+                                    position,
+                                    spatiali_load3(packet->heading[0] + lane, SPATIALI_LANES, second),
+                                    spatiali_load(packet->limit + lane),
+                                    spatiali_load(packet->body_radius + lane),
+                                    spatiali_load(packet->cone_edge + lane),
+                                    spatiali_loadu(packet->layers + lane),
+                                    spatiali_loadu(packet->exclude + lane),
+                                    &packet->query,
+                                    second};
+    return askers;
+}
+
+/* The lanes of one block, looked up once. */
+typedef struct {
+    const spatiali_block *block;
+    const float *body_radii;
+    const uint32_t *layers;
+} spatiali_source;
+
+SPATIALI_OP spatiali_source spatiali_source_at(const spatiali_index *index, uint32_t block, uint32_t tests) {
+    const spatiali_source source = {spatiali_block_at(index, block),
+                                    tests & (SPATIALI_SURFACE | SPATIALI_SEGMENT) ? spatiali_body_radii_at(index, block)
+                                                                                  : NULL,
+                                    tests & SPATIALI_LAYERS ? spatiali_layers_at(index, block) : NULL};
+    return source;
+}
+
+SPATIALI_OP spatiali_entities spatiali_load_stored(const spatiali_source *source, size_t slot, size_t second_axis,
+                                                   uint32_t tests) {
+    const spatiali_entities entities = {
+        spatiali_load3(source->block->position[0] + slot, SPATIALI_LANES, second_axis),
+        tests & (SPATIALI_SURFACE | SPATIALI_SEGMENT) ? spatiali_load(source->body_radii + slot) : spatiali_splat(0),
+        spatiali_loadu(source->block->id + slot),
+        tests & SPATIALI_LAYERS ? spatiali_loadu(source->layers + slot) : spatiali_splatu(0)};
+    return entities;
+}
+
+SPATIALI_OP spatiali_entities spatiali_load_gathered(const spatiali_gathered *gathered, size_t i, size_t second_axis,
+                                                     uint32_t tests) {
+    const spatiali_entities entities = {
+        spatiali_load3(gathered->position[0] + i, SPATIALI_GATHERED_SLOTS, second_axis),
+        tests & SPATIALI_SURFACE ? spatiali_load(gathered->body_radius + i) : spatiali_splat(0),
+        spatiali_loadu(gathered->id + i),
+        tests & SPATIALI_LAYERS ? spatiali_loadu(gathered->layers + i) : spatiali_splatu(0)};
+    return entities;
+}
+
+SPATIALI_OP spatiali_entities spatiali_splat_gathered(const spatiali_gathered *gathered, size_t i, size_t second_axis,
+                                                      uint32_t tests) {
+    const spatiali_entities entities = {
+        spatiali_splat3(gathered->position[0] + i, SPATIALI_GATHERED_SLOTS, second_axis),
+        spatiali_splat(tests & SPATIALI_SURFACE ? gathered->body_radius[i] : 0), spatiali_splatu(gathered->id[i]),
+        spatiali_splatu(tests & SPATIALI_LAYERS ? gathered->layers[i] : 0)};
+    return entities;
+}
+
+/* ---- Balls and cones ---- */
+
+/* An open axis has period 0, which changes nothing. Where the sign is not needed, the size alone is quicker. */
+SPATIALI_OP spatiali_vf spatiali_nearest_image(spatiali_vf d, float period, bool is_signed) {
+    const spatiali_vf size = spatiali_abs(d), rest = spatiali_sub(spatiali_splat(period), size);
     if (!is_signed) return spatiali_min(size, rest);
-    const spatiali_vf image = spatiali_select(spatiali_at_most(d, spatiali_splat(0)), rest, spatiali_sub(d, period));
+    const spatiali_vf image =
+        spatiali_select(spatiali_at_most(d, spatiali_splat(0)), rest, spatiali_sub(d, spatiali_splat(period)));
     return spatiali_select(spatiali_at_most(size, rest), d, image);
 }
 
-SPATIALI_OP spatiali_v3 spatiali_offset(const spatiali_askers *askers, spatiali_v3 position, uint32_t tests) {
-    spatiali_v3 d = spatiali_sub3(position, askers->position);
+SPATIALI_OP spatiali_v3 spatiali_offset(const spatiali_askers *askers, spatiali_v3 position, uint32_t tests,
+                                        bool is_signed) {
+    spatiali_v3 d = spatiali_sub3(position, askers->position, tests);
     if (tests & SPATIALI_WRAP) {
-        const bool is_signed = (tests & SPATIALI_CONE) != 0;
-        d.x = spatiali_nearest_image(d.x, askers->period.x, is_signed);
-        d.y = spatiali_nearest_image(d.y, askers->period.y, is_signed);
-        d.z = spatiali_nearest_image(d.z, askers->period.z, is_signed);
+        d.x = spatiali_nearest_image(d.x, askers->query->period[0], is_signed);
+        d.y = spatiali_nearest_image(d.y, askers->query->period[askers->second_axis], is_signed);
+        if (!(tests & SPATIALI_FLAT)) d.z = spatiali_nearest_image(d.z, askers->query->period[2], is_signed);
     }
     return d;
 }
@@ -680,426 +897,639 @@ SPATIALI_OP spatiali_vf spatiali_key(const spatiali_askers *askers, spatiali_vf 
     return spatiali_sub(spatiali_sub(spatiali_sqrt(d2), askers->body_radius), body_radius);
 }
 
+/* Whether the key could be within the limit, found without a square root. It errs only towards yes. */
+SPATIALI_OP spatiali_mask spatiali_may_reach(const spatiali_askers *askers, spatiali_vf d2, spatiali_vf body_radius,
+                                             uint32_t tests) {
+    if (!(tests & SPATIALI_SURFACE)) return spatiali_at_most(d2, askers->limit);
+    const spatiali_vf size = spatiali_add(spatiali_abs(askers->limit), askers->body_radius);
+    const spatiali_vf slack = spatiali_add(spatiali_mul(size, spatiali_splat(SPATIALI_RELATIVE_SLACK)),
+                                           spatiali_splat(SPATIALI_ABSOLUTE_SLACK));
+    const spatiali_vf own = spatiali_add(spatiali_add(askers->limit, askers->body_radius), slack);
+    const spatiali_vf reach = spatiali_add(own, spatiali_mul(body_radius, spatiali_splat(1 + SPATIALI_RELATIVE_SLACK)));
+    return spatiali_at_most(d2, spatiali_mul(reach, reach));
+}
+
 /* dot >= cos * |d| * |heading|, with both sides squared and their signs kept. */
-SPATIALI_OP spatiali_mask spatiali_in_view(const spatiali_askers *askers, spatiali_v3 d, spatiali_vf d2) {
-    const spatiali_vf dot = spatiali_dot(d, askers->heading);
-    const spatiali_mask inside = spatiali_at_most(spatiali_mul(askers->edge, d2), spatiali_mul(dot, spatiali_abs(dot)));
+SPATIALI_OP spatiali_mask spatiali_in_view(const spatiali_askers *askers, spatiali_v3 d, spatiali_vf d2,
+                                           uint32_t tests) {
+    const spatiali_vf dot = spatiali_dot(d, askers->heading, tests);
+    const spatiali_mask inside =
+        spatiali_at_most(spatiali_mul(askers->cone_edge, d2), spatiali_mul(dot, spatiali_abs(dot)));
     return spatiali_either(inside, spatiali_at_most(d2, spatiali_splat(0)));
 }
 
-SPATIALI_OP spatiali_mask spatiali_apart(spatiali_vu layers, spatiali_vu other_layers) {
-    return spatiali_equal(spatiali_and(layers, other_layers), spatiali_splatu(0));
+/* For a set of entities, by the layers that any and all of them are in. For one entity the two are the same. */
+SPATIALI_OP spatiali_mask spatiali_in_layers(const spatiali_askers *askers, spatiali_vu any, spatiali_vu shared) {
+    const spatiali_vu zero = spatiali_splatu(0), all = spatiali_splatu(askers->query->layers_all);
+    const spatiali_vu banned = spatiali_and(shared, spatiali_splatu(askers->query->layers_none));
+    return spatiali_unless(spatiali_both(spatiali_equal(spatiali_and(any, all), all), spatiali_equal(banned, zero)),
+                           spatiali_equal(spatiali_and(any, askers->layers), zero));
 }
+
+/* ---- Boxes and planes ---- */
 
 SPATIALI_OP spatiali_mask spatiali_ordered(spatiali_v3 a, spatiali_v3 b) {
     return spatiali_both(spatiali_both(spatiali_at_most(a.x, b.x), spatiali_at_most(a.y, b.y)),
                          spatiali_at_most(a.z, b.z));
 }
 
-/* The squared distance from `d` to the point `t` along a segment. */
+/* For a box, by its highest corner over each plane. For an entity, `lower` and `upper` are the same. */
+SPATIALI_OP spatiali_mask spatiali_in_planes(const spatial_planes *planes, spatiali_v3 lower, spatiali_v3 upper,
+                                             spatiali_vf body_radius) {
+    const spatiali_vf floor = spatiali_sub(spatiali_splat(0), body_radius);
+    spatiali_mask inside = spatiali_less(lower.x, spatiali_splat(SPATIALI_FAR));
+    for (uint32_t i = 0; i < planes->count; i++) {
+        const float *const plane = planes->planes[i];
+        const spatiali_v3 corner = {plane[0] < 0 ? lower.x : upper.x, plane[1] < 0 ? lower.y : upper.y,
+                                    plane[2] < 0 ? lower.z : upper.z};
+        const spatiali_vf height =
+            spatiali_add(spatiali_dot(spatiali_splat3(plane, 1, 1), corner, 0), spatiali_splat(plane[3]));
+        inside = spatiali_both(inside, spatiali_at_most(floor, height));
+    }
+    return inside;
+}
+
+/* ---- Segments: the formulas of spatial_along_segment ---- */
+
+SPATIALI_OP spatiali_v3 spatiali_segment_offset(const spatiali_askers *segment, spatiali_v3 position, uint32_t tests) {
+    const spatiali_v3 d = spatiali_sub3(position, segment->position, 0);
+    return tests & SPATIALI_WRAP ? spatiali_add3(d, spatiali_splat3(segment->query->period, 1, 1)) : d;
+}
+
+/* The squared distance from `d` to the point `t` along the segment. */
 SPATIALI_OP spatiali_vf spatiali_miss(const spatiali_askers *segment, spatiali_v3 d, spatiali_vf t) {
     const spatiali_v3 u = segment->heading;
     const spatiali_v3 point = {spatiali_mul(t, u.x), spatiali_mul(t, u.y), spatiali_mul(t, u.z)};
-    const spatiali_v3 miss = spatiali_sub3(d, point);
-    return spatiali_dot(miss, miss);
+    const spatiali_v3 miss = spatiali_sub3(d, point, 0);
+    return spatiali_dot(miss, miss, 0);
 }
 
 SPATIALI_OP spatiali_vf spatiali_on_segment(const spatiali_askers *segment, spatiali_vf t) {
-    return spatiali_min(spatiali_max(t, spatiali_splat(0)), segment->edge);
+    return spatiali_min(spatiali_max(t, spatiali_splat(0)), spatiali_splat(segment->query->length));
 }
 
-/* The formulas of spatial_along_segment: returns surface_distance. */
-SPATIALI_OP spatiali_vf spatiali_sweep(const spatiali_askers *segment, spatiali_v3 d, spatiali_vf body_radius,
-                                       spatiali_vf *first_touch) {
-    const spatiali_vf t = spatiali_dot(d, segment->heading);
-    const spatiali_vf r = spatiali_add(body_radius, segment->body_radius);
-    const spatiali_vf chord2 = spatiali_sub(spatiali_mul(r, r), spatiali_miss(segment, d, t));
-    *first_touch =
-        spatiali_on_segment(segment, spatiali_sub(t, spatiali_sqrt(spatiali_max(chord2, spatiali_splat(0)))));
-    return spatiali_sub(spatiali_sqrt(spatiali_miss(segment, d, spatiali_on_segment(segment, t))), r);
+/* The last two are of use only in the lanes that touch. */
+SPATIALI_OP spatiali_mask spatiali_sweep(const spatiali_askers *segment, spatiali_v3 position, spatiali_vf body_radius,
+                                         uint32_t tests, spatiali_vf *first_touch, spatiali_vf *surface_distance) {
+    const spatiali_v3 d = spatiali_segment_offset(segment, position, tests);
+    const spatiali_vf zero = spatiali_splat(0), t = spatiali_dot(d, segment->heading, 0);
+    const spatiali_vf r = spatiali_add(body_radius, segment->body_radius), r2 = spatiali_mul(r, r);
+    const spatiali_vf closest2 = spatiali_miss(segment, d, spatiali_on_segment(segment, t));
+
+    /* Most blocks hold no hit, and are done without a square root. */
+    const spatiali_vf padded = spatiali_mul(r2, spatiali_splat(1 + SPATIALI_RELATIVE_SLACK));
+    spatiali_mask touches = spatiali_at_most(closest2, spatiali_add(padded, spatiali_splat(FLT_MIN)));
+    *first_touch = *surface_distance = zero;
+    if (!spatiali_flags(touches)) return touches;
+
+    const spatiali_vf half_chord = spatiali_sqrt(spatiali_max(spatiali_sub(r2, spatiali_miss(segment, d, t)), zero));
+    *first_touch = spatiali_on_segment(segment, spatiali_sub(t, half_chord));
+    *surface_distance = spatiali_sub(spatiali_sqrt(closest2), r);
+    touches = spatiali_at_most(*surface_distance, zero);
+    return tests & SPATIALI_AHEAD ? spatiali_both(touches, spatiali_less(zero, t)) : touches;
+}
+
+/* ---- All of it ---- */
+
+SPATIALI_OP spatiali_mask spatiali_admits(const spatiali_askers *askers, const spatiali_entities *entities,
+                                          spatiali_mask pass, uint32_t tests) {
+    if (tests & SPATIALI_LAYERS) {
+        pass = spatiali_both(pass, spatiali_in_layers(askers, entities->layers, entities->layers));
+    }
+    if (tests & SPATIALI_ABOVE) return spatiali_both(pass, spatiali_below(askers->exclude, entities->id));
+    return spatiali_differs(pass, askers->exclude, entities->id);
 }
 
 SPATIALI_OP spatiali_mask spatiali_passes(const spatiali_askers *askers, const spatiali_entities *entities,
                                           uint32_t tests, spatiali_vf *key) {
-    const spatiali_v3 d = spatiali_offset(askers, entities->position, tests);
+    const spatiali_v3 position = entities->position;
     spatiali_mask pass;
+    *key = spatiali_splat(0);
     if (tests & SPATIALI_BOX) {
-        *key = spatiali_splat(0);
-        pass = spatiali_both(spatiali_ordered(askers->position, entities->position),
-                             spatiali_ordered(entities->position, askers->upper));
+        pass = spatiali_both(spatiali_ordered(askers->position, position), spatiali_ordered(position, askers->upper));
+    } else if (tests & SPATIALI_PLANES) {
+        pass = spatiali_in_planes(askers->query->planes, position, position, entities->body_radius);
     } else if (tests & SPATIALI_SEGMENT) {
-        const spatiali_vf gap = spatiali_sweep(askers, d, entities->body_radius, key);
-        pass = spatiali_both(spatiali_at_most(gap, spatiali_splat(0)), spatiali_at_most(*key, askers->limit));
+        spatiali_vf surface_distance;
+        pass = spatiali_sweep(askers, position, entities->body_radius, tests, key, &surface_distance);
+        pass = spatiali_both(pass, spatiali_at_most(*key, askers->limit));
     } else {
-        const spatiali_vf d2 = spatiali_dot(d, d);
+        const spatiali_v3 d = spatiali_offset(askers, position, tests, (tests & SPATIALI_CONE) != 0);
+        const spatiali_vf d2 = spatiali_dot(d, d, tests);
         *key = spatiali_key(askers, d2, entities->body_radius, tests);
         pass = spatiali_at_most(*key, askers->limit);
-        if (tests & SPATIALI_CONE) pass = spatiali_both(pass, spatiali_in_view(askers, d, d2));
+        if (tests & SPATIALI_CONE) pass = spatiali_both(pass, spatiali_in_view(askers, d, d2, tests));
     }
-    if (tests & SPATIALI_LAYERS) pass = spatiali_unless(pass, spatiali_apart(askers->layers, entities->layers));
-    if (tests & SPATIALI_ABOVE) return spatiali_both(pass, spatiali_below(askers->exclude, entities->id));
-    return spatiali_unless(pass, spatiali_equal(askers->exclude, entities->id));
+    return spatiali_admits(askers, entities, pass, tests);
 }
 
 /* ---- Boxes: the least key that anything inside could have ----
  *
- * These repeat an entity's arithmetic on the box's nearest corner. Rounding never reorders two values,
- * so the result is a true lower bound and needs no slack. */
+ * For balls and planes this repeats an entity's arithmetic on the box's nearest corner. Rounding never reorders two
+ * values, so the result is a true lower bound and needs no slack. Segments and cones are padded. */
 
 /* Between two ranges on one axis, or their nearest images, given how far each begins after the other ends. */
-SPATIALI_OP spatiali_vf spatiali_gap(spatiali_vf after, spatiali_vf before, spatiali_vf period, spatiali_vf zero,
-                                     uint32_t tests) {
-    spatiali_vf gap = spatiali_max(after, before);
-    if (tests & SPATIALI_WRAP) gap = spatiali_min(gap, spatiali_abs(spatiali_add(period, spatiali_min(after, before))));
+SPATIALI_OP spatiali_vf spatiali_gap(spatiali_vf after, spatiali_vf before, float period, uint32_t tests) {
+    spatiali_vf gap = spatiali_max(after, before), zero = spatiali_splat(0);
+    if (tests & SPATIALI_WRAP) {
+        gap = spatiali_min(gap, spatiali_abs(spatiali_add(spatiali_splat(period), spatiali_min(after, before))));
+    }
+#if SPATIALI_WIDTH == 1
+    SPATIALI_UNFUSED(zero); /* scalar code would branch on a literal */
+#endif
     return spatiali_max(gap, zero);
 }
 
-SPATIALI_OP spatiali_vf spatiali_least_key(const spatiali_askers *askers, spatiali_v3 lower, spatiali_v3 upper,
-                                           spatiali_vf body_radius, uint32_t tests) {
-    const spatiali_v3 after = spatiali_sub3(lower, askers->upper), before = spatiali_sub3(askers->position, upper);
-    const spatiali_v3 gap = {spatiali_gap(after.x, before.x, askers->period.x, askers->zero, tests),
-                             spatiali_gap(after.y, before.y, askers->period.y, askers->zero, tests),
-                             spatiali_gap(after.z, before.z, askers->period.z, askers->zero, tests)};
-    return spatiali_key(askers, spatiali_dot(gap, gap), body_radius, tests);
+/* The least d2 between a box and the askers' box. */
+SPATIALI_OP spatiali_vf spatiali_least_d2(const spatiali_askers *askers, spatiali_v3 lower, spatiali_v3 upper,
+                                          uint32_t tests) {
+    const float *const period = askers->query->period;
+    const spatiali_v3 after = spatiali_sub3(lower, askers->upper, tests);
+    const spatiali_v3 before = spatiali_sub3(askers->position, upper, tests);
+    const spatiali_v3 gap = {spatiali_gap(after.x, before.x, period[0], tests),
+                             spatiali_gap(after.y, before.y, period[askers->second_axis], tests),
+                             tests & SPATIALI_FLAT ? after.z : spatiali_gap(after.z, before.z, period[2], tests)};
+    return spatiali_dot(gap, gap, tests);
 }
 
 /* The same for points, which in an open world takes fewer steps. */
-SPATIALI_OP spatiali_vf spatiali_least_key_at(const spatiali_askers *askers, spatiali_v3 at, spatiali_vf body_radius,
-                                              uint32_t tests) {
-    if (tests & SPATIALI_WRAP) return spatiali_least_key(askers, at, at, body_radius, tests);
-    const spatiali_v3 nearest = {spatiali_min(spatiali_max(at.x, askers->position.x), askers->upper.x),
-                                 spatiali_min(spatiali_max(at.y, askers->position.y), askers->upper.y),
-                                 spatiali_min(spatiali_max(at.z, askers->position.z), askers->upper.z)};
-    const spatiali_v3 gap = spatiali_sub3(at, nearest);
-    return spatiali_key(askers, spatiali_dot(gap, gap), body_radius, tests);
+SPATIALI_OP spatiali_vf spatiali_least_d2_at(const spatiali_askers *askers, spatiali_v3 at, uint32_t tests) {
+    if (tests & SPATIALI_WRAP) return spatiali_least_d2(askers, at, at, tests);
+    const spatiali_v3 nearest = {
+        spatiali_min(spatiali_max(at.x, askers->position.x), askers->upper.x),
+        spatiali_min(spatiali_max(at.y, askers->position.y), askers->upper.y),
+        tests & SPATIALI_FLAT ? at.z : spatiali_min(spatiali_max(at.z, askers->position.z), askers->upper.z)};
+    const spatiali_v3 gap = spatiali_sub3(at, nearest, tests);
+    return spatiali_dot(gap, gap, tests);
 }
 
 /* Narrows [enter, leave] to where a line from 0 lies between `least - margin` and `most + margin`. */
-SPATIALI_OP void spatiali_clip(spatiali_vf least, spatiali_vf most, spatiali_vf margin, float heading,
+SPATIALI_OP void spatiali_clip(spatiali_vf least, spatiali_vf most, spatiali_vf margin, float inverse_heading,
                                spatiali_vf *enter, spatiali_vf *leave) {
-    /* A heading this flat strays less than the slack, and its inverse cannot overflow. */
-    const spatiali_vf inverse = spatiali_splat(fabsf(heading) < 1e-12f ? 1e12f : 1 / heading);
-    const spatiali_vf a = spatiali_mul(spatiali_sub(least, margin), inverse);
-    const spatiali_vf b = spatiali_mul(spatiali_add(most, margin), inverse);
+    const spatiali_vf a = spatiali_mul(spatiali_sub(least, margin), spatiali_splat(inverse_heading));
+    const spatiali_vf b = spatiali_mul(spatiali_add(most, margin), spatiali_splat(inverse_heading));
     *enter = spatiali_max(*enter, spatiali_min(a, b));
     *leave = spatiali_min(*leave, spatiali_max(a, b));
 }
 
-SPATIALI_OP spatiali_vf spatiali_largest(spatiali_v3 a) {
-    return spatiali_max(spatiali_max(spatiali_abs(a.x), spatiali_abs(a.y)), spatiali_abs(a.z));
+/* The slab test: where a segment enters a box grown by the bodies. An entity's rounding errors grow with the way
+ * travelled on each axis, so the slack is a share of that, and a long segment is no blunter than a short one. */
+SPATIALI_OP spatiali_mask spatiali_enters(const spatiali_askers *segment, spatiali_v3 lower, spatiali_v3 upper,
+                                          spatiali_vf body_radius, uint32_t tests, spatiali_vf *key) {
+    const spatiali_query *const query = segment->query;
+    const spatiali_v3 least = spatiali_segment_offset(segment, lower, tests);
+    const spatiali_v3 most = spatiali_segment_offset(segment, upper, tests);
+    const spatiali_vf r = spatiali_add(body_radius, segment->body_radius);
+    /* This covers the drift of a heading that was too flat to invert, too. */
+    const float slack = SPATIALI_ABSOLUTE_SLACK * (1 + query->length);
+    const spatiali_vf margin =
+        spatiali_add(spatiali_mul(r, spatiali_splat(1 + SPATIALI_RELATIVE_SLACK)), spatiali_splat(slack));
+    spatiali_vf enter = spatiali_splat(0), leave = segment->limit;
+    spatiali_clip(least.x, most.x, margin, query->inverse_heading[0], &enter, &leave);
+    spatiali_clip(least.y, most.y, margin, query->inverse_heading[1], &enter, &leave);
+    spatiali_clip(least.z, most.z, margin, query->inverse_heading[2], &enter, &leave);
+    *key = spatiali_mul(enter, spatiali_splat(1 - SPATIALI_RELATIVE_SLACK));
+    return spatiali_at_most(*key, leave);
 }
 
-/* Where a segment enters a box grown by the bodies, or FLT_MAX. Unlike the above, this needs slack. */
-SPATIALI_OP spatiali_vf spatiali_entry(const spatiali_query *segment, spatiali_v3 lower, spatiali_v3 upper,
-                                       spatiali_vf body_radius) {
-    const spatiali_v3 from = spatiali_splat3(segment->lower);
-    const spatiali_v3 least = spatiali_sub3(lower, from), most = spatiali_sub3(upper, from);
-    const spatiali_vf r = spatiali_add(body_radius, spatiali_splat(segment->body_radius + SPATIALI_ABSOLUTE_SLACK));
-    const spatiali_vf scale = spatiali_add(r, spatiali_max(spatiali_largest(least), spatiali_largest(most)));
-    const spatiali_vf margin = spatiali_add(r, spatiali_mul(scale, spatiali_splat(SPATIALI_RELATIVE_SLACK)));
-    spatiali_vf enter = spatiali_splat(0), leave = spatiali_splat(segment->edge);
-    spatiali_clip(least.x, most.x, margin, segment->heading[0], &enter, &leave);
-    spatiali_clip(least.y, most.y, margin, segment->heading[1], &enter, &leave);
-    spatiali_clip(least.z, most.z, margin, segment->heading[2], &enter, &leave);
-    return spatiali_select(spatiali_at_most(enter, leave), enter, spatiali_splat(FLT_MAX));
-}
-
-SPATIALI_OP uint32_t spatiali_test_boxes_with(const spatiali_boxes *boxes, uint32_t count, const spatiali_query *probe,
-                                              uint32_t tests, float *keys) {
-    const spatiali_askers askers = spatiali_splat_probe(probe);
+/* Flags the boxes that may hold a hit, and writes their least keys if `keys` is not null. It leaves out the cone. */
+SPATIALI_OP uint32_t spatiali_test_boxes_with(const spatiali_boxes *boxes, uint32_t count,
+                                              const spatiali_askers *askers, uint32_t tests, float *keys) {
     uint32_t flags = 0;
-    for (uint32_t i = 0; i < (SPATIALI_WIDTH < 8 ? count : SPATIALI_BLOCK); i += SPATIALI_WIDTH) {
-        const spatiali_v3 lower = spatiali_load3(boxes->lower[0] + i, boxes->lower[1] + i, boxes->lower[2] + i);
-        const spatiali_v3 upper = spatiali_load3(boxes->upper[0] + i, boxes->upper[1] + i, boxes->upper[2] + i);
-        const spatiali_vf body_radius = spatiali_load(boxes->body_radius + i);
-        const spatiali_vf key = tests & SPATIALI_SEGMENT
-                                    ? spatiali_entry(probe, lower, upper, body_radius)
-                                    : spatiali_least_key(&askers, lower, upper, body_radius, tests);
-        spatiali_mask pass = spatiali_at_most(key, askers.limit);
-        if (tests & SPATIALI_LAYERS) {
-            pass = spatiali_unless(pass, spatiali_apart(askers.layers, spatiali_loadu(boxes->layers + i)));
+    for (uint32_t i = 0; i < (SPATIALI_WIDTH < 8 ? count : SPATIALI_LANES); i += SPATIALI_WIDTH) {
+        const spatiali_v3 lower = spatiali_load3(boxes->lower[0] + i, SPATIALI_LANES, askers->second_axis);
+        const spatiali_v3 upper = spatiali_load3(boxes->upper[0] + i, SPATIALI_LANES, askers->second_axis);
+        const spatiali_vf body_radius =
+            tests & (SPATIALI_SURFACE | SPATIALI_SEGMENT) ? spatiali_load(boxes->body_radius + i) : spatiali_splat(0);
+        spatiali_vf key = spatiali_splat(0);
+        spatiali_mask pass;
+        if (tests & SPATIALI_PLANES) {
+            pass = spatiali_in_planes(askers->query->planes, lower, upper, body_radius);
+        } else if (tests & SPATIALI_SEGMENT) {
+            pass = spatiali_enters(askers, lower, upper, body_radius, tests, &key);
+        } else {
+            const spatiali_vf d2 = spatiali_least_d2(askers, lower, upper, tests);
+            if (keys) key = spatiali_key(askers, d2, body_radius, tests);
+            pass = keys ? spatiali_at_most(key, askers->limit) : spatiali_may_reach(askers, d2, body_radius, tests);
         }
-        spatiali_store(keys + i, key);
+        if (tests & SPATIALI_LAYERS) {
+            pass = spatiali_both(pass, spatiali_in_layers(askers, spatiali_loadu(boxes->any_layers + i),
+                                                          spatiali_loadu(boxes->shared_layers + i)));
+        }
+        if (keys) spatiali_store(keys + i, key);
         flags |= spatiali_flags(pass) << i;
-    }
-    return flags & spatiali_first_bits(count);
-}
-
-/* Flags the boxes whose bounding spheres may meet the probe's cone. */
-SPATIALI_OP uint32_t spatiali_boxes_in_view(const spatiali_boxes *boxes, uint32_t count, const spatiali_query *probe) {
-    const spatiali_cone cone = spatiali_cone_of(probe);
-    const spatiali_v3 apex = spatiali_splat3(probe->lower);
-    uint32_t flags = 0;
-    for (uint32_t i = 0; i < count; i += SPATIALI_WIDTH) {
-        const spatiali_v3 lower = spatiali_load3(boxes->lower[0] + i, boxes->lower[1] + i, boxes->lower[2] + i);
-        const spatiali_v3 upper = spatiali_load3(boxes->upper[0] + i, boxes->upper[1] + i, boxes->upper[2] + i);
-        /* All lengths are doubled. */
-        const spatiali_v3 centre = spatiali_sub3(spatiali_sub3(lower, apex), spatiali_sub3(apex, upper)),
-                          size = spatiali_sub3(upper, lower);
-        const spatiali_vf d2 = spatiali_dot(centre, centre), ahead = spatiali_dot(centre, spatiali_splat3(cone.axis));
-        const spatiali_vf aside = spatiali_sqrt(spatiali_abs(spatiali_sub(d2, spatiali_mul(ahead, ahead))));
-        spatiali_vf outside = spatiali_sub(spatiali_mul(aside, spatiali_splat(cone.cosine)),
-                                           spatiali_mul(ahead, spatiali_splat(cone.sine)));
-        if (cone.cosine > SPATIALI_CONE_SLACK) outside = spatiali_max(outside, spatiali_sub(spatiali_splat(0), ahead));
-        const spatiali_vf radius =
-            spatiali_add(spatiali_sqrt(spatiali_dot(size, size)), spatiali_splat(SPATIALI_BLURRED));
-        const spatiali_vf slack =
-            spatiali_mul(spatiali_add(spatiali_sqrt(d2), radius), spatiali_splat(SPATIALI_CONE_SLACK));
-        flags |= spatiali_flags(spatiali_at_most(outside, spatiali_add(radius, slack))) << i;
     }
     return flags;
 }
 
-/* Writes each box's least key, and flags the boxes that may hold a hit. */
-SPATIALI_KERNEL uint32_t spatiali_test_boxes(const spatiali_boxes *boxes, uint32_t count, const spatiali_query *probe,
-                                             float *keys) {
-    const uint32_t tests = probe->tests & (SPATIALI_SURFACE | SPATIALI_LAYERS | SPATIALI_WRAP | SPATIALI_SEGMENT);
-    if (!probe->tests) return spatiali_test_boxes_with(boxes, count, probe, 0, keys);
-    const uint32_t flags = spatiali_test_boxes_with(boxes, count, probe, tests, keys);
-    const bool worth_a_look =
-        (probe->tests & (SPATIALI_CONE | SPATIALI_WRAP)) == SPATIALI_CONE && (flags & (flags - 1));
-    return worth_a_look ? flags & spatiali_boxes_in_view(boxes, count, probe) : flags;
+#define SPATIALI_CONE_SLACK \
+    4e-3f                       /* radians: the cone's sine, taken from its cosine, is good to about a quarter of it */
+#define SPATIALI_BLURRED 1e-16f /* closer than this, squares are too coarse for a view to rule anything out */
+
+/* Of the flagged boxes, those whose bounding spheres may meet the query's cone. */
+SPATIALI_KERNEL uint32_t spatiali_boxes_in_view(const spatiali_boxes *boxes, uint32_t flags,
+                                                const spatiali_query *query) {
+    const float *const h = query->heading;
+    const float length2 = spatiali_product(h[0], h[0]) + spatiali_product(h[1], h[1]) + spatiali_product(h[2], h[2]);
+    if (length2 <= 0) return flags;
+    const float cosine2 = spatiali_minf(spatiali_quotient(fabsf(query->cone_edge), length2), 1);
+    const float cosine = query->cone_edge < 0 ? -spatiali_sqrtf(cosine2) : spatiali_sqrtf(cosine2);
+    const float sine = spatiali_sqrtf(1 - cosine2), scale = spatiali_quotient(1, spatiali_sqrtf(length2));
+    const spatiali_v3 apex = spatiali_splat3(query->lower, 1, 1), heading = spatiali_splat3(h, 1, 1);
+    uint32_t seen = 0;
+    for (uint32_t i = 0; flags >> i; i += SPATIALI_WIDTH) {
+        const spatiali_v3 lower = spatiali_load3(boxes->lower[0] + i, SPATIALI_LANES, 1);
+        const spatiali_v3 size = spatiali_sub3(spatiali_load3(boxes->upper[0] + i, SPATIALI_LANES, 1), lower, 0);
+        const spatiali_vf half = spatiali_splat(0.5f);
+        const spatiali_v3 corner = {spatiali_mul(size.x, half), spatiali_mul(size.y, half), spatiali_mul(size.z, half)};
+        const spatiali_v3 centre = spatiali_add3(spatiali_sub3(lower, apex, 0), corner);
+        const spatiali_vf d2 = spatiali_dot(centre, centre, 0);
+        const spatiali_vf ahead = spatiali_mul(spatiali_dot(centre, heading, 0), spatiali_splat(scale));
+        const spatiali_vf aside = spatiali_sqrt(spatiali_abs(spatiali_sub(d2, spatiali_mul(ahead, ahead))));
+        spatiali_vf outside =
+            spatiali_sub(spatiali_mul(aside, spatiali_splat(cosine)), spatiali_mul(ahead, spatiali_splat(sine)));
+        if (cosine > SPATIALI_CONE_SLACK) outside = spatiali_max(outside, spatiali_sub(spatiali_splat(0), ahead));
+        const spatiali_vf radius =
+            spatiali_add(spatiali_sqrt(spatiali_dot(corner, corner, 0)), spatiali_splat(SPATIALI_BLURRED));
+        const spatiali_vf slack =
+            spatiali_mul(spatiali_add(spatiali_sqrt(d2), radius), spatiali_splat(SPATIALI_CONE_SLACK));
+        seen |= spatiali_flags(spatiali_at_most(outside, spatiali_add(radius, slack))) << i;
+    }
+    return flags & seen;
 }
 
-SPATIALI_OP uint32_t spatiali_keys_up_to(const float *keys, uint32_t open, float limit) {
+/* The one copy for uncommon tests. */
+SPATIALI_KERNEL uint32_t spatiali_test_any_boxes(const spatiali_boxes *boxes, uint32_t count,
+                                                 const spatiali_query *query, float limit, uint32_t tests,
+                                                 float *keys) {
+    spatiali_askers askers = spatiali_splat_query(query, tests);
+    askers.limit = spatiali_splat(limit);
+    const uint32_t flags = spatiali_test_boxes_with(boxes, count, &askers, tests, keys);
+    const bool has_view = (tests & (SPATIALI_CONE | SPATIALI_WRAP)) == SPATIALI_CONE;
+    return has_view && (flags & (flags - 1)) ? spatiali_boxes_in_view(boxes, flags, query) : flags;
+}
+
+/* `is_common` says that `tests` is a constant, for which the test is worth inlining. */
+SPATIALI_OP uint32_t spatiali_test_boxes(const spatiali_boxes *boxes, uint32_t count, const spatiali_askers *askers,
+                                         float limit, uint32_t tests, bool is_common, float *keys) {
+    if (is_common) return spatiali_test_boxes_with(boxes, count, askers, tests, keys);
+    return spatiali_test_any_boxes(boxes, count, askers->query, limit, tests, keys);
+}
+
+/* ---- Unordered traversal: listing the blocks that may hold a hit ----
+ *
+ * Nodes, then tiles, are tested in flat loops that append what passes without a branch. The order of the blocks does
+ * not depend on the width of a vector. */
+
+SPATIALI_OP uint32_t spatiali_flags_above(const uint32_t *lanes, uint32_t value) {
     uint32_t flags = 0;
-    for (uint32_t i = 0; SPATIALI_WIDTH < 8 ? open >> i : i < SPATIALI_BLOCK; i += SPATIALI_WIDTH) {
-        flags |= spatiali_flags(spatiali_at_most(spatiali_load(keys + i), spatiali_splat(limit))) << i;
+    for (uint32_t i = 0; i < SPATIALI_LANES; i += SPATIALI_WIDTH) {
+        flags |= spatiali_flags(spatiali_below(spatiali_splatu(value), spatiali_loadu(lanes + i))) << i;
     }
-    return flags & open;
+    return flags;
 }
 
-/* The open box with the least key up to `limit`, or SPATIAL_NONE. Any that holds the asker will do. */
-SPATIALI_KERNEL uint32_t spatiali_least_of(const float *keys, uint32_t open, float limit) {
-    static const uint32_t bits[SPATIALI_BLOCK] = {1,   2,   4,    8,    16,   32,   64,    128,
-                                                  256, 512, 1024, 2048, 4096, 8192, 16384, 32768};
-    const uint32_t holding = spatiali_keys_up_to(keys, open, spatiali_minf(limit, 0));
-    if (holding) return spatiali_lowest_bit(holding);
-    spatiali_vf least = spatiali_splat(limit);
-    for (uint32_t i = 0; SPATIALI_WIDTH < 8 ? open >> i : i < SPATIALI_BLOCK; i += SPATIALI_WIDTH) {
-        const spatiali_mask closed = spatiali_apart(spatiali_splatu(open), spatiali_loadu(bits + i));
-        least = spatiali_select(closed, least, spatiali_min(least, spatiali_load(keys + i)));
-    }
-    open = spatiali_keys_up_to(keys, open, spatiali_least_lane(least));
-    return open ? spatiali_lowest_bit(open) : SPATIAL_NONE;
-}
-
-/* ---- Scans: candidates in the lanes, and the hits appended without a branch ---- */
-
-/* Reads only the attributes that the tests need: the others would cost cache lines. */
-SPATIALI_OP spatiali_entities spatiali_with_attributes(spatiali_v3 position, const spatial_id *id,
-                                                       const float *body_radius, const uint32_t *layers,
-                                                       uint32_t tests) {
-    spatiali_entities entities = {position, spatiali_splat(0), spatiali_loadu(id), spatiali_splatu(0)};
-    if (tests & (SPATIALI_SURFACE | SPATIALI_SEGMENT | SPATIALI_BODIES)) {
-        entities.body_radius = spatiali_load(body_radius);
-    }
-    if (tests & SPATIALI_LAYERS) entities.layers = spatiali_loadu(layers);
-    return entities;
-}
-
-SPATIALI_OP spatiali_entities spatiali_load_block(spatiali_tile *const *tiles, uint32_t place, size_t i,
-                                                  uint32_t tests) {
-    const spatiali_slots *const slots = (const spatiali_slots *)tiles[place / SPATIALI_TILE_SLOTS];
-    const size_t first = place % SPATIALI_TILE_SLOTS;
-    const spatiali_block *const block = slots->blocks + first / SPATIALI_BLOCK;
-    const spatiali_v3 position = spatiali_load3(block->position[0] + i, block->position[1] + i, block->position[2] + i);
-    return spatiali_with_attributes(position, block->id + i, slots->body_radius + first + i, slots->layers + first + i,
-                                    tests);
-}
-
-SPATIALI_OP spatiali_entities spatiali_load_gathered(const spatiali_gathered *from, size_t slot, uint32_t tests) {
-    const spatiali_v3 position =
-        spatiali_load3(from->position[0] + slot, from->position[1] + slot, from->position[2] + slot);
-    return spatiali_with_attributes(position, from->id + slot, from->body_radius + slot, from->layers + slot, tests);
-}
-
-/* Appends the hits of one vector to those `found` so far, and returns the new count. */
-SPATIALI_OP size_t spatiali_append_hits(const spatiali_askers *asker, const spatiali_entities *entities, uint32_t tests,
-                                        spatial_id *ids, float *keys, size_t found) {
-    spatiali_vf key;
-    const uint32_t flags = spatiali_flags(spatiali_passes(asker, entities, tests, &key));
-    spatiali_pack(ids + found, entities->id, flags);
-    if (keys) spatiali_pack(keys + found, spatiali_as_bits(key), flags);
-    return found + spatiali_count(flags);
-}
-
-SPATIALI_OP uint32_t spatiali_scan_with(spatiali_tile *const *tiles, const uint32_t *blocks, uint32_t block_count,
-                                        const spatiali_query *probe, uint32_t tests, spatial_id *ids, float *keys) {
-    const spatiali_askers asker = spatiali_splat_probe(probe);
-    size_t found = 0;
-    for (uint32_t b = 0; b < block_count; b++) {
-        for (size_t i = 0; i < SPATIALI_BLOCK; i += SPATIALI_WIDTH) {
-            const spatiali_entities entities = spatiali_load_block(tiles, blocks[b], i, tests);
-            found = spatiali_append_hits(&asker, &entities, tests, ids, keys, found);
-        }
-    }
-    return (uint32_t)found;
-}
-
-/* Writes the id of each hit, and its key unless `keys` is null. Needs room for every block to be full. */
-SPATIALI_KERNEL uint32_t spatiali_scan(spatiali_tile *const *tiles, const uint32_t *blocks, uint32_t block_count,
-                                       const spatiali_query *probe, spatial_id *ids, float *keys) {
-    if (probe->tests) return spatiali_scan_with(tiles, blocks, block_count, probe, probe->tests, ids, keys);
-    if (keys) return spatiali_scan_with(tiles, blocks, block_count, probe, 0, ids, keys);
-    return spatiali_scan_with(tiles, blocks, block_count, probe, 0, ids, NULL);
-}
-
-SPATIALI_OP bool spatiali_gather_with(spatiali_tile *const *tiles, const uint32_t *blocks, uint32_t block_count,
-                                      const spatiali_query *probe, uint32_t tests, spatiali_gathered *out) {
-    const spatiali_askers packet = spatiali_splat_probe(probe);
-    size_t found = out->count;
-    for (uint32_t b = 0; b < block_count; b++) {
-        for (size_t i = 0; i < SPATIALI_BLOCK; i += SPATIALI_WIDTH) {
-            const spatiali_entities e = spatiali_load_block(tiles, blocks[b], i, tests);
-            spatiali_mask pass =
-                spatiali_at_most(spatiali_least_key_at(&packet, e.position, e.body_radius, tests), packet.limit);
-            if (tests & SPATIALI_LAYERS) pass = spatiali_unless(pass, spatiali_apart(packet.layers, e.layers));
-            const uint32_t flags = spatiali_flags(pass);
-            spatiali_pack(out->position[0] + found, spatiali_as_bits(e.position.x), flags);
-            spatiali_pack(out->position[1] + found, spatiali_as_bits(e.position.y), flags);
-            spatiali_pack(out->position[2] + found, spatiali_as_bits(e.position.z), flags);
-            spatiali_pack(out->id + found, e.id, flags);
-            if (tests & (SPATIALI_SURFACE | SPATIALI_BODIES)) {
-                spatiali_pack(out->body_radius + found, spatiali_as_bits(e.body_radius), flags);
-            }
-            if (tests & SPATIALI_LAYERS) spatiali_pack(out->layers + found, e.layers, flags);
-            found += spatiali_count(flags);
-        }
-        if (found > SPATIALI_GATHERED) return false;
-    }
-    out->count = (uint32_t)found;
-    return true;
-}
-
-/* Appends the entities that some asker in the probe's box could find. False when they do not fit. */
-SPATIALI_KERNEL bool spatiali_gather(spatiali_tile *const *tiles, const uint32_t *blocks, uint32_t block_count,
-                                     const spatiali_query *probe, spatiali_gathered *out) {
-    const uint32_t tests = probe->tests & (SPATIALI_SURFACE | SPATIALI_LAYERS | SPATIALI_WRAP | SPATIALI_BODIES);
-    if (tests == SPATIALI_WRAP) return spatiali_gather_with(tiles, blocks, block_count, probe, SPATIALI_WRAP, out);
-    if (tests) return spatiali_gather_with(tiles, blocks, block_count, probe, tests, out);
-    return spatiali_gather_with(tiles, blocks, block_count, probe, 0, out);
-}
-
-SPATIALI_OP uint32_t spatiali_sift_with(const spatiali_gathered *gathered, uint32_t begin, uint32_t end,
-                                        const spatiali_query *probe, uint32_t tests, spatial_id *ids, float *keys) {
-    const spatiali_askers asker = spatiali_splat_probe(probe);
-    size_t found = 0;
-    for (size_t slot = begin; slot < end; slot += SPATIALI_WIDTH) {
-        const spatiali_entities entities = spatiali_load_gathered(gathered, slot, tests);
-        found = spatiali_append_hits(&asker, &entities, tests, ids, keys, found);
-    }
-    return (uint32_t)found;
-}
-
-/* A scan of gathered slots, which must end with a whole block or with the last. Needs room for a block more. */
-SPATIALI_KERNEL uint32_t spatiali_sift(const spatiali_gathered *gathered, uint32_t begin, uint32_t end,
-                                       const spatiali_query *probe, uint32_t tests, spatial_id *ids, float *keys) {
-    if (tests == SPATIALI_CONE) return spatiali_sift_with(gathered, begin, end, probe, SPATIALI_CONE, ids, keys);
-    if (tests == SPATIALI_WRAP) return spatiali_sift_with(gathered, begin, end, probe, SPATIALI_WRAP, ids, keys);
-    if (tests) return spatiali_sift_with(gathered, begin, end, probe, tests & SPATIALI_ROUND_TESTS, ids, keys);
-    if (keys) return spatiali_sift_with(gathered, begin, end, probe, 0, ids, keys);
-    return spatiali_sift_with(gathered, begin, end, probe, 0, ids, NULL);
-}
-
-/* ---- Ranking: the best few of a pool, in exact order ---- */
-
-SPATIALI_OP spatiali_mask spatiali_precedes(spatiali_vf key, spatiali_vu id, spatiali_vf other_key,
-                                            spatiali_vu other_id) {
-    const spatiali_mask loses_tie = spatiali_unless(spatiali_at_most(other_key, key), spatiali_below(id, other_id));
-    return spatiali_unless(spatiali_at_most(key, other_key), loses_tie);
-}
-
-#if SPATIALI_WIDTH == 1
-
-/* With one lane, inserting is quicker than counting. */
-SPATIALI_KERNEL void spatiali_keep_best(spatiali_pool *pool, uint32_t k) {
-    uint32_t kept = 0;
-    for (uint32_t i = 0; i < pool->count; i++) {
-        const float key = pool->key[i];
-        const spatial_id id = pool->id[i];
-        if (kept == k && !spatiali_precedes(key, id, pool->key[k - 1], pool->id[k - 1])) continue;
-        uint32_t at = kept < k ? kept++ : k - 1;
-        for (; at > 0 && spatiali_precedes(key, id, pool->key[at - 1], pool->id[at - 1]); at--) {
-            pool->key[at] = pool->key[at - 1];
-            pool->id[at] = pool->id[at - 1];
-        }
-        pool->key[at] = key;
-        pool->id[at] = id;
-    }
-    pool->count = kept;
-}
-
+/* Writes `base` | lane for each flagged one of 16 lanes, and returns how many. It may write 16 words. */
+SPATIALI_OP uint32_t spatiali_append(uint32_t *to, const uint32_t *lanes, uint32_t base, uint32_t flags) {
+    uint32_t count = 0;
+#if SPATIALI_WIDTH < 8
+    for (; flags; flags &= flags - 1) to[count++] = base | lanes[spatiali_lowest_bit(flags)];
 #else
-
-/* Sorts the first `count` hits by counting how many precede each: quadratic, but free of branches. */
-SPATIALI_OP void spatiali_sort_front(spatiali_pool *pool, uint32_t count) {
-    float keys[2 * SPATIALI_POOL_K];
-    uint32_t ids[2 * SPATIALI_POOL_K], ranks[2 * SPATIALI_POOL_K];
-    for (uint32_t i = 0; i < count; i += SPATIALI_WIDTH) {
-        const spatiali_vf key = spatiali_load(pool->key + i);
-        const spatiali_vu id = spatiali_loadu(pool->id + i);
-        spatiali_vu rank = spatiali_splatu(0);
-        for (uint32_t j = 0; j < count; j++) {
-            rank = spatiali_tally(
-                rank, spatiali_precedes(spatiali_splat(pool->key[j]), spatiali_splatu(pool->id[j]), key, id));
-        }
-        spatiali_store(keys + i, key);
-        spatiali_storeu(ids + i, id);
-        spatiali_storeu(ranks + i, rank);
+    for (uint32_t i = 0; i < SPATIALI_LANES; i += SPATIALI_WIDTH) {
+        const uint32_t own = flags >> i & spatiali_first_bits(SPATIALI_WIDTH);
+        spatiali_pack(to + count, spatiali_or(spatiali_loadu(lanes + i), spatiali_splatu(base)), own);
+        count += spatiali_count(own);
     }
-    SPATIALI_NO_VECTORIZE
-    for (uint32_t i = 0; i < count; i++) {
-        pool->key[ranks[i]] = keys[i];
-        pool->id[ranks[i]] = ids[i];
-    }
-}
-
-/* The best of one vector of hits, without a loop to mispredict. False when it takes the ids to tell. */
-SPATIALI_OP bool spatiali_keep_least(spatiali_pool *pool) {
-    const spatiali_mask used = spatiali_below(spatiali_loadu(spatiali_lane_numbers), spatiali_splatu(pool->count));
-    const spatiali_vf keys = spatiali_select(used, spatiali_load(pool->key), spatiali_splat(FLT_MAX));
-    const uint32_t least =
-        spatiali_flags(spatiali_both(used, spatiali_at_most(keys, spatiali_splat(spatiali_least_lane(keys)))));
-    if (spatiali_count(least) != 1) return false;
-    pool->key[0] = pool->key[spatiali_lowest_bit(least)];
-    pool->id[0] = pool->id[spatiali_lowest_bit(least)];
-    pool->count = 1;
-    return true;
-}
-
-/* Leaves the best k hits, in order. Each round sorts a few more than k, then drops from the rest all that
- * the k-th precedes. */
-SPATIALI_KERNEL void spatiali_keep_best(spatiali_pool *pool, uint32_t k) {
-    spatiali_store(pool->key + pool->count, spatiali_splat(FLT_MAX)); /* whole vectors are compared */
-    if (k == 1 && pool->count <= SPATIALI_WIDTH && spatiali_keep_least(pool)) return;
-    const uint32_t front =
-        spatiali_minu(spatiali_divide_up(2 * k + 6, SPATIALI_WIDTH) * SPATIALI_WIDTH, 2 * SPATIALI_POOL_K);
-    uint32_t count = pool->count;
-    for (;;) {
-        spatiali_sort_front(pool, spatiali_minu(count, front));
-        if (count <= front) break;
-        const spatiali_vf worst_key = spatiali_splat(pool->key[k - 1]);
-        const spatiali_vu worst_id = spatiali_splatu(pool->id[k - 1]);
-        uint32_t kept = k;
-        for (uint32_t i = front; i < count; i += SPATIALI_WIDTH) {
-            const spatiali_vf key = spatiali_load(pool->key + i);
-            const spatiali_vu id = spatiali_loadu(pool->id + i);
-            const uint32_t used = spatiali_first_bits(spatiali_minu(count - i, SPATIALI_WIDTH));
-            const uint32_t flags = spatiali_flags(spatiali_precedes(key, id, worst_key, worst_id)) & used;
-            spatiali_pack(pool->key + kept, spatiali_as_bits(key), flags);
-            spatiali_pack(pool->id + kept, id, flags);
-            kept += spatiali_count(flags);
-        }
-        count = kept;
-        if (count == k) break;
-    }
-    pool->count = spatiali_minu(count, k);
-}
-
 #endif
+    return count;
+}
 
-/* Turns d2 into distance, in place. */
+SPATIALI_OP void spatiali_find_blocks_with(const spatiali_index *index, const spatiali_query *query, uint32_t tests,
+                                           bool is_common, uint32_t enough, spatiali_walk *walk) {
+    const spatiali_askers askers = spatiali_splat_query(query, tests);
+    const uint32_t first_block = walk->first_block, first_tile = SPATIALI_TILE_BIT | first_block / SPATIALI_LANES;
+    uint32_t node_begin = walk->node_begin, node_end = walk->node_end;
+    uint32_t tile_begin = walk->tile_begin, tile_end = walk->tile_end, count = 0;
+    do {
+        if (tile_begin == tile_end) tile_begin = tile_end = 0;
+        while (node_begin < node_end && tile_end < SPATIALI_WALK_TILES) {
+            const uint32_t next = node_begin < SPATIALI_BREADTH_FIRST ? node_begin++ : --node_end;
+            const spatiali_node *const node = index->nodes + walk->nodes[next];
+            const uint32_t flags =
+                spatiali_test_boxes(&node->boxes, node->lane_count, &askers, query->limit, tests, is_common, NULL);
+            const uint32_t tiles = spatiali_flags_above(node->child, SPATIALI_TILE_BIT - 1);
+            const uint32_t wanted = first_block ? spatiali_flags_above(node->child, first_tile - 1) : tiles;
+            SPATIAL_ASSERT(node_end + SPATIALI_LANES <= sizeof walk->nodes / sizeof *walk->nodes);
+            node_end += spatiali_append(walk->nodes + node_end, node->child, 0, flags & ~tiles);
+            tile_end += spatiali_append(walk->tiles + tile_end, node->child, 0, flags & wanted);
+        }
+        while (tile_begin < tile_end && count < enough) {
+            const uint32_t child = walk->tiles[tile_begin++];
+            const spatiali_tile *const tile = spatiali_tile_at(index, child);
+            const uint32_t flags =
+                spatiali_test_boxes(&tile->boxes, tile->lane_count, &askers, query->limit, tests, is_common, NULL);
+            const uint32_t base = child * SPATIALI_LANES; /* without the tile bit */
+const uint32_t skipped = spatiali_first_bits(spatiali_maxu(first_block, base) - base);
+            count +=
+                spatiali_append(walk->blocks + count, spatiali_lane_numbers, base, flags & ~skipped);
+        }
+    } while (count < enough && node_begin < node_end);
+    walk->node_begin = node_begin;
+    walk->node_end = node_end;
+    walk->tile_begin = tile_begin;
+    walk->tile_end = tile_end;
+    walk->block_count = count;
+}
+
+/* Replaces the walk's blocks by the next ones: all that are left, or at least `enough`. */
+SPATIALI_KERNEL void spatiali_find_blocks(const spatiali_index *index, const spatiali_query *query, uint32_t tests,
+                                          uint32_t enough, spatiali_walk *walk) {
+    SPATIAL_ASSERT(enough > 0 && enough <= SPATIALI_WALK_BLOCKS);
+    switch (tests & ~(uint32_t)(SPATIALI_ABOVE | SPATIALI_BOX)) {
+    case 0: spatiali_find_blocks_with(index, query, 0, true, enough, walk); break;
+    case SPATIALI_FLAT: spatiali_find_blocks_with(index, query, SPATIALI_FLAT, true, enough, walk); break;
+    case SPATIALI_SURFACE: spatiali_find_blocks_with(index, query, SPATIALI_SURFACE, true, enough, walk); break;
+    case SPATIALI_SURFACE | SPATIALI_FLAT:
+        spatiali_find_blocks_with(index, query, SPATIALI_SURFACE | SPATIALI_FLAT, true, enough, walk);
+        break;
+    default: spatiali_find_blocks_with(index, query, tests, false, enough, walk);
+    }
+}
+
+/* ---- Ordered traversal: depth first, nearest lane first, while the caller's cutoff falls ---- */
+
+/* The open lane with the least key, to within the key's last four bits, which carry the lane through the reduction. */
+SPATIALI_OP uint32_t spatiali_nearest_lane(const float *keys, uint32_t open) {
+    spatiali_vf least = spatiali_splat(FLT_MAX);
+    for (uint32_t i = 0; SPATIALI_WIDTH < 8 ? open >> i : i < SPATIALI_LANES; i += SPATIALI_WIDTH) {
+        const spatiali_vu normal = spatiali_as_bits(spatiali_max(spatiali_load(keys + i), spatiali_splat(FLT_MIN)));
+        const spatiali_vu tagged = spatiali_or(spatiali_and(normal, spatiali_splatu(~(SPATIALI_LANES - 1u))),
+                                               spatiali_loadu(spatiali_lane_numbers + i));
+        least = spatiali_select(spatiali_mask_of(open >> i), spatiali_min(least, spatiali_as_float(tagged)), least);
+    }
+    return spatiali_bits_of(spatiali_least_lane(least)) % SPATIALI_LANES;
+}
+
+/* Of the lanes whose least key is the cutoff's, closes those that hold no lower id. Returns the lane with the lowest,
+ * or SPATIALI_LANES. This is what keeps a pile on one spot from being searched in full. */
+SPATIALI_KERNEL uint32_t spatiali_break_ties(spatiali_frame *frame, uint32_t tied, spatial_id cutoff) {
+    const spatial_id *const least_id = frame->boxes->least_id;
+    uint32_t lowest = SPATIALI_LANES;
+    for (; tied; tied &= tied - 1) {
+        const uint32_t lane = spatiali_lowest_bit(tied);
+        if (least_id[lane] >= cutoff) {
+            frame->open &= ~(1u << lane);
+        } else if (lowest == SPATIALI_LANES || least_id[lane] < least_id[lowest]) {
+            lowest = lane;
+        }
+    }
+    return lowest;
+}
+
+SPATIALI_OP void spatiali_enter(spatiali_frame *frame, const spatiali_index *index, uint32_t child,
+                                const spatiali_askers *askers, float limit, uint32_t tests, bool is_common) {
+    const spatiali_tile *const tile = child & SPATIALI_TILE_BIT ? spatiali_tile_at(index, child) : NULL;
+    const uint32_t count = tile ? tile->lane_count : index->nodes[child].lane_count;
+    frame->boxes = tile ? &tile->boxes : &index->nodes[child].boxes;
+    frame->child = child;
+    frame->open = spatiali_test_boxes(frame->boxes, count, askers, limit, tests, is_common, frame->key);
+}
+
+/* Closes the lanes beyond the cutoff. Returns the one to visit next if ties decide that, or SPATIALI_LANES. */
+SPATIALI_OP uint32_t spatiali_prune(spatiali_frame *frame, spatiali_cutoff cutoff) {
+    uint32_t within = 0, below = 0;
+    for (uint32_t i = 0; SPATIALI_WIDTH < 8 ? frame->open >> i : i < SPATIALI_LANES; i += SPATIALI_WIDTH) {
+        const spatiali_vf key = spatiali_load(frame->key + i);
+        within |= spatiali_flags(spatiali_at_most(key, spatiali_splat(cutoff.key))) << i;
+        below |= spatiali_flags(spatiali_less(key, spatiali_splat(cutoff.key))) << i;
+    }
+    frame->open &= within;
+    if (!(frame->open & ~below)) return SPATIALI_LANES;
+    const uint32_t lane = spatiali_break_ties(frame, frame->open & ~below, cutoff.id);
+    return frame->open & below ? SPATIALI_LANES : lane;
+}
+
+SPATIALI_OP uint32_t spatiali_count_lanes(uint32_t flags) {
+    return SPATIALI_WIDTH < 8 ? spatiali_count_bits(flags) : spatiali_count(flags);
+}
+
+/* A frame for each level of nodes, one for a tile, and one below them all that ends the traversal. */
+typedef struct {
+    spatiali_frame frames[SPATIALI_MAX_DEPTH + 2];
+    spatiali_frame *top;
+} spatiali_descent;
+
+/* Returns the next blocks to visit, as lanes of the tile in the top frame, or 0 at the end. Up to `few` come at once,
+ * since ordering so few costs more than it saves. `entered` is the root at the first call, and then SPATIAL_NONE. */
+SPATIALI_OP uint32_t spatiali_next_blocks(spatiali_descent *descent, const spatiali_index *index, uint32_t entered,
+                                          const spatiali_askers *askers, spatiali_cutoff cutoff, uint32_t few,
+                                          uint32_t tests, bool is_common) {
+    spatiali_frame *top = descent->top;
+    for (;;) {
+        uint32_t lane = SPATIALI_LANES;
+        if (entered != SPATIAL_NONE) {
+            top++;
+            SPATIAL_ASSERT(top < descent->frames + SPATIALI_MAX_DEPTH + 2);
+            spatiali_enter(top, index, entered, askers, cutoff.key, tests, is_common);
+            entered = SPATIAL_NONE;
+        }
+        if (top == descent->frames) return 0;
+        if (top->open) lane = spatiali_prune(top, cutoff);
+        const uint32_t open = top->open;
+        if (!open) {
+            top--;
+            continue;
+        }
+        const bool is_tile = (top->child & SPATIALI_TILE_BIT) != 0;
+        descent->top = top;
+        if (is_tile && lane == SPATIALI_LANES && spatiali_count_lanes(open) <= few) {
+            top->open = 0;
+            return open;
+        }
+        if (lane == SPATIALI_LANES) lane = spatiali_nearest_lane(top->key, open);
+        top->open = open & ~(1u << lane);
+        if (is_tile) return 1u << lane;
+        entered = index->nodes[top->child].child[lane];
+        top -= top->open == 0;
+    }
+}
+
+/* The tile whose box is nearest to a point, other than `skipped`, or SPATIAL_NONE. Periods are ignored. */
+SPATIALI_KERNEL uint32_t spatiali_nearest_tile(const spatiali_index *index, const spatiali_query *point,
+                                               uint32_t skipped) {
+    SPATIAL_ASSERT(index->root < SPATIALI_TILE_BIT);
+    const spatiali_askers askers = spatiali_splat_query(point, 0);
+    spatiali_frame frames[SPATIALI_MAX_DEPTH], *top = frames;
+    uint32_t best = SPATIAL_NONE;
+    float least = FLT_MAX;
+    spatiali_enter(top, index, index->root, &askers, point->limit, 0, true);
+    while (least > 0) {
+        const uint32_t lane = top->open ? spatiali_nearest_lane(top->key, top->open) : 0;
+        if (!top->open || top->key[lane] >= least) {
+            if (top == frames) break;
+            top--;
+            continue;
+        }
+        top->open &= ~(1u << lane);
+        const uint32_t child = index->nodes[top->child].child[lane];
+        if (!(child & SPATIALI_TILE_BIT)) {
+            spatiali_enter(++top, index, child, &askers, point->limit, 0, true);
+        } else if ((child & ~SPATIALI_TILE_BIT) != skipped) {
+            best = child & ~SPATIALI_TILE_BIT;
+            least = top->key[lane];
+        }
+    }
+    return best;
+}
+
+/* Of a tile's blocks in `open`, the one whose box is nearest to a point. */
+SPATIALI_KERNEL uint32_t spatiali_nearest_block(const spatiali_tile *tile, const spatiali_query *point, uint32_t open) {
+    const spatiali_askers askers = spatiali_splat_query(point, 0);
+    float keys[SPATIALI_LANES];
+    spatiali_test_boxes_with(&tile->boxes, tile->lane_count, &askers, 0, keys);
+    return spatiali_nearest_lane(keys, open);
+}
+
+/* ---- Scans: testing whole blocks, and appending what passes without a branch ----
+ *
+ * Hits come in slot order at any width. Whole vectors are written, so an output needs a block of room to spare. */
+
+/* `keys` may be null. Returns the new count. */
+SPATIALI_OP size_t spatiali_append_hits(const spatiali_askers *askers, const spatiali_entities *entities,
+                                        uint32_t tests, spatial_id *ids, float *keys, size_t count) {
+    spatiali_vf key;
+    const uint32_t flags = spatiali_flags(spatiali_passes(askers, entities, tests, &key));
+    spatiali_pack(ids + count, entities->id, flags);
+    if (keys) spatiali_pack(keys + count, spatiali_as_bits(key), flags);
+    return count + spatiali_count(flags);
+}
+
+SPATIALI_OP size_t spatiali_scan_block(const spatiali_index *index, uint32_t block, const spatiali_askers *askers,
+                                       uint32_t tests, spatial_id *ids, float *keys, size_t count) {
+    const spatiali_source source = spatiali_source_at(index, block, tests);
+    for (size_t slot = 0; slot < SPATIALI_LANES; slot += SPATIALI_WIDTH) {
+        const spatiali_entities entities = spatiali_load_stored(&source, slot, askers->second_axis, tests);
+        count = spatiali_append_hits(askers, &entities, tests, ids, keys, count);
+    }
+    return count;
+}
+
+SPATIALI_OP uint32_t spatiali_scan_with(const spatiali_index *index, const uint32_t *blocks, uint32_t block_count,
+                                        const spatiali_query *query, uint32_t tests, spatial_hits *hits) {
+    const spatiali_index own = *index;
+    const spatiali_askers askers = spatiali_splat_query(query, tests);
+    const spatial_hits to = *hits;
+    size_t count = to.count;
+    uint32_t done = 0;
+    for (; done < block_count && to.capacity - count >= SPATIALI_LANES; done++) {
+        count = spatiali_scan_block(&own, blocks[done], &askers, tests, to.ids, to.distances, count);
+    }
+    hits->count = (uint32_t)count;
+    return done;
+}
+
+/* Appends the hits of as many blocks as there is room for, with keys in place of distances. Returns how many blocks. */
+SPATIALI_KERNEL uint32_t spatiali_scan(const spatiali_index *index, const uint32_t *blocks, uint32_t block_count,
+                                       const spatiali_query *query, spatial_hits *hits) {
+    switch (query->tests) {
+    case 0: return spatiali_scan_with(index, blocks, block_count, query, 0, hits);
+    case SPATIALI_FLAT: return spatiali_scan_with(index, blocks, block_count, query, SPATIALI_FLAT, hits);
+    default: return spatiali_scan_with(index, blocks, block_count, query, query->tests, hits);
+    }
+}
+
+/* ---- Packets: gathering the candidates once, then filtering them for each asker ---- */
+
+SPATIALI_OP size_t spatiali_gather_block(const spatiali_index *index, uint32_t block, const spatiali_askers *box,
+                                         uint32_t tests, spatiali_gathered *to, size_t count) {
+    const spatiali_source source = spatiali_source_at(index, block, tests);
+    for (size_t slot = 0; slot < SPATIALI_LANES; slot += SPATIALI_WIDTH) {
+        const spatiali_entities entities = spatiali_load_stored(&source, slot, box->second_axis, tests);
+        spatiali_mask pass =
+            spatiali_may_reach(box, spatiali_least_d2_at(box, entities.position, tests), entities.body_radius, tests);
+        if (tests & SPATIALI_LAYERS) {
+            pass = spatiali_both(pass, spatiali_in_layers(box, entities.layers, entities.layers));
+        }
+        const uint32_t flags = spatiali_flags(pass);
+        spatiali_pack(to->position[0] + count, spatiali_as_bits(entities.position.x), flags);
+        spatiali_pack(to->position[box->second_axis] + count, spatiali_as_bits(entities.position.y), flags);
+        if (!(tests & SPATIALI_FLAT)) {
+            spatiali_pack(to->position[2] + count, spatiali_as_bits(entities.position.z), flags);
+        }
+        spatiali_pack(to->id + count, entities.id, flags);
+        if (tests & SPATIALI_SURFACE) {
+            spatiali_pack(to->body_radius + count, spatiali_as_bits(entities.body_radius), flags);
+        }
+        if (tests & SPATIALI_LAYERS) spatiali_pack(to->layers + count, entities.layers, flags);
+        count += spatiali_count(flags);
+    }
+    return count;
+}
+
+SPATIALI_OP void spatiali_end_gathered(spatiali_gathered *gathered, size_t count, uint32_t tests) {
+    gathered->count = (uint32_t)count;
+    for (size_t i = count; i < count + SPATIALI_LANES; i += SPATIALI_WIDTH) {
+        spatiali_store(gathered->position[0] + i, spatiali_splat(SPATIALI_FAR));
+        spatiali_store(gathered->position[1] + i, spatiali_splat(0));
+        spatiali_store(gathered->position[2] + i, spatiali_splat(0));
+        spatiali_storeu(gathered->id + i, spatiali_splatu(SPATIAL_NONE));
+        if (tests & SPATIALI_SURFACE) spatiali_store(gathered->body_radius + i, spatiali_splat(0));
+        if (tests & SPATIALI_LAYERS) spatiali_storeu(gathered->layers + i, spatiali_splatu(0));
+    }
+}
+
+SPATIALI_OP uint32_t spatiali_gather_with(const spatiali_index *index, const uint32_t *blocks, uint32_t block_count,
+                                          const spatiali_query *query, uint32_t tests, spatiali_gathered *gathered) {
+    const spatiali_index own = *index;
+    const spatiali_askers box = spatiali_splat_query(query, tests);
+    size_t count = gathered->count;
+    uint32_t done = 0;
+    for (; done < block_count && count <= SPATIALI_GATHERED - SPATIALI_LANES; done++) {
+        count = spatiali_gather_block(&own, blocks[done], &box, tests, gathered, count);
+    }
+    spatiali_end_gathered(gathered, count, tests);
+    return done;
+}
+
+/* Appends the entities that are in reach of the query's box, from as many blocks as there is room for. Returns how
+ * many blocks. */
+SPATIALI_KERNEL uint32_t spatiali_gather(const spatiali_index *index, const uint32_t *blocks, uint32_t block_count,
+                                         const spatiali_query *query, spatiali_gathered *gathered) {
+    const uint32_t tests = query->tests & ~(uint32_t)(SPATIALI_CONE | SPATIALI_ABOVE);
+    switch (tests) {
+    case 0: return spatiali_gather_with(index, blocks, block_count, query, 0, gathered);
+    case SPATIALI_FLAT: return spatiali_gather_with(index, blocks, block_count, query, SPATIALI_FLAT, gathered);
+    case SPATIALI_SURFACE: return spatiali_gather_with(index, blocks, block_count, query, SPATIALI_SURFACE, gathered);
+    case SPATIALI_SURFACE | SPATIALI_FLAT:
+        return spatiali_gather_with(index, blocks, block_count, query, SPATIALI_SURFACE | SPATIALI_FLAT, gathered);
+    default: return spatiali_gather_with(index, blocks, block_count, query, tests & SPATIALI_BATCH_TESTS, gathered);
+    }
+}
+
+SPATIALI_OP uint32_t spatiali_filter_with(const spatiali_gathered *gathered, const spatiali_packet *packet,
+                                          uint32_t lane, uint32_t tests, spatial_id *ids, float *keys) {
+    const spatiali_askers asker = spatiali_splat_asker(packet, lane, tests);
+    const size_t end = gathered->count;
+    size_t count = 0;
+    for (size_t i = 0; i < end; i += SPATIALI_WIDTH) {
+        const spatiali_entities entities = spatiali_load_gathered(gathered, i, asker.second_axis, tests);
+        count = spatiali_append_hits(&asker, &entities, tests, ids, keys, count);
+    }
+    return (uint32_t)count;
+}
+
+/* Writes the hits of one asker of a packet, and returns how many. `keys` may be null. */
+SPATIALI_KERNEL uint32_t spatiali_filter(const spatiali_gathered *gathered, const spatiali_packet *packet,
+                                         uint32_t lane, spatial_id *ids, float *keys) {
+    const uint32_t tests = packet->query.tests;
+    switch (tests) {
+    case 0: return spatiali_filter_with(gathered, packet, lane, 0, ids, keys);
+    case SPATIALI_FLAT: return spatiali_filter_with(gathered, packet, lane, SPATIALI_FLAT, ids, keys);
+    case SPATIALI_CONE: return spatiali_filter_with(gathered, packet, lane, SPATIALI_CONE, ids, keys);
+    default: return spatiali_filter_with(gathered, packet, lane, tests & SPATIALI_BATCH_TESTS, ids, keys);
+    }
+}
+
 SPATIALI_KERNEL void spatiali_take_roots(float *values, uint32_t count) {
     uint32_t i = 0;
     for (; count - i >= SPATIALI_WIDTH; i += SPATIALI_WIDTH) {
@@ -1108,251 +1538,641 @@ SPATIALI_KERNEL void spatiali_take_roots(float *values, uint32_t count) {
     for (; i < count; i++) values[i] = spatiali_sqrtf(values[i]);
 }
 
-/* ---- The k nearest of a packet: askers in the lanes, and each candidate sunk through a chain of minima ---- */
+/* ---- The best k of a pool: bisection on the key to drop most, then an enumeration sort ---- */
 
-/* One field of SPATIALI_WIDTH probes. */
-SPATIALI_OP spatiali_vf spatiali_field(const spatiali_query *probes, size_t offset) {
-    float values[SPATIALI_WIDTH];
-    SPATIALI_UNROLL
-    for (uint32_t i = 0; i < SPATIALI_WIDTH; i++) {
-        memcpy(values + i, (const char *)(probes + i) + offset, sizeof(float));
-    }
-    return spatiali_load(values);
+SPATIALI_OP spatiali_mask spatiali_precedes(spatiali_vf key, spatiali_vu id, spatiali_vf other_key,
+                                            spatiali_vu other_id) {
+    return spatiali_either(spatiali_less(key, other_key),
+                           spatiali_both(spatiali_at_most(key, other_key), spatiali_below(id, other_id)));
 }
 
-SPATIALI_OP spatiali_v3 spatiali_field3(const spatiali_query *probes, size_t offset) {
-    const spatiali_v3 v = {spatiali_field(probes, offset), spatiali_field(probes, offset + sizeof(float)),
-                           spatiali_field(probes, offset + 2 * sizeof(float))};
-    return v;
+/* Whole vectors are compared, so the lanes past the last hit need a key that precedes none. */
+SPATIALI_OP void spatiali_end_pool(spatiali_pool *pool) {
+    spatiali_store(pool->key + pool->count, spatiali_splat(FLT_MAX));
+    spatiali_storeu(pool->id + pool->count, spatiali_splatu(SPATIAL_NONE));
 }
 
-SPATIALI_OP spatiali_askers spatiali_load_askers(const spatiali_query *probes, uint32_t tests) {
-    spatiali_askers askers = spatiali_splat_probe(probes);
-    askers.position = spatiali_field3(probes, offsetof(spatiali_query, lower));
-    askers.limit = spatiali_field(probes, offsetof(spatiali_query, limit));
-    askers.exclude = spatiali_as_bits(spatiali_field(probes, offsetof(spatiali_query, exclude)));
-    if (tests & SPATIALI_SURFACE) askers.body_radius = spatiali_field(probes, offsetof(spatiali_query, body_radius));
-    if (tests & SPATIALI_LAYERS) {
-        askers.layers = spatiali_as_bits(spatiali_field(probes, offsetof(spatiali_query, layers)));
-    }
-    if (tests & SPATIALI_CONE) {
-        askers.heading = spatiali_field3(probes, offsetof(spatiali_query, heading));
-        askers.edge = spatiali_field(probes, offsetof(spatiali_query, edge));
-    }
-    return askers;
-}
-
-/* `lift` makes every key a positive, normal float without reordering any. */
-SPATIALI_OP spatiali_vu spatiali_truncated_key(const spatiali_askers *askers, const spatiali_gathered *gathered,
-                                               uint32_t slot, uint32_t tests, spatiali_vf lift, spatiali_vu key_mask) {
-    const float position[3] = {gathered->position[0][slot], gathered->position[1][slot], gathered->position[2][slot]};
-    spatiali_entities entity = {spatiali_splat3(position), spatiali_splat(0), spatiali_splatu(gathered->id[slot]),
-                                spatiali_splatu(0)};
-    if (tests & SPATIALI_SURFACE) entity.body_radius = spatiali_splat(gathered->body_radius[slot]);
-    if (tests & SPATIALI_LAYERS) entity.layers = spatiali_splatu(gathered->layers[slot]);
-    spatiali_vf key;
-    const spatiali_mask pass = spatiali_passes(askers, &entity, tests, &key);
-    key = spatiali_select(pass, spatiali_add(key, lift), spatiali_splat(spatiali_float_of(SPATIALI_NO_CANDIDATE)));
-    return spatiali_or(spatiali_and(spatiali_as_bits(key), key_mask), spatiali_splatu(slot));
-}
-
-SPATIALI_OP void spatiali_rank_lanes(const spatiali_gathered *gathered, const spatiali_query *probes, uint32_t lane,
-                                     uint32_t tests, float lift, uint32_t k, spatiali_ranking *ranking) {
-    enum { at_once = 4 }; /* candidates that share each load and store of the chain */
-    const spatiali_askers askers = spatiali_load_askers(probes + lane, tests);
-    const spatiali_vu key_mask = spatiali_splatu(~ranking->slot_mask), none = spatiali_splatu(SPATIALI_NO_CANDIDATE);
-    const uint32_t count = gathered->count;
-    for (uint32_t rank = 0; rank <= k; rank++) spatiali_storeu(ranking->key[rank] + lane, none);
-    for (uint32_t slot = 0; slot < count; slot += at_once) {
-        spatiali_vu sinking[at_once];
-        SPATIALI_UNROLL
-        for (uint32_t i = 0; i < at_once; i++) {
-            sinking[i] = spatiali_truncated_key(&askers, gathered, slot + i, tests, spatiali_splat(lift), key_mask);
+/* Counts the hits that precede each hit. Without ids that is quicker, and wrong only where keys are equal. */
+SPATIALI_OP void spatiali_enumerate(const float *keys, const spatial_id *ids, uint32_t count, bool by_id,
+                                    uint32_t *ranks) {
+    for (uint32_t i = 0; i < count; i += SPATIALI_WIDTH) {
+        const spatiali_vf key = spatiali_load(keys + i);
+        const spatiali_vu id = spatiali_loadu(ids + i);
+        spatiali_vu rank = spatiali_splatu(0);
+        for (uint32_t j = 0; j < count; j++) {
+            const spatiali_vf other = spatiali_splat(keys[j]);
+            rank = spatiali_tally(rank, by_id ? spatiali_precedes(other, spatiali_splatu(ids[j]), key, id)
+                                              : spatiali_less(other, key));
         }
-        for (uint32_t rank = 0; rank <= k; rank++) {
-            spatiali_vu best = spatiali_loadu(ranking->key[rank] + lane);
-            SPATIALI_UNROLL
-            for (uint32_t i = 0; i < at_once; i++) {
-                const spatiali_vu better = spatiali_min_key(best, sinking[i]);
-                sinking[i] = spatiali_max_key(best, sinking[i]);
-                best = better;
-            }
-            spatiali_storeu(ranking->key[rank] + lane, best);
-        }
-    }
-    for (uint32_t rank = 0; rank < k; rank++) {
-        const spatiali_vu key = spatiali_and(spatiali_loadu(ranking->key[rank] + lane), key_mask);
-        const spatiali_vu next = spatiali_and(spatiali_loadu(ranking->key[rank + 1] + lane), key_mask);
-        ranking->tied |= spatiali_flags(spatiali_unless(spatiali_equal(key, next), spatiali_equal(key, none))) << lane;
+        spatiali_storeu(ranks + i, rank);
     }
 }
 
-/* Ranks the gathered candidates for the first `count` of SPATIALI_BLOCK probes. */
-SPATIALI_KERNEL void spatiali_rank_packet(const spatiali_gathered *gathered, const spatiali_query *probes,
-                                          uint32_t count, uint32_t tests, float lift, uint32_t k,
-                                          spatiali_ranking *ranking) {
-    ranking->slot_mask = spatiali_first_bits(spatiali_highest_bit(gathered->count | 4) + 1);
-    ranking->tied = 0;
-    for (uint32_t lane = 0; lane < count; lane += SPATIALI_WIDTH) {
-        if (tests == 0) {
-            spatiali_rank_lanes(gathered, probes, lane, 0, lift, k, ranking);
-        } else if (tests == SPATIALI_CONE) {
-            spatiali_rank_lanes(gathered, probes, lane, SPATIALI_CONE, lift, k, ranking);
+/* Sorts the hits from `begin` on. `by_id` says that equal keys are to be expected. */
+SPATIALI_KERNEL void spatiali_sort_tail(spatiali_pool *pool, uint32_t begin, bool by_id) {
+    const uint32_t count = pool->count - begin;
+    SPATIAL_ASSERT(count <= SPATIALI_RANKED);
+    float keys[SPATIALI_RANKED];
+    spatial_id ids[SPATIALI_RANKED];
+    uint32_t ranks[SPATIALI_RANKED];
+    for (uint32_t i = 0; i < count; i += SPATIALI_WIDTH) {
+        const spatiali_mask used = spatiali_mask_of(spatiali_first_bits(spatiali_minu(count - i, SPATIALI_WIDTH)));
+        spatiali_store(keys + i, spatiali_keep(used, spatiali_load(pool->key + begin + i)));
+        spatiali_storeu(ids + i, spatiali_loadu(pool->id + begin + i));
+    }
+    for (;; by_id = true) {
+        if (by_id) {
+            spatiali_enumerate(keys, ids, count, true, ranks);
         } else {
-            spatiali_rank_lanes(gathered, probes, lane, tests & SPATIALI_ROUND_TESTS, lift, k, ranking);
+            spatiali_enumerate(keys, ids, count, false, ranks);
+        }
+        uint32_t shortfall = count * (count - 1) / 2; /* equal keys share a rank, which lowers the sum */
+        SPATIALI_NO_VECTORIZE
+        for (uint32_t i = 0; i < count; i++) {
+            pool->key[begin + ranks[i]] = keys[i];
+            pool->id[begin + ranks[i]] = ids[i];
+            shortfall -= ranks[i];
+        }
+        if (shortfall == 0 || by_id) return;
+    }
+}
+
+/* Leaves the best k hits, in order. */
+SPATIALI_KERNEL void spatiali_keep_best(spatiali_pool *pool, uint32_t k) {
+    SPATIAL_ASSERT(k <= SPATIALI_POOL_K);
+    for (uint32_t begin = pool->count > 1; begin > 0;) {
+        begin = pool->count - spatiali_minu(pool->count, SPATIALI_RANKED);
+        spatiali_sort_tail(pool, begin, false);
+        pool->count = spatiali_minu(pool->count, begin + k);
+    }
+}
+
+SPATIALI_OP uint32_t spatiali_count_up_to(const spatiali_pool *pool, float limit) {
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < pool->count; i += SPATIALI_WIDTH) {
+        count += spatiali_count(spatiali_flags(spatiali_at_most(spatiali_load(pool->key + i), spatiali_splat(limit))));
+    }
+    return count;
+}
+
+SPATIALI_OP void spatiali_keep_up_to(spatiali_pool *pool, float limit) {
+    uint32_t count = 0;
+    for (uint32_t i = 0, end = pool->count; i < end; i += SPATIALI_WIDTH) {
+        const spatiali_vf key = spatiali_load(pool->key + i);
+        const uint32_t flags = spatiali_flags(spatiali_at_most(key, spatiali_splat(limit)));
+        spatiali_pack(pool->id + count, spatiali_loadu(pool->id + i), flags);
+        spatiali_pack(pool->key + count, spatiali_as_bits(key), flags);
+        count += spatiali_count(flags);
+    }
+    pool->count = count;
+}
+
+/* More steps meet the k-th key more closely, which is of use only where keys crowd together. */
+#define SPATIALI_BISECTIONS 10
+
+/* Drops most of the hits that are not among the best k, of at least k. Returns a cutoff that those all pass. */
+SPATIALI_KERNEL spatiali_cutoff spatiali_tighten(spatiali_pool *pool, uint32_t k) {
+    SPATIAL_ASSERT(pool->count >= k);
+    spatiali_end_pool(pool);
+    spatiali_vf least = spatiali_splat(FLT_MAX), negated_most = least;
+    for (uint32_t i = 0; i < pool->count; i += SPATIALI_WIDTH) {
+        const spatiali_vf key = spatiali_load(pool->key + i);
+        const spatiali_vf negated = spatiali_min(negated_most, spatiali_sub(spatiali_splat(0), key));
+        least = spatiali_min(least, key);
+        negated_most = spatiali_select(spatiali_less(key, spatiali_splat(FLT_MAX)), negated, negated_most);
+    }
+    float low = spatiali_least_lane(least), high = -spatiali_least_lane(negated_most);
+    const uint32_t enough = k + k / 4 + 1;
+    uint32_t count = spatiali_count_up_to(pool, high);
+    for (uint32_t step = 0; count > enough && step < SPATIALI_BISECTIONS && low < high; step++) {
+        const float middle = low / 2 + high / 2;
+        const uint32_t below = spatiali_count_up_to(pool, middle);
+        low = below < k ? middle : low;
+        high = below < k ? high : middle;
+        count = below < k ? count : below;
+    }
+    if (count >= k) spatiali_keep_up_to(pool, high); /* it is less only where a score is FLT_MAX itself */
+    spatiali_cutoff cutoff = {high, SPATIAL_NONE};
+    if (count < k || count > enough) {
+        spatiali_keep_best(pool, k);
+        cutoff.key = pool->key[k - 1];
+        cutoff.id = pool->id[k - 1];
+    }
+    return cutoff;
+}
+
+/* ---- The k nearest of one asker: branch and bound over the ordered traversal ---- */
+
+/* A tile's blocks are scanned together, with no look at the cutoff between them, when at most this many are left. */
+#define SPATIALI_FEW_BLOCKS (SPATIALI_WIDTH < 8 ? 1 : 5)
+
+/* For k = 1 there is no pool to rank: each lane keeps its best, and the cutoff is the answer. */
+SPATIALI_OP spatiali_cutoff spatiali_best_in(const spatiali_index *index, uint32_t first_block, uint32_t lanes,
+                                             const spatiali_askers *asker, uint32_t tests, spatiali_cutoff best) {
+    spatiali_vf best_key = spatiali_splat(best.key);
+    spatiali_vu best_id = spatiali_splatu(best.id);
+    for (; lanes; lanes &= lanes - 1) {
+        const spatiali_source source = spatiali_source_at(index, first_block + spatiali_lowest_bit(lanes), tests);
+        for (size_t slot = 0; slot < SPATIALI_LANES; slot += SPATIALI_WIDTH) {
+            const spatiali_entities entities = spatiali_load_stored(&source, slot, asker->second_axis, tests);
+            spatiali_vf key;
+            const spatiali_mask pass = spatiali_passes(asker, &entities, tests, &key);
+            const spatiali_mask better = spatiali_both(pass, spatiali_precedes(key, entities.id, best_key, best_id));
+            best_key = spatiali_select(better, key, best_key);
+            best_id = spatiali_selectu(better, entities.id, best_id);
+        }
+    }
+    spatial_id ids[SPATIALI_WIDTH];
+    spatiali_storeu(ids, best_id);
+    best.key = spatiali_least_lane(best_key);
+    const spatiali_mask least = spatiali_at_most(best_key, spatiali_splat(best.key));
+    uint32_t flags = spatiali_flags(spatiali_differs(least, best_id, spatiali_splatu(best.id)));
+    if (flags) best.id = SPATIAL_NONE;
+    for (; flags; flags &= flags - 1) best.id = spatiali_minu(best.id, ids[spatiali_lowest_bit(flags)]);
+    return best;
+}
+
+SPATIALI_OP void spatiali_search_with(const spatiali_index *index, const spatiali_query *query, uint32_t tests,
+                                      bool is_common, spatiali_search *search) {
+    spatiali_askers asker = spatiali_splat_query(query, tests);
+    spatiali_pool *const pool = &search->pool;
+    const uint32_t k = search->k;
+    spatiali_cutoff cutoff = search->cutoff;
+    uint32_t crowded = k; /* the pool is tightened at this count: the first time as soon as it can be */
+    spatiali_descent descent;
+    descent.top = descent.frames;
+    for (uint32_t root = index->root;; root = SPATIAL_NONE) {
+        asker.limit = spatiali_splat(cutoff.key);
+        uint32_t lanes =
+            spatiali_next_blocks(&descent, index, root, &asker, cutoff, SPATIALI_FEW_BLOCKS, tests, is_common);
+        if (!lanes) break;
+        const uint32_t first_block = descent.top->child * SPATIALI_LANES, begin = pool->count;
+        if (k == 1 && !search->accept) {
+            cutoff = spatiali_best_in(index, first_block, lanes, &asker, tests, cutoff);
+            continue;
+        }
+        size_t count = begin;
+        for (; lanes; lanes &= lanes - 1) {
+            const uint32_t block = first_block + spatiali_lowest_bit(lanes);
+            count = spatiali_scan_block(index, block, &asker, tests, pool->id, pool->key, count);
+        }
+        pool->count = (uint32_t)count;
+        if (search->accept) {
+            if (count > begin) search->accept(search, begin);
+            cutoff = search->cutoff;
+        } else if (count >= crowded) {
+            cutoff = spatiali_tighten(pool, k);
+            crowded = k + k / 2 + 4;
+        }
+    }
+    if (k == 1 && !search->accept) {
+        pool->key[0] = cutoff.key;
+        pool->id[0] = cutoff.id;
+        pool->count = cutoff.id != SPATIAL_NONE;
+    }
+}
+
+/* Leaves in the search's pool, in no order, hits that include the best k within its cutoff. */
+SPATIALI_KERNEL void spatiali_search_nearest(const spatiali_index *index, const spatiali_query *query,
+                                             spatiali_search *search) {
+    switch (query->tests) {
+    case 0: spatiali_search_with(index, query, 0, true, search); break;
+    case SPATIALI_FLAT: spatiali_search_with(index, query, SPATIALI_FLAT, true, search); break;
+    case SPATIALI_SEGMENT: spatiali_search_with(index, query, SPATIALI_SEGMENT, true, search); break;
+    default:
+        spatiali_search_with(index, query, query->tests & ~(uint32_t)(SPATIALI_BOX | SPATIALI_PLANES), false, search);
+    }
+}
+
+/* ---- The k-th key of each asker of a packet ----
+ *
+ * The askers go in the lanes and share one ordered traversal. Each candidate sinks through a chain of minima, an
+ * insertion sort without branches, whose last link is each asker's limit. */
+
+/* Candidates that sink together, so that a link is loaded and stored once for all. More waste work on padding. */
+#define SPATIALI_SINKING 4
+/* A packet that has met this many blocks is too spread out, or has an asker that finds too little. */
+#define SPATIALI_PACKET_BLOCKS 256
+
+SPATIALI_OP bool spatiali_anyone_reaches(const spatiali_packet *packet, const spatiali_boxes *boxes, uint32_t lane,
+                                         uint32_t tests) {
+    uint32_t flags = 0;
+    for (size_t i = 0; i < SPATIALI_LANES; i += SPATIALI_WIDTH) {
+        const spatiali_askers askers = spatiali_load_askers(packet, i, tests);
+        const spatiali_vf d2 =
+            spatiali_least_d2(&askers, spatiali_splat3(boxes->lower[0] + lane, SPATIALI_LANES, askers.second_axis),
+                              spatiali_splat3(boxes->upper[0] + lane, SPATIALI_LANES, askers.second_axis), tests);
+        spatiali_mask pass = spatiali_may_reach(&askers, d2, spatiali_splat(boxes->body_radius[lane]), tests);
+        if (tests & SPATIALI_LAYERS) {
+            pass = spatiali_both(pass, spatiali_in_layers(&askers, spatiali_splatu(boxes->any_layers[lane]),
+                                                          spatiali_splatu(boxes->shared_layers[lane])));
+        }
+        flags |= spatiali_flags(pass);
+    }
+    return flags != 0;
+}
+
+/* Sinks the candidates from `begin` on, lowers the askers' limits, and returns the highest of them. */
+SPATIALI_OP float spatiali_sink(spatiali_packet *packet, const spatiali_gathered *gathered, size_t begin,
+                                float (*chain)[SPATIALI_LANES], uint32_t k, uint32_t tests) {
+    spatiali_vf negated_most = spatiali_splat(FLT_MAX);
+    for (size_t lane = 0; lane < SPATIALI_LANES; lane += SPATIALI_WIDTH) {
+        const spatiali_askers askers = spatiali_load_askers(packet, lane, tests);
+        for (size_t i = begin; i < gathered->count; i += SPATIALI_SINKING) {
+            spatiali_vf keys[SPATIALI_SINKING];
+            SPATIALI_UNROLL
+            for (size_t j = 0; j < SPATIALI_SINKING; j++) {
+                const spatiali_entities entity = spatiali_splat_gathered(gathered, i + j, askers.second_axis, tests);
+                const spatiali_mask pass = spatiali_passes(&askers, &entity, tests, keys + j);
+                keys[j] = spatiali_select(pass, keys[j], askers.limit);
+            }
+            for (uint32_t link = 0; link < k; link++) {
+                spatiali_vf least = spatiali_load(chain[link] + lane);
+                SPATIALI_UNROLL
+                for (size_t j = 0; j < SPATIALI_SINKING; j++) {
+                    const spatiali_vf key = keys[j];
+                    keys[j] = spatiali_max(least, key);
+                    least = spatiali_min(least, key);
+                }
+                spatiali_store(chain[link] + lane, least);
+            }
+        }
+        const spatiali_vf limit = spatiali_load(chain[k - 1] + lane);
+        spatiali_store(packet->limit + lane, limit);
+        negated_most = spatiali_min(negated_most, spatiali_sub(spatiali_splat(0), limit));
+    }
+    return -spatiali_least_lane(negated_most);
+}
+
+SPATIALI_OP bool spatiali_bound_packet_with(const spatiali_index *index, spatiali_packet *packet, uint32_t k,
+                                            uint32_t tests, bool is_common, spatiali_gathered *gathered) {
+    float chain[SPATIALI_PACKET_K][SPATIALI_LANES];
+    for (uint32_t link = 0; link < k; link++) memcpy(chain[link], packet->limit, sizeof chain[link]);
+    const uint32_t box_tests = tests & ~(uint32_t)SPATIALI_CONE;
+    spatiali_askers box = spatiali_splat_query(&packet->query, tests);
+    spatiali_cutoff cutoff = {packet->query.limit, SPATIAL_NONE};
+    spatiali_descent descent;
+    descent.top = descent.frames;
+    size_t count = 0;
+    spatiali_end_gathered(gathered, 0, tests);
+    for (uint32_t root = index->root, met = 0;; root = SPATIAL_NONE) {
+        box.limit = spatiali_splat(cutoff.key);
+        const uint32_t few = count < (size_t)2 * k + SPATIALI_LANES ? 1 : 6;
+        uint32_t lanes = spatiali_next_blocks(&descent, index, root, &box, cutoff, few, box_tests, is_common);
+        if (!lanes) return true;
+        const size_t begin = count;
+        met += spatiali_count_lanes(lanes);
+        if (met > SPATIALI_PACKET_BLOCKS || count > SPATIALI_GATHERED - SPATIALI_TILE_SLOTS / 2) return false;
+        for (; lanes; lanes &= lanes - 1) {
+            const uint32_t lane = spatiali_lowest_bit(lanes);
+            if (!spatiali_anyone_reaches(packet, descent.top->boxes, lane, tests)) continue;
+            const uint32_t block = descent.top->child * SPATIALI_LANES + lane;
+            count = spatiali_gather_block(index, block, &box, tests, gathered, count);
+        }
+        spatiali_end_gathered(gathered, count, tests);
+        if (count > begin) cutoff.key = spatiali_sink(packet, gathered, begin, chain, k, tests);
+    }
+}
+
+/* Lowers each asker's limit to its k-th key, and gathers all that is within those limits. False if it gave up; the
+ * limits then still admit each asker's best k. */
+SPATIALI_KERNEL bool spatiali_bound_packet(const spatiali_index *index, spatiali_packet *packet, uint32_t k,
+                                           spatiali_gathered *gathered) {
+    SPATIAL_ASSERT(k > 0 && k <= SPATIALI_PACKET_K);
+    const uint32_t tests = packet->query.tests;
+    switch (tests) {
+#if SPATIALI_WIDTH > 1 /* one lane never comes here: a chain costs it more than searching alone */
+    case 0: return spatiali_bound_packet_with(index, packet, k, 0, true, gathered);
+    case SPATIALI_FLAT: return spatiali_bound_packet_with(index, packet, k, SPATIALI_FLAT, true, gathered);
+    case SPATIALI_CONE: return spatiali_bound_packet_with(index, packet, k, SPATIALI_CONE, true, gathered);
+#endif
+    default: return spatiali_bound_packet_with(index, packet, k, tests & SPATIALI_BATCH_TESTS, false, gathered);
+    }
+}
+
+/* ---- Pairs: one block in the lanes, against each of its candidates ---- */
+
+SPATIALI_OP uint32_t spatiali_find_pairs_with(const spatiali_gathered *gathered, uint32_t begin, uint32_t end,
+                                              const spatiali_query *query, uint32_t tests, uint32_t *codes) {
+    spatiali_askers own[SPATIALI_LANES / SPATIALI_WIDTH];
+    for (size_t i = 0; i < SPATIALI_LANES / SPATIALI_WIDTH; i++) {
+        own[i] = spatiali_splat_query(query, tests);
+        const spatiali_entities block = spatiali_load_gathered(gathered, i * SPATIALI_WIDTH, own[i].second_axis, tests);
+        own[i].position = block.position;
+        own[i].body_radius = block.body_radius;
+    }
+    size_t count = 0;
+    for (uint32_t candidate = begin; candidate < end; candidate++) {
+        const spatiali_entities other = spatiali_splat_gathered(gathered, candidate, own[0].second_axis, tests);
+        const uint32_t earlier = spatiali_first_bits(spatiali_minu(candidate, SPATIALI_LANES));
+        for (uint32_t lane = 0; SPATIALI_WIDTH < 8 ? earlier >> lane : lane < SPATIALI_LANES; lane += SPATIALI_WIDTH) {
+            const spatiali_askers *const askers = own + lane / SPATIALI_WIDTH;
+            const spatiali_v3 d = spatiali_offset(askers, other.position, tests, false);
+            const spatiali_mask near = spatiali_may_reach(askers, spatiali_dot(d, d, tests), other.body_radius, tests);
+            const uint32_t flags = spatiali_flags(near) & earlier >> lane;
+            const spatiali_vu code =
+                spatiali_or(spatiali_splatu(candidate * SPATIALI_LANES), spatiali_loadu(spatiali_lane_numbers + lane));
+            spatiali_pack(codes + count, code, flags);
+            count += spatiali_count(flags);
+        }
+    }
+    return (uint32_t)count;
+}
+
+/* The first 16 gathered slots are the block itself, and each of those meets only the ones before it. Writes
+ * candidate * 16 + lane for each pair in reach, and returns how many. By surface, a few may be just out of it. */
+SPATIALI_KERNEL uint32_t spatiali_find_pairs(const spatiali_gathered *gathered, uint32_t begin, uint32_t end,
+                                             const spatiali_query *query, uint32_t *codes) {
+    const uint32_t tests = query->tests & ~(uint32_t)SPATIALI_LAYERS;
+    switch (tests) {
+    case 0: return spatiali_find_pairs_with(gathered, begin, end, query, 0, codes);
+    case SPATIALI_FLAT: return spatiali_find_pairs_with(gathered, begin, end, query, SPATIALI_FLAT, codes);
+    case SPATIALI_SURFACE: return spatiali_find_pairs_with(gathered, begin, end, query, SPATIALI_SURFACE, codes);
+    case SPATIALI_SURFACE | SPATIALI_FLAT:
+        return spatiali_find_pairs_with(gathered, begin, end, query, SPATIALI_SURFACE | SPATIALI_FLAT, codes);
+    default: return spatiali_find_pairs_with(gathered, begin, end, query, tests & SPATIALI_BATCH_TESTS, codes);
+    }
+}
+
+/* ---- Sums: the askers in the lanes, and each candidate broadcast ----
+ *
+ * Each lane adds in the order of the candidates, so the bits do not depend on the width of a vector. */
+
+/* `scale` is 1 / reach. Lanes out of reach come with a d2 of 0. */
+SPATIALI_OP spatiali_vf spatiali_weigh(spatial_weight weight, spatiali_vf d2, spatiali_vf scale) {
+    const spatiali_vf zero = spatiali_splat(0), one = spatiali_splat(1);
+    if (weight == SPATIAL_WEIGHT_LINEAR) {
+        return spatiali_max(spatiali_sub(one, spatiali_mul(spatiali_sqrt(d2), scale)), zero);
+    }
+    if (weight == SPATIAL_WEIGHT_SMOOTH) {
+        const spatiali_vf rest = spatiali_max(spatiali_sub(one, spatiali_mul(spatiali_mul(d2, scale), scale)), zero);
+        return spatiali_mul(spatiali_mul(rest, rest), rest);
+    }
+    return spatiali_keep(spatiali_less(zero, d2), spatiali_div(one, spatiali_max(d2, spatiali_splat(FLT_MIN))));
+}
+
+SPATIALI_OP void spatiali_sum_lanes(const spatiali_gathered *gathered, const spatiali_packet *packet, size_t lane,
+                                    uint32_t tests, bool is_weighted, spatiali_summation *sum) {
+    const spatiali_askers askers = spatiali_load_askers(packet, lane, tests);
+    const spatiali_vf limit = spatiali_load(sum->limit + lane), scale = spatiali_load(sum->inverse_reach + lane);
+    const size_t rows[4] = {0, 1, 1 + askers.second_axis, 3}, stride = sum->stride;
+    spatiali_vf totals[4 + SPATIALI_SUM_VALUES];
+    const char *values[SPATIALI_SUM_VALUES];
+    SPATIALI_UNROLL
+    for (size_t i = 0; i < 4 + SPATIALI_SUM_VALUES; i++)
+        totals[i] = spatiali_load(sum->totals[i < 4 ? rows[i] : i] + lane);
+    /* Values past the count repeat the first, since a loop of constant length keeps the totals in registers. */
+    SPATIALI_UNROLL
+    for (size_t i = 0; i < SPATIALI_SUM_VALUES; i++)
+        values[i] = sum->values + (i < sum->value_count ? i : 0) * sizeof(float);
+
+    for (size_t candidate = 0, end = gathered->count; candidate < end; candidate++) {
+        const spatiali_entities entity = spatiali_splat_gathered(gathered, candidate, askers.second_axis, tests);
+        const spatiali_v3 d = spatiali_offset(&askers, entity.position, tests, true);
+        const spatiali_vf d2 = spatiali_dot(d, d, tests);
+        spatiali_mask pass = spatiali_admits(&askers, &entity, spatiali_at_most(d2, limit), tests);
+        if (tests & SPATIALI_CONE) pass = spatiali_both(pass, spatiali_in_view(&askers, d, d2, tests));
+        if (SPATIALI_WIDTH == 1 && !spatiali_flags(pass)) continue;
+        const spatiali_vf one = spatiali_splat(1), offset[4] = {one, d.x, d.y, d.z};
+        const spatiali_vf weight = is_weighted ? spatiali_weigh(sum->weight, spatiali_keep(pass, d2), scale) : one;
+        const size_t row = gathered->id[candidate] * stride;
+        SPATIALI_UNROLL
+        for (size_t i = 0; i < 4 + SPATIALI_SUM_VALUES; i++) {
+            if (i == 3 && (tests & SPATIALI_FLAT)) continue;
+            spatiali_vf term =
+                i < 4 ? offset[i] : spatiali_splat(spatiali_float_of(spatiali_word_at(values[i - 4] + row, 0, 0)));
+            if (is_weighted) term = i == 0 ? weight : spatiali_mul(weight, spatiali_keep(pass, term));
+            totals[i] = spatiali_add_where(pass, totals[i], term);
+        }
+    }
+    SPATIALI_UNROLL
+    for (size_t i = 0; i < 4 + SPATIALI_SUM_VALUES; i++) {
+        if (i != 3 || !(tests & SPATIALI_FLAT)) spatiali_store(sum->totals[i < 4 ? rows[i] : i] + lane, totals[i]);
+    }
+}
+
+/* Adds the gathered candidates to the totals. */
+SPATIALI_KERNEL void spatiali_sum_gathered(const spatiali_gathered *gathered, const spatiali_packet *packet,
+                                           spatiali_summation *sum) {
+    const uint32_t tests = packet->query.tests & (SPATIALI_FLAT | SPATIALI_CONE | SPATIALI_LAYERS | SPATIALI_WRAP);
+    const bool is_weighted = sum->weight != SPATIAL_WEIGHT_ONE;
+    for (size_t lane = 0; lane < packet->count; lane += SPATIALI_WIDTH) {
+        if (is_weighted) {
+            spatiali_sum_lanes(gathered, packet, lane, tests, true, sum);
+        } else if (tests == SPATIALI_FLAT) {
+            spatiali_sum_lanes(gathered, packet, lane, SPATIALI_FLAT, false, sum);
+        } else if (tests) {
+            spatiali_sum_lanes(gathered, packet, lane, tests, false, sum);
+        } else {
+            spatiali_sum_lanes(gathered, packet, lane, 0, false, sum);
         }
     }
 }
 
-/* ---- Records: the passes of a build or a plan. None reads past its last record, which may be another job's. ---- */
+/* ---- The vector steps of a build: checking, bounding, binning and storing records ---- */
 
-/* Takes records as they lie, rows and all, so that each fourth lane is of one axis. There is at least one. */
-SPATIALI_KERNEL void spatiali_bound(const spatiali_record *records, uint32_t count, spatiali_extent *extent) {
-    enum { vectors = SPATIALI_WIDTH < 4 ? 3 : 1, step = (SPATIALI_WIDTH + 3) / 4 };
-#if SPATIALI_WIDTH > 4
-    if (count < step) {
-        SPATIALI_SCALAR(bound)(records, count, extent);
+/* Whether any of the words, at any alignment, is above `most` in the bits of `mask`. */
+SPATIALI_KERNEL bool spatiali_any_above(const void *words, size_t count, uint32_t mask, uint32_t most) {
+    const char *const bytes = (const char *)words;
+    spatiali_mask above = spatiali_mask_of(0);
+    size_t i = 0;
+    for (; count - i >= SPATIALI_WIDTH; i += SPATIALI_WIDTH) {
+        const spatiali_vu bits = spatiali_and(spatiali_loadu(bytes + i * sizeof(uint32_t)), spatiali_splatu(mask));
+        above = spatiali_either(above, spatiali_below(spatiali_splatu(most), bits));
+    }
+    uint32_t flags = spatiali_flags(above);
+    for (uint32_t word; i < count; i++) {
+        memcpy(&word, bytes + i * sizeof word, sizeof word);
+        flags |= (word & mask) > most;
+    }
+    return flags != 0;
+}
+
+/* Each array gets a fourth value, of no use. `count` is not 0. */
+SPATIALI_OP void spatiali_bound_into(const spatiali_record *records, uint32_t count, float lower[4], float upper[4]) {
+#if SPATIALI_WIDTH >= 4
+    /* A row is below 2^30, so read as a float it is a small number, and does no harm. */
+    const uint32_t step = SPATIALI_WIDTH / 4;
+    if (count >= step) {
+        spatiali_vf least = spatiali_as_float(spatiali_loadu(records + count - step)), most = least;
+        for (uint32_t i = 0; i + step < count; i += step) {
+            const spatiali_vf some = spatiali_as_float(spatiali_loadu(records + i));
+            least = spatiali_min(least, some);
+            most = spatiali_max(most, some);
+        }
+        spatiali_store_bounds(lower, upper, least, most);
         return;
     }
 #endif
-    float lower[4 * step], upper[4 * step];
-    for (uint32_t v = 0; v < vectors; v++) {
-        spatiali_vf least = spatiali_load(records[count - step].position + v), most = least;
-        for (size_t i = 0; i + step < count; i += step) {
-            least = spatiali_min(least, spatiali_load(records[i].position + v));
-            most = spatiali_max(most, spatiali_load(records[i].position + v));
-        }
-        spatiali_store(lower + v, least);
-        spatiali_store(upper + v, most);
-    }
-    for (uint32_t i = 1; i < step; i++) {
-        for (uint32_t axis = 0; axis < 4; axis++) {
-            lower[axis] = spatiali_minf(lower[axis], lower[4 * i + axis]);
-            upper[axis] = spatiali_maxf(upper[axis], upper[4 * i + axis]);
+    spatiali_record least = records[0], most = least;
+    for (uint32_t i = 1; i < count; i++) {
+        SPATIALI_UNROLL
+        for (uint32_t axis = 0; axis < 3; axis++) {
+            least.position[axis] = spatiali_minf(least.position[axis], records[i].position[axis]);
+            most.position[axis] = spatiali_maxf(most.position[axis], records[i].position[axis]);
         }
     }
+    memcpy(lower, least.position, sizeof least.position);
+    memcpy(upper, most.position, sizeof most.position);
+}
+
+SPATIALI_KERNEL void spatiali_bound(const spatiali_record *records, uint32_t count, spatiali_extent *extent) {
+    float lower[4], upper[4];
+    spatiali_bound_into(records, count, lower, upper);
     memcpy(extent->lower, lower, sizeof extent->lower);
     memcpy(extent->upper, upper, sizeof extent->upper);
 }
 
-/* One axis's share of a cell's number: a whole number that a float holds exactly. */
-SPATIALI_OP spatiali_vf spatiali_cell_term(const spatiali_ruler *ruler, uint32_t axis, spatiali_vf value) {
-    const spatiali_vf cells =
-        spatiali_mul(spatiali_sub(value, spatiali_splat(ruler->origin[axis])), spatiali_splat(ruler->scale[axis]));
-    const spatiali_vf cell =
-        spatiali_min(spatiali_max(cells, spatiali_splat(ruler->origin[3])), spatiali_splat(ruler->last[axis]));
-    return spatiali_fusable_mul(spatiali_to_float(spatiali_to_whole(cell)),
-                                spatiali_splat((float)(int32_t)ruler->step[axis]));
-}
-
-SPATIALI_KERNEL void spatiali_number_cells(const spatiali_record *records, uint32_t count, const spatiali_ruler *ruler,
-                                           uint32_t *cells) {
-#if SPATIALI_WIDTH > 1
+/* Copies the records, and writes the bin of each. */
+SPATIALI_KERNEL void spatiali_bin(const spatiali_record *records, uint32_t count, const spatiali_quantiser *quantiser,
+                                  spatiali_record *copy, uint16_t *bins) {
+    const spatiali_quantiser own = *quantiser;
     if (count < SPATIALI_WIDTH) {
-        SPATIALI_SCALAR(number_cells)(records, count, ruler, cells);
+        for (uint32_t i = 0; i < count; i++) bins[i] = (uint16_t)spatiali_bin_of(&own, records + i);
+        memcpy(copy, records, count * sizeof *records);
         return;
     }
-#endif
-    const spatiali_ruler own = *ruler;
-    for (uint32_t i = 0; i < count; i += SPATIALI_WIDTH) {
-        const uint32_t first = spatiali_minu(i, count - SPATIALI_WIDTH);
-        const spatiali_v3 v = spatiali_load_records(records + first);
-        const spatiali_vf xy = spatiali_add(spatiali_cell_term(&own, 0, v.x), spatiali_cell_term(&own, 1, v.y));
-        spatiali_storeu(cells + first, spatiali_to_whole(spatiali_add(xy, spatiali_cell_term(&own, 2, v.z))));
+    for (uint32_t next = 0; next < count; next += SPATIALI_WIDTH) {
+        const uint32_t i = spatiali_minu(next, count - SPATIALI_WIDTH); /* the last vector overlaps the one before */
+        const spatiali_vf offset = spatiali_sub(spatiali_load_field(records + i, own.axis), spatiali_splat(own.origin));
+        memcpy(copy + i, records + i, SPATIALI_WIDTH * sizeof *records);
+        spatiali_store_truncated(bins + i, spatiali_fusable_mul(offset, spatiali_splat(own.scale)));
     }
 }
 
-SPATIALI_OP uint32_t spatiali_list_side_on(const spatiali_record *records, uint32_t count, uint32_t axis, float pivot,
-                                           bool above, uint32_t *listed) {
-    const uint32_t flip = above ? spatiali_first_bits(SPATIALI_WIDTH) : 0;
-    size_t found = 0;
-    uint32_t i = 0;
-    for (; i + SPATIALI_WIDTH <= count; i += SPATIALI_WIDTH) {
-        const spatiali_v3 v = spatiali_load_records(records + i);
-        const uint32_t flags = spatiali_flags(spatiali_at_most(axis == 0   ? v.x
-                                                               : axis == 1 ? v.y
-                                                                           : v.z,
-                                                               spatiali_splat(pivot))) ^
-                               flip;
-        spatiali_pack(listed + found, spatiali_or(spatiali_loadu(spatiali_lane_numbers), spatiali_splatu(i)), flags);
-        found += spatiali_count(flags);
+/* From up to 16 records to lanes. The lanes past `count` get `padding`. */
+SPATIALI_OP void spatiali_transpose(const spatiali_record *records, uint32_t count, const spatiali_record *padding,
+                                    float (*position)[SPATIALI_LANES], uint32_t *rows) {
+    spatiali_record padded[SPATIALI_LANES];
+    if (count < SPATIALI_LANES) {
+        for (uint32_t i = 0; i < SPATIALI_LANES; i++) padded[i] = *(i < count ? records + i : padding);
+        records = padded;
     }
-    for (; i < count; i++) {
-        listed[found] = i;
-        found += (records[i].position[axis] <= pivot) != above;
+    for (uint32_t i = 0; i < SPATIALI_LANES; i += SPATIALI_WIDTH) {
+        const spatiali_vf x = spatiali_load_field(records + i, 0), y = spatiali_load_field(records + i, 1);
+        const spatiali_vf z = spatiali_load_field(records + i, 2);
+        spatiali_storeu(rows + i, spatiali_load_rows(records + i));
+        spatiali_store(position[0] + i, x);
+        spatiali_store(position[1] + i, y);
+        spatiali_store(position[2] + i, z);
     }
-    return (uint32_t)found;
 }
 
-/* Lists the records that lie above the pivot, or those that do not. Needs room for all. */
-SPATIALI_KERNEL uint32_t spatiali_list_side(const spatiali_record *records, uint32_t count, uint32_t axis, float pivot,
-                                            bool above, uint32_t *listed) {
-    if (axis == 0) return spatiali_list_side_on(records, count, 0, pivot, above, listed);
-    if (axis == 1) return spatiali_list_side_on(records, count, 1, pivot, above, listed);
-    return spatiali_list_side_on(records, count, 2, pivot, above, listed);
+/* Puts `per_block` records in each of a tile's blocks, with their rows as ids, and sets the blocks' extents. */
+SPATIALI_KERNEL void spatiali_store_blocks(const spatiali_record *records, uint32_t count, uint32_t per_block,
+                                           spatiali_tile *tile) {
+    const spatiali_record empty = {{SPATIALI_FAR, 0, 0}, SPATIAL_NONE};
+    for (uint32_t lane = 0, begin = 0; begin < count; lane++, begin += per_block) {
+        const uint32_t own_count = spatiali_minu(count - begin, per_block);
+        float lower[4], upper[4];
+        spatiali_bound_into(records + begin, own_count, lower, upper);
+        spatiali_transpose(records + begin, own_count, &empty, tile->blocks[lane].position, tile->blocks[lane].id);
+        SPATIALI_UNROLL
+        for (uint32_t axis = 0; axis < 3; axis++) {
+            tile->boxes.lower[axis][lane] = lower[axis];
+            tile->boxes.upper[axis][lane] = upper[axis];
+        }
+        tile->block_counts[lane] = (uint8_t)own_count;
+    }
+}
+
+/* Gives a packet its positions, its rows and the box around them. */
+SPATIALI_KERNEL void spatiali_store_packet(const spatiali_record *records, uint32_t count, spatiali_packet *packet) {
+    float lower[4], upper[4];
+    spatiali_bound_into(records, count, lower, upper);
+    spatiali_transpose(records, count, records, packet->position, packet->row);
+    memcpy(packet->query.lower, lower, sizeof packet->query.lower);
+    memcpy(packet->query.upper, upper, sizeof packet->query.upper);
+    packet->count = count;
 }
 
 /* ---- The end of one backend ---- */
 
 #undef spatiali_abs
 #undef spatiali_add
+#undef spatiali_add3
+#undef spatiali_add_where
+#undef spatiali_admits
 #undef spatiali_and
-#undef spatiali_apart
+#undef spatiali_any_above
+#undef spatiali_anyone_reaches
+#undef spatiali_append
 #undef spatiali_append_hits
 #undef spatiali_as_bits
 #undef spatiali_as_float
 #undef spatiali_askers
 #undef spatiali_at_most
 #undef spatiali_below
+#undef spatiali_best_in
+#undef spatiali_bin
 #undef spatiali_both
 #undef spatiali_bound
+#undef spatiali_bound_into
+#undef spatiali_bound_packet
+#undef spatiali_bound_packet_with
 #undef spatiali_boxes_in_view
-#undef spatiali_cell_term
+#undef spatiali_break_ties
 #undef spatiali_clip
 #undef spatiali_count
+#undef spatiali_count_lanes
+#undef spatiali_count_up_to
+#undef spatiali_descent
+#undef spatiali_differs
+#undef spatiali_div
 #undef spatiali_dot
 #undef spatiali_either
+#undef spatiali_end_gathered
+#undef spatiali_end_pool
+#undef spatiali_enter
+#undef spatiali_enters
 #undef spatiali_entities
-#undef spatiali_entry
+#undef spatiali_enumerate
 #undef spatiali_equal
-#undef spatiali_field
-#undef spatiali_field3
+#undef spatiali_filter
+#undef spatiali_filter_with
+#undef spatiali_find_blocks
+#undef spatiali_find_blocks_with
+#undef spatiali_find_pairs
+#undef spatiali_find_pairs_with
 #undef spatiali_flagged_lanes
 #undef spatiali_flags
+#undef spatiali_flags_above
 #undef spatiali_fusable_mul
 #undef spatiali_gap
 #undef spatiali_gather
+#undef spatiali_gather_block
 #undef spatiali_gather_with
+#undef spatiali_in_layers
+#undef spatiali_in_planes
 #undef spatiali_in_view
+#undef spatiali_keep
 #undef spatiali_keep_best
-#undef spatiali_keep_least
+#undef spatiali_keep_up_to
 #undef spatiali_key
-#undef spatiali_keys_up_to
-#undef spatiali_largest
-#undef spatiali_least_key
-#undef spatiali_least_key_at
+#undef spatiali_least_d2
+#undef spatiali_least_d2_at
 #undef spatiali_least_lane
-#undef spatiali_least_of
-#undef spatiali_list_side
-#undef spatiali_list_side_on
+#undef spatiali_less
 #undef spatiali_load
 #undef spatiali_load3
-#undef spatiali_load_apart
 #undef spatiali_load_askers
-#undef spatiali_load_axis
-#undef spatiali_load_block
+#undef spatiali_load_field
 #undef spatiali_load_gathered
-#undef spatiali_load_records
+#undef spatiali_load_rows
+#undef spatiali_load_stored
 #undef spatiali_loadu
 #undef spatiali_mask
+#undef spatiali_mask_of
 #undef spatiali_max
-#undef spatiali_max_key
+#undef spatiali_may_reach
 #undef spatiali_min
-#undef spatiali_min_key
 #undef spatiali_miss
 #undef spatiali_mul
+#undef spatiali_nearest_block
 #undef spatiali_nearest_image
-#undef spatiali_number_cells
+#undef spatiali_nearest_lane
+#undef spatiali_nearest_tile
+#undef spatiali_next_blocks
 #undef spatiali_offset
 #undef spatiali_on_segment
 #undef spatiali_or
@@ -1360,36 +2180,49 @@ SPATIALI_KERNEL uint32_t spatiali_list_side(const spatiali_record *records, uint
 #undef spatiali_pack
 #undef spatiali_passes
 #undef spatiali_precedes
-#undef spatiali_rank_lanes
-#undef spatiali_rank_packet
+#undef spatiali_prune
 #undef spatiali_scan
+#undef spatiali_scan_block
 #undef spatiali_scan_with
+#undef spatiali_search_nearest
+#undef spatiali_search_with
+#undef spatiali_segment_offset
 #undef spatiali_select
-#undef spatiali_sift
-#undef spatiali_sift_with
-#undef spatiali_sort_front
+#undef spatiali_selectu
+#undef spatiali_sink
+#undef spatiali_sort_tail
+#undef spatiali_source
+#undef spatiali_source_at
 #undef spatiali_splat
 #undef spatiali_splat3
-#undef spatiali_splat_probe
+#undef spatiali_splat_asker
+#undef spatiali_splat_gathered
+#undef spatiali_splat_query
 #undef spatiali_splatu
 #undef spatiali_sqrt
 #undef spatiali_store
+#undef spatiali_store_blocks
+#undef spatiali_store_bounds
+#undef spatiali_store_packet
+#undef spatiali_store_truncated
 #undef spatiali_storeu
 #undef spatiali_sub
 #undef spatiali_sub3
+#undef spatiali_sum_gathered
+#undef spatiali_sum_lanes
 #undef spatiali_sweep
 #undef spatiali_take_roots
 #undef spatiali_tally
+#undef spatiali_test_any_boxes
 #undef spatiali_test_boxes
 #undef spatiali_test_boxes_with
-#undef spatiali_to_float
-#undef spatiali_to_whole
-#undef spatiali_truncated_key
+#undef spatiali_tighten
+#undef spatiali_transpose
 #undef spatiali_unless
 #undef spatiali_v3
 #undef spatiali_vf
 #undef spatiali_vu
-#undef spatiali_with_attributes
+#undef spatiali_weigh
 #undef spatiali_xor
 
 #undef SPATIALI_KERNEL

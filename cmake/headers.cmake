@@ -171,7 +171,7 @@ foreach(name IN LISTS sources)
     endif()
 endforeach()
 
-defined_names("${simd}" renamed)
+defined_names("\n${simd}" renamed)
 expand(simd "define renames" "${renamed}" "#define spatiali_\\0 SPATIALI_NAME(\\0)")
 expand(simd "undefine renames" "${renamed}" "#undef spatiali_\\0")
 

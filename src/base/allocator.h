@@ -40,12 +40,13 @@ static void spatiali_release(const spatial_allocator *allocator, void *data, siz
     }
 }
 
-/* Makes room for `bytes` and keeps the first `kept_bytes`. A failure changes nothing. Growth adds at
- * least an eighth, so that a slowly rising need does not allocate every frame. */
+/* Growth adds at least an eighth, so that a slowly rising need does not allocate every frame. */
+SPATIALI_INLINE uint64_t spatiali_grown(uint64_t size) { return size + size / 8; }
+
+/* Makes room for `bytes` and keeps the first `kept_bytes`. A failure changes nothing. */
 static bool spatiali_reserve(spatiali_memory *memory, spatiali_buffer *buffer, uint64_t bytes, size_t kept_bytes) {
     if (bytes <= buffer->bytes) return true;
-    const uint64_t grown_bytes = (uint64_t)buffer->bytes + buffer->bytes / 8;
-    if (bytes < grown_bytes) bytes = grown_bytes;
+    if (bytes < spatiali_grown(buffer->bytes)) bytes = spatiali_grown(buffer->bytes);
     void *const data = spatiali_allocate(&memory->allocator, bytes);
     if (!data) return false;
     if (kept_bytes) memcpy(data, buffer->data, kept_bytes);
@@ -56,8 +57,11 @@ static bool spatiali_reserve(spatiali_memory *memory, spatiali_buffer *buffer, u
     return true;
 }
 
-static void spatiali_release_buffer(const spatiali_memory *memory, const spatiali_buffer *buffer) {
+static void spatiali_release_buffer(spatiali_memory *memory, spatiali_buffer *buffer) {
     spatiali_release(&memory->allocator, buffer->data, buffer->bytes);
+    memory->held_bytes -= buffer->bytes;
+    buffer->data = NULL;
+    buffer->bytes = 0;
 }
 
 /* Memory from malloc cannot go to callbacks, nor the other way round. */

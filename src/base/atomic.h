@@ -2,7 +2,8 @@
 
 /* ---- Atomics, through compiler built-ins, since C99 has none ----
  *
- * All are relaxed: they order no other memory. The caller's scheduler publishes what jobs write.
+ * Those on numbers are relaxed, since the caller's scheduler publishes what jobs write. Those on pointers acquire and
+ * release, so that one job can hand another a new chunk.
  *     add               returns the new total
  *     replace_pointer   is a compare-and-swap, and returns whether it found `expected` */
 
@@ -25,7 +26,9 @@ SPATIALI_INLINE uint64_t spatiali_atomic_add(spatiali_atomic_u64 *total, uint64_
     }
 }
 
-SPATIALI_INLINE void *spatiali_atomic_load_pointer(void *const *pointer) { return *(void *const volatile *)pointer; }
+SPATIALI_INLINE void *spatiali_atomic_load_pointer(void **pointer) {
+    return _InterlockedCompareExchangePointer((void *volatile *)pointer, NULL, NULL);
+}
 SPATIALI_INLINE bool spatiali_atomic_replace_pointer(void **pointer, void *expected, void *desired) {
     return _InterlockedCompareExchangePointer((void *volatile *)pointer, desired, expected) == expected;
 }
@@ -46,10 +49,10 @@ SPATIALI_INLINE uint64_t spatiali_atomic_add(spatiali_atomic_u64 *total, uint64_
 /* NOLINTEND(readability-non-const-parameter) */
 
 SPATIALI_INLINE void *spatiali_atomic_load_pointer(void *const *pointer) {
-    return __atomic_load_n(pointer, __ATOMIC_RELAXED);
+    return __atomic_load_n(pointer, __ATOMIC_ACQUIRE);
 }
 SPATIALI_INLINE bool spatiali_atomic_replace_pointer(void **pointer, void *expected, void *desired) {
-    return __atomic_compare_exchange_n(pointer, &expected, desired, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+    return __atomic_compare_exchange_n(pointer, &expected, desired, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
 }
 
 #endif

@@ -46,27 +46,18 @@ SPATIALI_INLINE spatiali_cursor spatiali_cursor_at(const spatial_vectors *column
     return cursor;
 }
 
-/* Returns the vector's largest magnitude. */
-SPATIALI_INLINE uint32_t spatiali_read_next(spatiali_cursor *cursor, float vector[3]) {
-    uint32_t largest = 0;
+SPATIALI_INLINE void spatiali_read_next(spatiali_cursor *cursor, float vector[3]) {
     SPATIALI_UNROLL
     for (uint32_t axis = 0; axis < 3; axis++) {
-        const uint32_t bits = spatiali_word_at(cursor->axis[axis] + cursor->offset[axis], 0, 0);
+        memcpy(vector + axis, cursor->axis[axis] + cursor->offset[axis], sizeof *vector);
         cursor->offset[axis] += cursor->stride[axis];
-        memcpy(vector + axis, &bits, sizeof bits);
-        largest = spatiali_maxu(largest, bits & ~SPATIALI_SIGN_BIT);
     }
-    return largest;
 }
 
-/* The first row from `row` on with a magnitude above `most`, or `end`. */
-static uint32_t spatiali_first_above(const spatial_vectors *column, uint32_t row, uint32_t end, float most) {
-    if (!spatiali_has_vectors(column)) return end;
-    float vector[3];
-    for (spatiali_cursor cursor = spatiali_cursor_at(column, row); row < end; row++) {
-        if (spatiali_read_next(&cursor, vector) > spatiali_bits_of(most)) break;
-    }
-    return row;
+/* Whether x, y and z follow each other within a row. */
+SPATIALI_INLINE bool spatiali_is_xyz(const spatial_vectors *column) {
+    return column->x && (uintptr_t)column->y - (uintptr_t)column->x == sizeof(float) &&
+           (uintptr_t)column->z - (uintptr_t)column->y == sizeof(float);
 }
 
 SPATIALI_INLINE uint32_t spatiali_largest_magnitude(const float vector[3]) {

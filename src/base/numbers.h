@@ -46,23 +46,12 @@ SPATIALI_INLINE float spatiali_clamp(float a, float least, float most) {
 SPATIALI_INLINE uint32_t spatiali_minu(uint32_t a, uint32_t b) { return a < b ? a : b; }
 SPATIALI_INLINE uint32_t spatiali_maxu(uint32_t a, uint32_t b) { return a > b ? a : b; }
 SPATIALI_INLINE uint32_t spatiali_divide_up(uint32_t a, uint32_t b) { return (a + b - 1) / b; }
+SPATIALI_INLINE uint32_t spatiali_round_up(uint32_t a, uint32_t b) { return spatiali_divide_up(a, b) * b; }
 
 /* Any value but NaN, brought into [-bound, bound]. */
 SPATIALI_INLINE float spatiali_cap(float value, float bound) {
     const uint32_t sign = spatiali_input_bits(value) & SPATIALI_SIGN_BIT;
     return spatiali_float_of(sign | spatiali_minu(spatiali_magnitude(value), spatiali_bits_of(bound)));
-}
-
-/* The first, second or third root; the last only to within 4 percent, but without the platform's libm. */
-SPATIALI_INLINE float spatiali_rough_root(float value, uint32_t degree) {
-    if (degree < 3) return degree == 2 ? spatiali_sqrtf(value) : value;
-    return spatiali_float_of(spatiali_bits_of(value) / 3 + 0x2A5137A0u);
-}
-
-/* The same to within a fifth of a percent. */
-static float spatiali_root(float value, uint32_t degree) {
-    const float guess = spatiali_rough_root(value, degree);
-    return degree < 3 ? guess : (guess + guess + value / (guess * guess)) / 3;
 }
 
 /* `bits` is not 0. */
@@ -88,6 +77,14 @@ SPATIALI_INLINE uint32_t spatiali_highest_bit(uint32_t bits) {
 
 /* The lowest `count` bits, for a count below 32. */
 SPATIALI_INLINE uint32_t spatiali_first_bits(uint32_t count) { return (1u << count) - 1; }
+
+/* Of the lowest 16, without the instruction that some CPUs lack. */
+SPATIALI_INLINE uint32_t spatiali_count_bits(uint32_t bits) {
+    bits -= bits >> 1 & 0x5555;
+    bits = (bits & 0x3333) + (bits >> 2 & 0x3333);
+    bits = (bits + (bits >> 4)) & 0x0F0F;
+    return (bits + (bits >> 8)) & 0x1F;
+}
 
 /* Scrambles the bits of a word, one to one. */
 SPATIALI_INLINE uint32_t spatiali_scramble(uint32_t word) {

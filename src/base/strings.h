@@ -25,9 +25,11 @@ SPATIAL_API const char *spatial_status_text(spatial_status status) {
         return "Some askers were invalid and got empty rows: check their positions, headings, radii and exclusions.";
     case SPATIAL_ERROR_ARGUMENT:
         return "An argument is invalid: look for a null pointer, SPATIAL_NONE as an id, a bad cell size, period or "
-               "step, flags that do not apply, or a reserved field that is not zero.";
+               "step, flags that do not apply, a count or weight out of range, ids that do not rise, or a reserved "
+               "field that is not zero.";
     case SPATIAL_ERROR_POSITION:
-        return "A position is not a number, infinite or too large, or a box is inside out: keep coordinates within "
+        return "A position or a plane is not a number, infinite or too large, or a box is inside out: keep coordinates "
+               "within "
                "1e18.";
     case SPATIAL_ERROR_RADIUS:
         return "A radius is not a number or out of range: a search radius must be above 0, and a body radius from 0 to "
@@ -39,14 +41,14 @@ SPATIAL_API const char *spatial_status_text(spatial_status status) {
         return "This id is taken: give each entity its own, or move it with spatial_update.";
     case SPATIAL_ERROR_MEMORY: return "The allocator returned null: free some memory and repeat the call.";
     case SPATIAL_ERROR_LIMIT:
-        return "There are too many entities, askers or listed ids: use fewer or a smaller radius, or raise "
+        return "There are too many entities, askers, listed ids or pairs: use fewer or a smaller radius, or raise "
                "max_list_ids.";
     case SPATIAL_ERROR_UNSUPPORTED: return "This CPU or build lacks the backend asked for: use SPATIAL_BACKEND_AUTO.";
     case SPATIAL_ERROR_LAYOUT:
         return "The grid or batch was made by a build with another layout: save and destroy it in that build, and load "
                "it in this one.";
     case SPATIAL_ERROR_WRAPPING:
-        return "This query does not work in a wrapping world: use a radius query, or a grid without periods.";
+        return "A segment is longer than a period of the wrapping world: ask for it in shorter pieces.";
     case SPATIAL_ERROR_SNAPSHOT_SHORT:
         return "The buffer ends before the snapshot does: pass all of it, or room for spatial_save_bytes.";
     case SPATIAL_ERROR_SNAPSHOT_CORRUPT:

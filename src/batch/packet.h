@@ -1,181 +1,161 @@
 #pragma once
 
-/* ---- Groups: ordering a job's askers, and gathering the candidates of sixteen at a time ---- */
+/* ---- Packets: reading a job's askers sixteen at a time, and gathering the candidates that they share ---- */
 
 #include "base/input.h"
 #include "base/numbers.h"
 #include "kernels/dispatch.h"
-#include "kernels/types.h"
+#include "kernels/search_types.h"
 #include "index/grid.h"
 #include "index/partition.h"
-#include "index/tile.h"
 #include "query/query.h"
-#include "query/traversal.h"
 #include "batch/types.h"
 
-/* Sorts by one axis, to within a bin. False, with nothing moved, when one bin would hold too many. */
-static bool spatiali_sort_along(spatial_backend backend, spatiali_record *records, uint32_t count, uint32_t axis,
-                                float lower, float length, spatiali_record *spare) {
-    enum { most_bins = 64 };
-    const uint32_t bin_count = spatiali_minu(count / 4, most_bins);
-    spatiali_ruler ruler;
-    memset(&ruler, 0, sizeof ruler);
-    ruler.origin[axis] = lower;
-    ruler.scale[axis] = (float)bin_count / length;
-    ruler.last[axis] = (float)(bin_count - 1);
-    ruler.step[axis] = 1;
-    uint32_t bin_of[SPATIALI_JOB_ASKERS], next[most_bins] = {0};
-    SPATIALI_RUN(backend, number_cells, records, count, &ruler, bin_of);
-    for (uint32_t i = 0; i < count; i++) next[bin_of[i]]++;
-    uint32_t fullest = 0;
-    for (uint32_t bin = 0, before = 0; bin < bin_count; bin++) {
-        const uint32_t population = next[bin];
-        next[bin] = before;
-        before += population;
-        fullest = spatiali_maxu(fullest, population);
-    }
-    if (fullest > count / 4 + SPATIALI_BLOCK) return false;
-    memcpy(spare, records, count * sizeof *records);
-    for (uint32_t i = 0; i < count; i++) memcpy(records + next[bin_of[i]]++, spare + i, sizeof *records);
-    return true;
-}
+/* Steps through a job's packets. */
+typedef struct spatiali_feeder {
+    spatiali_packet packet;
+    spatiali_record records[SPATIALI_TILE_SLOTS]; /* of the present run */
+    const spatial_batch *batch;
+    uint32_t run, end_run;
+    uint32_t next, count; /* in the records */
+} spatiali_feeder;
 
-/* Makes each SPATIALI_BLOCK records in a row about a cube: slabs first, then bars, then cubes. */
-static void spatiali_form_packets(spatial_backend backend, spatiali_record *records, uint32_t count,
-                                  spatiali_record *spare) {
-    if (count <= SPATIALI_BLOCK) return;
-    spatiali_extent extent;
-    SPATIALI_RUN(backend, bound, records, count, &extent);
-    const spatiali_shape shape = spatiali_shape_of(&extent);
-    if (shape.length[0] < SPATIALI_THINNEST) return;
-    const uint32_t packets = spatiali_divide_up(count, SPATIALI_BLOCK), axis = shape.axis[0];
-    uint32_t dimensions;
-    uint32_t parts = spatiali_maxu((uint32_t)(spatiali_cubes_along(&shape, (float)packets, &dimensions) + 0.5f), 2);
-    if (!spatiali_sort_along(backend, records, count, axis, extent.lower[axis], shape.length[0], spare)) {
-        parts = 2;
-        spatiali_cut(backend, records, count, axis, packets / 2 * SPATIALI_BLOCK, packets / 2 * SPATIALI_BLOCK);
-    }
-    for (uint32_t part = 0, begin = 0; part < parts; part++) {
-        const uint32_t end = spatiali_minu(packets * (part + 1) / parts * SPATIALI_BLOCK, count);
-        spatiali_form_packets(backend, records + begin, end - begin, spare);
-        begin = end;
+static void spatiali_begin_feeding(spatiali_feeder *feeder, const spatial_batch *batch, uint32_t job) {
+    const spatiali_query *const query = &batch->plan.query;
+    spatiali_packet *const packet = &feeder->packet;
+    feeder->batch = batch;
+    feeder->run = spatiali_first_run(&batch->plan, job);
+    feeder->end_run = spatiali_first_run(&batch->plan, job + 1);
+    feeder->next = feeder->count = 0;
+    packet->query = *query;
+    for (uint32_t lane = 0; lane < SPATIALI_LANES; lane++) {
+        for (uint32_t axis = 0; axis < 3; axis++) packet->heading[axis][lane] = query->heading[axis];
+        packet->cone_edge[lane] = query->cone_edge;
+        packet->body_radius[lane] = query->body_radius;
+        packet->layers[lane] = query->layers;
+        packet->exclude[lane] = query->exclude;
     }
 }
 
-SPATIALI_INLINE void spatiali_prefetch_vector(const spatial_vectors *column, uint32_t row) {
-    const size_t offset = (column->stride ? column->stride : sizeof(float)) * row;
-    if (column->x) SPATIALI_PREFETCH((const char *)column->x + offset);
-    if (column->y) SPATIALI_PREFETCH((const char *)column->y + offset);
-    if (column->z) SPATIALI_PREFETCH((const char *)column->z + offset);
-}
-
-/* The ids of a job's share of a tile are its rows. The positions come from the askers all the same. */
-static void spatiali_read_tile_askers(const spatiali_plan *plan, const spatiali_job *job, spatiali_record *records) {
-    const spatial_vectors position = plan->askers.position;
-    const uint32_t count = job->count;
-    uint32_t slot = 0;
-    for (uint32_t skipped = 0; skipped < job->skipped; slot++) {
-        skipped += SPATIALI_AT(job->tile, id, slot) != SPATIAL_NONE;
+static void spatiali_read_run(spatiali_feeder *feeder) {
+    const spatiali_plan *const plan = &feeder->batch->plan;
+    const spatiali_run *const run = (const spatiali_run *)feeder->batch->runs.data + feeder->run++;
+    const uint32_t *const rows = (const uint32_t *)feeder->batch->rows.data + run->begin;
+    const uint32_t count = run[1].begin - run->begin;
+    spatiali_record *const records = feeder->records;
+    SPATIAL_ASSERT(count > 0 && count <= SPATIALI_TILE_SLOTS);
+    const float *const at = plan->query.lower;
+    const spatial_vectors shared = {at, at + 1, at + 2, 0};
+    const bool has_own = spatiali_has_vectors(&plan->askers.position);
+    const spatiali_cursor cursor = spatiali_cursor_at(has_own ? &plan->askers.position : &shared, 0);
+    for (uint32_t i = 0; i < count; i++) {
+        const size_t row = has_own ? rows[i] : 0;
+        SPATIALI_UNROLL
+        for (uint32_t axis = 0; axis < 3; axis++) {
+            memcpy(records[i].position + axis, cursor.axis[axis] + row * cursor.stride[axis], sizeof(float));
+        }
+        records[i].row = rows[i];
     }
-    for (uint32_t i = 0; i < count; slot++) {
-        const spatial_id id = SPATIALI_AT(job->tile, id, slot);
-        records[i].row = id;
-        i += id != SPATIAL_NONE;
-    }
-    for (uint32_t i = 0; i < count; i++) spatiali_vector_at(&position, records[i].row, records[i].position);
     for (uint32_t i = 0; plan->grid->settings.wraps && i < count; i++) {
-        spatiali_accept_position(&plan->grid->settings, records[i].position);
+        spatiali_wrap(&plan->grid->settings, records[i].position);
+    }
+    if (!run->is_packeted) spatiali_partition_tile(plan->grid->backend, records, count, SPATIALI_LANES);
+    feeder->next = 0;
+    feeder->count = count;
+}
+
+/* The columns that few batches have. The packet's query gets the widest of each. */
+static void spatiali_read_columns(const spatiali_plan *plan, spatiali_packet *packet) {
+    const spatial_askers *const askers = &plan->askers;
+    const spatiali_query *const base = &plan->query;
+    spatiali_query *const all = &packet->query;
+    for (uint32_t lane = 0; askers->radius.data && lane < SPATIALI_LANES; lane++) {
+        packet->limit[lane] = spatiali_limit_of(spatiali_float_at(&askers->radius, packet->row[lane], 0), base->tests);
+        all->limit = spatiali_maxf(lane ? all->limit : -FLT_MAX, packet->limit[lane]);
+    }
+    for (uint32_t lane = 0; askers->body_radius.data && lane < SPATIALI_LANES; lane++) {
+        packet->body_radius[lane] = spatiali_float_at(&askers->body_radius, packet->row[lane], 0);
+        all->body_radius = spatiali_maxf(lane ? all->body_radius : 0, packet->body_radius[lane]);
+    }
+    for (uint32_t lane = 0; askers->layers.data && lane < SPATIALI_LANES; lane++) {
+        packet->layers[lane] = spatiali_uint_at(&askers->layers, packet->row[lane], 0);
+        all->layers = (lane ? all->layers : 0) | packet->layers[lane];
+    }
+    for (uint32_t lane = 0; askers->exclude.data && lane < SPATIALI_LANES; lane++) {
+        packet->exclude[lane] = spatiali_uint_at(&askers->exclude, packet->row[lane], 0);
     }
 }
 
-/* Returns the job's records, in packets. */
-static const spatiali_record *spatiali_begin_packets(const spatial_batch *batch, const spatiali_job *job,
-                                                     spatiali_packet *packet) {
-    const spatiali_plan *const plan = &batch->plan;
-    spatiali_record *const records = (spatiali_record *)batch->records.data + job->begin;
-    if (job->tile) spatiali_read_tile_askers(plan, job, records);
-    /* The candidates' room is free as yet, and this use of it is all by memcpy. */
-    spatiali_form_packets(plan->grid->backend, records, job->count, (spatiali_record *)&packet->gathered);
-    for (uint32_t i = 0; i < SPATIALI_BLOCK; i++) packet->probes[i] = plan->probe;
+static void spatiali_read_headings(const spatiali_plan *plan, spatiali_packet *packet) {
+    float headings[SPATIALI_LANES][3];
+    for (uint32_t lane = 0; lane < SPATIALI_LANES; lane++) {
+        spatiali_vector_at(&plan->askers.heading, packet->row[lane], headings[lane]);
+    }
+    for (uint32_t lane = 0; lane < SPATIALI_LANES; lane++) {
+        packet->cone_edge[lane] = spatiali_aim(headings[lane], plan->cone_edge);
+        for (uint32_t axis = 0; axis < 3; axis++) packet->heading[axis][lane] = headings[lane][axis];
+    }
+}
+
+/* For a packet that spatiali_begin_feeding has prepared. */
+static void spatiali_load_packet(const spatiali_plan *plan, const spatiali_record *records, uint32_t count,
+                                 spatiali_packet *packet) {
+    SPATIALI_RUN(plan->grid->backend, store_packet, records, count, packet);
+    const float limit = packet->query.limit = plan->query.limit;
+    packet->query.tests = plan->query.tests;
+    for (uint32_t lane = 0; lane < SPATIALI_LANES; lane++) packet->limit[lane] = limit;
+    if (plan->given.flags & SPATIAL_EXCLUDE_ROW) memcpy(packet->exclude, packet->row, sizeof packet->exclude);
+    if ((plan->query.tests & SPATIALI_CONE) && spatiali_has_vectors(&plan->askers.heading)) {
+        spatiali_read_headings(plan, packet);
+    }
+    spatiali_read_columns(plan, packet);
+    spatiali_simplify(plan->grid, &packet->query);
+}
+
+/* Loads the job's next packet, and returns its records, or null at the end. */
+SPATIALI_INLINE const spatiali_record *spatiali_next_packet(spatiali_feeder *feeder) {
+    if (feeder->next == feeder->count) {
+        if (feeder->run == feeder->end_run) return NULL;
+        spatiali_read_run(feeder);
+    }
+    const spatiali_record *const records = feeder->records + feeder->next;
+    const uint32_t count = spatiali_minu(feeder->count - feeder->next, SPATIALI_LANES);
+    spatiali_load_packet(&feeder->batch->plan, records, count, &feeder->packet);
+    feeder->next += count;
     return records;
 }
 
-/* Fills the probes from the first of `count` records, and fetches the scattered headings of the next packet. */
-static void spatiali_load_packet(const spatiali_plan *plan, const spatiali_record *records, uint32_t count,
-                                 spatiali_packet *packet) {
-    const spatial_askers *const askers = &plan->askers;
-    const spatiali_query *const base = &plan->probe;
-    const bool excludes_row = (plan->query.flags & SPATIAL_EXCLUDE_ROW) != 0;
-    const bool aims = (base->tests & SPATIALI_CONE) && spatiali_has_vectors(&askers->heading);
-    const bool has_columns =
-        askers->radius.data || askers->body_radius.data || askers->layers.data || askers->exclude.data;
-    packet->count = spatiali_minu(count, SPATIALI_BLOCK);
-    for (uint32_t i = 0; i < packet->count; i++) {
-        spatiali_query *const probe = packet->probes + i;
-        const uint32_t row = packet->rows[i] = records[i].row;
-        const uint32_t next_row = records[spatiali_minu(i + SPATIALI_BLOCK, count - 1)].row;
-        spatiali_stand(probe, records[i].position);
-        probe->limit = base->limit;
-        probe->exclude = excludes_row ? row : base->exclude;
-        if (aims) {
-            float heading[3];
-            spatiali_vector_at(&askers->heading, row, heading);
-            spatiali_aim(probe, heading, plan->cone_edge);
-            spatiali_prefetch_vector(&askers->heading, next_row);
-        }
-        if (has_columns) {
-            if (askers->radius.data) {
-                probe->limit = spatiali_limit_of(spatiali_float_at(&askers->radius, row, 0), base->tests);
-            }
-            probe->body_radius = spatiali_float_at(&askers->body_radius, row, base->body_radius);
-            probe->layers = spatiali_uint_at(&askers->layers, row, base->layers);
-            probe->exclude = spatiali_uint_at(&askers->exclude, row, probe->exclude);
-        }
+/* What one asker of a packet would ask by itself. */
+static spatiali_query spatiali_query_of_lane(const spatiali_packet *packet, uint32_t lane) {
+    spatiali_query query = packet->query;
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        query.lower[axis] = query.upper[axis] = packet->position[axis][lane];
+        query.heading[axis] = packet->heading[axis][lane];
     }
+    query.cone_edge = packet->cone_edge[lane];
+    query.limit = packet->limit[lane];
+    query.body_radius = packet->body_radius[lane];
+    query.layers = packet->layers[lane];
+    query.exclude = packet->exclude[lane];
+    return query;
 }
 
-/* Gathers all that any asker of the packet could find. False when that is too many to be worth sharing. */
-static bool spatiali_gather_packet(const spatiali_plan *plan, spatiali_packet *packet) {
-    const spatial_grid *const grid = plan->grid;
-    spatiali_query all = packet->probes[0];
-    for (uint32_t i = 1; i < packet->count; i++) {
-        const spatiali_query *const probe = packet->probes + i;
-        SPATIALI_UNROLL
-        for (uint32_t axis = 0; axis < 3; axis++) {
-            all.lower[axis] = spatiali_minf(all.lower[axis], probe->lower[axis]);
-            all.upper[axis] = spatiali_maxf(all.upper[axis], probe->lower[axis]);
-        }
-        all.limit = spatiali_maxf(all.limit, probe->limit);
-        all.body_radius = spatiali_maxf(all.body_radius, probe->body_radius);
-        all.layers |= probe->layers;
-    }
-    spatiali_unwrap_if_clear(&all, grid);
-    packet->tests = plan->askers.layers.data ? all.tests : all.tests & ~(uint32_t)SPATIALI_LAYERS;
-    if (plan->matches && grid->totals.has_bodies) all.tests |= SPATIALI_BODIES;
-    all.tests &= ~(uint32_t)SPATIALI_CONE; /* that is the first asker's */
+/* Lists the first or the next blocks in reach of a packet's box, which has no one view. */
+SPATIALI_INLINE void spatiali_find_shared_blocks(const spatial_grid *grid, const spatiali_query *query,
+                                                 spatiali_walk *walk) {
+    SPATIALI_RUN(grid->backend, find_blocks, &grid->index, query, query->tests & ~(uint32_t)SPATIALI_CONE,
+                 SPATIALI_WALK_BLOCKS, walk);
+}
 
-    /* Askers that are far apart for their reach would walk all that lies between them, however little of it passes. */
-    const spatiali_extent extent = {{all.lower[0], all.lower[1], all.lower[2]},
-                                    {all.upper[0], all.upper[1], all.upper[2]}};
-    const uint32_t most_blocks = 2 * SPATIALI_TILE_BLOCKS;
-    uint32_t block_count = 0;
-    spatiali_gathered *const gathered = &packet->gathered;
-    gathered->count = 0;
-    spatiali_walk walk;
-    for (spatiali_begin_walk(&walk, grid); spatiali_advance(&walk, grid, &all, SPATIALI_WALK_BLOCKS);) {
-        block_count += walk.block_count;
-        if (block_count > most_blocks && spatiali_shape_of(&extent).length[0] > 3 * spatiali_reach(&all, 0)) {
-            return false;
-        }
-        if (!SPATIALI_RUN(grid->backend, gather, grid->tree.tiles, walk.blocks, walk.block_count, &all, gathered)) {
-            return false;
-        }
+/* Appends candidates until they fill the buffer or the walk ends, and returns whether any may be left. `done` counts
+ * the walk's blocks that have been gathered. */
+SPATIALI_INLINE bool spatiali_gather_more(const spatial_grid *grid, const spatiali_query *query, spatiali_walk *walk,
+                                          uint32_t *done, spatiali_gathered *gathered) {
+    if (*done == walk->block_count && spatiali_walk_has_more(walk)) {
+        spatiali_find_shared_blocks(grid, query, walk);
+        *done = 0;
     }
-    const size_t end = gathered->count;
-    for (size_t i = 0; i < SPATIALI_BLOCK; i++) {
-        gathered->position[0][end + i] = SPATIALI_FAR;
-        gathered->position[1][end + i] = gathered->position[2][end + i] = gathered->body_radius[end + i] = 0;
-        gathered->id[end + i] = gathered->layers[end + i] = 0;
-    }
-    return true;
+    *done += SPATIALI_RUN(grid->backend, gather, &grid->index, walk->blocks + *done, walk->block_count - *done, query,
+                          gathered);
+    return *done < walk->block_count || spatiali_walk_has_more(walk);
 }

@@ -2,57 +2,103 @@
 
 /* ---- Batches: what a plan leaves for its jobs ----
  *
- * The plan divides the askers in space into jobs. A job divides its own into packets of SPATIALI_BLOCK, and
- * each packet walks the grid once, for all of its askers. */
+ * The plan orders the askers into compact runs of up to a tile's worth, and a job takes a few runs. It divides each run
+ * into packets of 16, and each packet traverses the grid once for all of its askers. In a plan of pairs, the runs are
+ * the grid's tiles and the packets their blocks. */
 
 #include "base/allocator.h"
+#include "base/atomic.h"
 #include "base/numbers.h"
-#include "kernels/types.h"
+#include "kernels/search_types.h"
 #include "index/grid.h"
-#include "index/tile.h"
-#include "batch/list_arena.h"
+#include "batch/arena.h"
 
-#define SPATIALI_JOB_ASKERS 1024 /* at most: more shortens the plan, which is serial, and costs a job stack */
+/* A job gets up to this many runs, while that leaves this many jobs. Longer jobs cost a scheduler less, and balance
+ * its threads worse. */
+#define SPATIALI_JOB_RUNS 4
+#define SPATIALI_ENOUGH_JOBS 16
+
+/* Words that a job collects on its stack before it takes room in the arena. More take it less often. */
+#define SPATIALI_BUFFERED 4096
+
+typedef struct spatiali_run {
+    uint32_t begin;   /* in the batch's rows; the next run's is the end */
+    bool is_packeted; /* whether each 16 rows are compact already */
+} spatiali_run;
 
 typedef struct spatiali_job {
-    spatiali_chunk *fresh;     /* the chunks that it allocated */
-    const spatiali_tile *tile; /* where its askers are listed, or null when the plan wrote their records */
-    uint32_t skipped;          /* entities of the tile that earlier jobs have */
-    uint32_t begin;            /* in the batch's records */
-    uint32_t count;
+    const spatial_pair *pairs;
+    uint32_t pair_count;
     bool has_run;
 } spatiali_job;
 
+typedef enum spatiali_plan_kind {
+    SPATIALI_NO_PLAN,
+    SPATIALI_NEAREST_PLAN,
+    SPATIALI_LIST_PLAN,
+    SPATIALI_PAIR_PLAN,
+    SPATIALI_SUM_PLAN
+} spatiali_plan_kind;
+
 typedef struct spatiali_plan {
+    spatiali_plan_kind kind;
     const spatial_grid *grid;
-    spatial_query query;
+    spatial_query given;
     spatial_askers askers;
-    spatiali_query probe; /* of the query, with the tests that any row needs */
+    spatiali_query query; /* with the tests that any row needs */
     float cone_edge;
+    uint32_t run_count, runs_per_job, job_count;
+    bool skips;        /* some row is invalid */
+    bool follows_grid; /* the runs are the grid's tiles */
+
     spatial_match *matches;
     uint32_t k;
-    uint32_t job_count;
-    uint32_t list_count; /* 0 in a plan for the nearest */
-    bool skips;
+    uint32_t a_layers, b_layers;
+    uint32_t sum_count;
+    spatial_sum sums[SPATIAL_MAX_SUMS];
 } spatiali_plan;
 
 struct spatial_batch {
-    uint32_t layout; /* first in every release */
-    int32_t failure; /* atomic: a status */
+    uint32_t layout_tag; /* first in every release */
+    int32_t failure;     /* atomic: a status */
     uint64_t max_list_ids;
     spatiali_plan plan;
     spatiali_memory memory;
-    spatiali_buffer records, jobs;
-    spatiali_buffer lists; /* for each row null, or a pointer to its count, which its ids follow */
-    spatiali_chunks chunks;
-    spatiali_atomic_u64 listed_ids; /* atomic, and far from what jobs only read */
+    spatiali_buffer rows, runs, jobs;
+    spatiali_buffer scratch; /* a plan's, for ordering the askers */
+    spatiali_buffer lists;   /* for each row null, or a pointer to its count, which its ids and distances follow */
+    spatiali_arena arena;
+    spatiali_atomic_u64 listed_ids; /* far from what jobs only read */
 };
 
-/* Askers that lie close together, and the candidates that they share. */
-typedef struct spatiali_packet {
-    spatiali_gathered gathered;
-    spatiali_query probes[SPATIALI_BLOCK];
-    uint32_t rows[SPATIALI_BLOCK];
-    uint32_t count;
-    uint32_t tests; /* those that the gathered candidates need */
-} spatiali_packet;
+SPATIALI_INLINE uint32_t spatiali_batch_tag(void) {
+    return spatiali_scramble((uint32_t)sizeof(spatial_batch)) + SPATIALI_LAYOUT_REVISION;
+}
+
+SPATIALI_INLINE spatial_status spatiali_check_batch(const spatial_batch *batch) {
+    if (!batch) return SPATIAL_ERROR_ARGUMENT;
+    return batch->layout_tag == spatiali_batch_tag() ? SPATIAL_OK : SPATIAL_ERROR_LAYOUT;
+}
+
+SPATIALI_INLINE uint32_t spatiali_first_run(const spatiali_plan *plan, uint32_t job) {
+    return spatiali_minu(job * plan->runs_per_job, plan->run_count);
+}
+
+SPATIALI_INLINE bool spatiali_has_failed(const spatial_batch *batch) {
+    return spatiali_atomic_load(&batch->failure) < 0;
+}
+
+/* Counts ids against the limit. False when this job or another has failed. */
+static bool spatiali_report_ids(spatial_batch *batch, uint64_t count) {
+    if (spatiali_atomic_add(&batch->listed_ids, count) > batch->max_list_ids) {
+        spatiali_atomic_store(&batch->failure, SPATIAL_ERROR_LIMIT);
+    }
+    return !spatiali_has_failed(batch);
+}
+
+/* Null, and the batch has failed, when memory runs out. */
+static uint32_t *spatiali_take_room(spatial_batch *batch, uint64_t words) {
+    uint32_t *const room = spatiali_take_words(&batch->arena, &batch->memory.allocator, words, batch->max_list_ids);
+    if (!room) spatiali_atomic_store(&batch->failure, SPATIAL_ERROR_MEMORY);
+    return room;
+}

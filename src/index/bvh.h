@@ -1,201 +1,181 @@
 #pragma once
 
-/* ---- The tree: the tiles' bounds, sixteen to a node ----
+/* ---- The BVH over the tiles, 16 wide ----
  *
- * It has a few dozen leaves for 100,000 entities, so it is patched as tiles come and go, and simply made
- * again when the patches add up. Node 0 is the root. Bounds may overlap; no search relies on a partition. */
+ * It is built top down from tiles in a spatial order, by the surface area heuristic along that order: this finds the
+ * cuts that made the tiles again, so that siblings do not overlap. Between builds, single tiles are patched in and out.
+ */
 
 #include "base/numbers.h"
 #include "kernels/types.h"
-#include "index/cell_grid.h"
-#include "index/partition.h"
-#include "index/tile.h"
+#include "index/bounds.h"
 
-#define SPATIALI_MAX_DEPTH 10 /* a fresh tree of SPATIALI_MAX_TILES needs 6 */
-#define SPATIALI_MAX_TILES (SPATIAL_NONE / SPATIALI_TILE_SLOTS)
+/* No cut leaves fewer tiles than this on a side, which bounds the number of nodes, nor less than an eighth, which
+ * bounds the depth. */
+#define SPATIALI_FEWEST_SIBLINGS 6
 
-typedef struct spatiali_node {
-    spatiali_boxes boxes;
-    uint32_t child[SPATIALI_BLOCK];
-    uint32_t count;
-    uint32_t tile_lanes; /* a bit for each child that is a tile */
-    uint32_t parent;     /* node * SPATIALI_BLOCK + lane, or SPATIAL_NONE */
-    uint32_t depth;
-    uint32_t padding[12]; /* to a whole cache line */
-} spatiali_node;
+/* The most nodes that a build makes of so many tiles. A patch adds at most one more. */
+SPATIALI_INLINE uint32_t spatiali_most_nodes(uint32_t tile_count) { return tile_count > 1 ? tile_count / 5 + 1 : 0; }
 
-typedef struct spatiali_bvh {
-    spatiali_node *nodes;  /* room for one more than there are tiles */
-    spatiali_tile **tiles; /* those in use come first, then the spares */
-    uint32_t node_count;
-    uint32_t tile_count;
-    uint32_t patch_count;
-    uint32_t last_home;       /* the tile that last took an arrival */
-    spatiali_density density; /* that of every tile, roughly; the spacing is 0 when they differ */
-} spatiali_bvh;
+typedef struct spatiali_leaf {
+    spatiali_extent extent;
+    uint32_t tile;
+    float cost; /* of the leaves from this one to the end of the span that is being cut */
+} spatiali_leaf;
 
-static void spatiali_set_bounds(spatiali_boxes *boxes, uint32_t lane, const spatiali_bounds *bounds) {
-    for (uint32_t axis = 0; axis < 3; axis++) {
-        boxes->lower[axis][lane] = bounds->extent.lower[axis];
-        boxes->upper[axis][lane] = bounds->extent.upper[axis];
-    }
-    boxes->body_radius[lane] = bounds->body_radius;
-    boxes->layers[lane] = bounds->layers;
+SPATIALI_INLINE uint32_t *spatiali_parent_of(const spatiali_index *index, uint32_t child) {
+    return child & SPATIALI_TILE_BIT ? &spatiali_tile_at(index, child)->parent : &index->nodes[child].parent;
 }
 
-SPATIALI_INLINE spatiali_bounds spatiali_lane_bounds(const spatiali_boxes *boxes, uint32_t lane) {
-    const spatiali_bounds bounds = {{{boxes->lower[0][lane], boxes->lower[1][lane], boxes->lower[2][lane]},
-                                     {boxes->upper[0][lane], boxes->upper[1][lane], boxes->upper[2][lane]}},
-                                    boxes->body_radius[lane],
-                                    boxes->layers[lane]};
+static spatiali_bounds spatiali_child_bounds(const spatiali_index *index, uint32_t child) {
+    if (!(child & SPATIALI_TILE_BIT)) return spatiali_union(&index->nodes[child].boxes, index->nodes[child].lane_count);
+    const spatiali_tile *const tile = spatiali_tile_at(index, child);
+    spatiali_bounds bounds = spatiali_union(&tile->boxes, tile->lane_count);
+    bounds.extent = tile->extent;
     return bounds;
 }
 
-SPATIALI_INLINE void spatiali_enclose(spatiali_bounds *bounds, const spatiali_bounds *other) {
-    SPATIALI_UNROLL
-    for (uint32_t axis = 0; axis < 3; axis++) {
-        bounds->extent.lower[axis] = spatiali_minf(bounds->extent.lower[axis], other->extent.lower[axis]);
-        bounds->extent.upper[axis] = spatiali_maxf(bounds->extent.upper[axis], other->extent.upper[axis]);
+/* `parent` is node * SPATIALI_LANES + lane, or SPATIAL_NONE for the root. */
+static void spatiali_attach(spatiali_index *index, uint32_t parent, uint32_t child) {
+    *spatiali_parent_of(index, child) = parent;
+    if (parent == SPATIAL_NONE) {
+        index->root = child;
+        return;
     }
-    bounds->body_radius = spatiali_maxf(bounds->body_radius, other->body_radius);
-    bounds->layers |= other->layers;
+    spatiali_node *const node = index->nodes + parent / SPATIALI_LANES;
+    const spatiali_bounds bounds = spatiali_child_bounds(index, child);
+    node->child[parent % SPATIALI_LANES] = child;
+    spatiali_set_lane(&node->boxes, parent % SPATIALI_LANES, &bounds);
 }
 
-static spatiali_bounds spatiali_node_bounds(const spatiali_node *node) {
-    spatiali_bounds bounds = spatiali_lane_bounds(&node->boxes, 0);
-    for (uint32_t lane = 1; lane < node->count; lane++) {
-        const spatiali_bounds child = spatiali_lane_bounds(&node->boxes, lane);
-        spatiali_enclose(&bounds, &child);
-    }
-    return bounds;
-}
-
-static void spatiali_compare_density(spatiali_bvh *tree, const spatiali_tile *tile) {
-    const float ratio = 1.25f, spacing = tile->layout.density.spacing;
-    if (tile->layout.density.dimensions != tree->density.dimensions || spacing > tree->density.spacing * ratio ||
-        spacing * ratio < tree->density.spacing) {
-        tree->density.spacing = 0;
-    }
-}
-
-/* Tells the tree of a tile's new bounds. */
-static void spatiali_refit(spatiali_bvh *tree, const spatiali_tile *tile) {
-    spatiali_compare_density(tree, tile);
-    spatiali_bounds bounds = tile->bounds;
-    for (uint32_t parent = tile->parent; parent != SPATIAL_NONE;) {
-        spatiali_node *const node = tree->nodes + parent / SPATIALI_BLOCK;
-        spatiali_set_bounds(&node->boxes, parent % SPATIALI_BLOCK, &bounds);
-        bounds = spatiali_node_bounds(node);
-        parent = node->parent;
-    }
-}
-
-/* Grows a tile's bounds, and all above them, to hold an entity. */
-static void spatiali_bvh_enlarge(spatiali_bvh *tree, spatiali_tile *tile, const spatial_entity *entity) {
-    const float *const at = entity->position;
-    const spatiali_bounds arrival = {
-        {{at[0], at[1], at[2]}, {at[0], at[1], at[2]}}, entity->body_radius, entity->layers};
-    spatiali_enclose(&tile->bounds, &arrival);
-    for (uint32_t parent = tile->parent; parent != SPATIAL_NONE;) {
-        spatiali_node *const node = tree->nodes + parent / SPATIALI_BLOCK;
-        spatiali_bounds bounds = spatiali_lane_bounds(&node->boxes, parent % SPATIALI_BLOCK);
-        spatiali_enclose(&bounds, &arrival);
-        spatiali_set_bounds(&node->boxes, parent % SPATIALI_BLOCK, &bounds);
-        parent = node->parent;
-    }
-}
-
-static void spatiali_hang_tile(spatiali_bvh *tree, uint32_t node_index, spatiali_tile *tile) {
-    spatiali_node *const node = tree->nodes + node_index;
-    const uint32_t lane = node->count++;
-    node->child[lane] = tile->index;
-    node->tile_lanes |= 1u << lane;
-    tile->parent = node_index * SPATIALI_BLOCK + lane;
-    spatiali_set_bounds(&node->boxes, lane, &tile->bounds);
-}
-
-static uint32_t spatiali_new_node(spatiali_bvh *tree, uint32_t parent) {
-    const uint32_t index = tree->node_count++;
-    spatiali_node *const node = tree->nodes + index;
+static uint32_t spatiali_new_node(const spatiali_index *index, uint32_t *node_count, uint32_t depth) {
+    SPATIAL_ASSERT(depth < SPATIALI_MAX_DEPTH);
+    spatiali_node *const node = index->nodes + *node_count;
     memset(node, 0, sizeof *node);
-    node->parent = parent;
-    if (parent != SPATIAL_NONE) {
-        spatiali_node *const above = tree->nodes + parent / SPATIALI_BLOCK;
-        above->child[parent % SPATIALI_BLOCK] = index;
-        above->tile_lanes &= ~(1u << parent % SPATIALI_BLOCK);
-        node->depth = above->depth + 1;
-    }
-    return index;
+    spatiali_clear_lanes(&node->boxes, 0, SPATIALI_LANES);
+    node->depth = depth;
+    return (*node_count)++;
 }
 
-/* Gives a node `parts` more children, with at most `capacity` of these tiles under each. */
-static void spatiali_branch(spatiali_bvh *tree, uint32_t node_index, spatiali_record *centres, uint32_t count,
-                            uint32_t parts, uint32_t capacity) {
-    if (parts > 1) {
-        const uint32_t cut = spatiali_bisect(SPATIAL_BACKEND_SCALAR, centres, count, parts, capacity);
-        spatiali_branch(tree, node_index, centres, cut, parts / 2, capacity);
-        spatiali_branch(tree, node_index, centres + cut, count - cut, parts - parts / 2, capacity);
-    } else if (count == 1) {
-        spatiali_hang_tile(tree, node_index, tree->tiles[centres->row]);
-    } else {
-        spatiali_node *const node = tree->nodes + node_index;
-        const uint32_t lane = node->count++, below = capacity / SPATIALI_BLOCK;
-        const uint32_t child = spatiali_new_node(tree, node_index * SPATIALI_BLOCK + lane);
-        spatiali_branch(tree, child, centres, count, spatiali_divide_up(count, below), below);
-        const spatiali_bounds bounds = spatiali_node_bounds(tree->nodes + child);
-        spatiali_set_bounds(&node->boxes, lane, &bounds);
-    }
+static void spatiali_add_child(spatiali_index *index, uint32_t node, uint32_t child) {
+    SPATIAL_ASSERT(index->nodes[node].lane_count < SPATIALI_LANES);
+    spatiali_attach(index, node * SPATIALI_LANES + index->nodes[node].lane_count++, child);
 }
 
-/* `centres` is room for a record per tile. */
-static void spatiali_build_bvh(spatiali_bvh *tree, spatiali_record *centres) {
-    const uint32_t count = tree->tile_count;
-    tree->node_count = tree->patch_count = tree->last_home = 0;
-    if (count == 0) return;
-    float spacing_sum = 0;
-    for (uint32_t i = 0; i < count; i++) spacing_sum += tree->tiles[i]->layout.density.spacing;
-    tree->density.spacing = spacing_sum / (float)count;
-    tree->density.dimensions = tree->tiles[0]->layout.density.dimensions;
-    for (uint32_t i = 0; i < count; i++) {
-        spatiali_compare_density(tree, tree->tiles[i]);
-        const spatiali_extent *const extent = &tree->tiles[i]->bounds.extent;
-        for (uint32_t axis = 0; axis < 3; axis++) {
-            centres[i].position[axis] = (extent->lower[axis] + extent->upper[axis]) * 0.5f;
+/* Where to cut more than 16 leaves. Of equally good places, as in a pile, it takes the most central. */
+static uint32_t spatiali_best_cut(spatiali_leaf *leaves, uint32_t count) {
+    const uint32_t fewest = spatiali_maxu(count / 8, SPATIALI_FEWEST_SIBLINGS);
+    spatiali_extent extent = leaves[count - 1].extent;
+    for (uint32_t i = count; i-- > fewest;) {
+        spatiali_merge_extent(&extent, &leaves[i].extent);
+        leaves[i].cost = spatiali_product(spatiali_girth(&extent), (float)(count - i));
+    }
+    extent = leaves[0].extent;
+    uint32_t best = 0;
+    float least = FLT_MAX;
+    for (uint32_t cut = 1; cut <= count - fewest; cut++) {
+        spatiali_merge_extent(&extent, &leaves[cut - 1].extent);
+        if (cut < fewest) continue;
+        const float cost = spatiali_product(spatiali_girth(&extent), (float)cut) + leaves[cut].cost;
+        if (cost < least || (cost <= least && cut <= count / 2)) {
+            least = cost;
+            best = cut;
         }
-        centres[i].row = i;
     }
-    uint32_t capacity = 1;
-    while (capacity * SPATIALI_BLOCK < count) capacity *= SPATIALI_BLOCK;
-    spatiali_branch(tree, spatiali_new_node(tree, SPATIAL_NONE), centres, count, spatiali_divide_up(count, capacity),
-                    capacity);
+    return best;
 }
 
-static bool spatiali_may_patch(spatiali_bvh *tree) { return ++tree->patch_count <= tree->tile_count / 8; }
-
-/* Adds a tile beside the one that it was split from. False when the tree must be planted again. */
-static bool spatiali_bvh_insert(spatiali_bvh *tree, spatiali_tile *tile, spatiali_tile *sibling) {
-    uint32_t node_index = sibling->parent / SPATIALI_BLOCK;
-    if (!spatiali_may_patch(tree) || tree->nodes[node_index].depth + 1 == SPATIALI_MAX_DEPTH) return false;
-    if (tree->nodes[node_index].count == SPATIALI_BLOCK) {
-        if (tree->node_count > tree->tile_count) return false;
-        node_index = spatiali_new_node(tree, sibling->parent);
-        spatiali_hang_tile(tree, node_index, sibling);
+/* Returns the child that holds the leaves. Its longest span is cut until there are 16, or each fits one node. */
+static uint32_t spatiali_build_subtree(spatiali_index *index, uint32_t *node_count, spatiali_leaf *leaves,
+                                       uint32_t count, uint32_t depth) {
+    if (count == 1) return leaves->tile | SPATIALI_TILE_BIT;
+    const uint32_t node = spatiali_new_node(index, node_count, depth);
+    if (count <= SPATIALI_LANES) {
+        for (uint32_t i = 0; i < count; i++) spatiali_add_child(index, node, leaves[i].tile | SPATIALI_TILE_BIT);
+        return node;
     }
-    spatiali_hang_tile(tree, node_index, tile);
-    spatiali_refit(tree, sibling);
+    uint32_t at[SPATIALI_LANES + 1] = {0, count}, span_count = 1;
+    for (; span_count < SPATIALI_LANES; span_count++) {
+        uint32_t longest = 0;
+        for (uint32_t i = 1; i < span_count; i++) {
+            if (at[i + 1] - at[i] > at[longest + 1] - at[longest]) longest = i;
+        }
+        const uint32_t begin = at[longest], length = at[longest + 1] - begin;
+        if (length <= SPATIALI_LANES) break;
+        memmove(at + longest + 2, at + longest + 1, (span_count - longest) * sizeof *at);
+        at[longest + 1] = begin + spatiali_best_cut(leaves + begin, length);
+    }
+    for (uint32_t i = 0; i < span_count; i++) {
+        spatiali_add_child(index, node,
+                           spatiali_build_subtree(index, node_count, leaves + at[i], at[i + 1] - at[i], depth + 1));
+    }
+    return node;
+}
+
+/* Returns the number of nodes. */
+static uint32_t spatiali_build_bvh(spatiali_index *index, spatiali_leaf *leaves, uint32_t count) {
+    uint32_t node_count = 0;
+    index->root = SPATIAL_NONE;
+    if (count > 0) spatiali_attach(index, SPATIAL_NONE, spatiali_build_subtree(index, &node_count, leaves, count, 0));
+    SPATIAL_ASSERT(node_count <= spatiali_most_nodes(count));
+    return node_count;
+}
+
+/* Makes the bounds above a child tight again. */
+static void spatiali_refit(spatiali_index *index, uint32_t child) {
+    for (uint32_t parent; (parent = *spatiali_parent_of(index, child)) != SPATIAL_NONE;
+         child = parent / SPATIALI_LANES) {
+        const spatiali_boxes *const boxes = &index->nodes[parent / SPATIALI_LANES].boxes;
+        const spatiali_bounds before = spatiali_get_lane(boxes, parent % SPATIALI_LANES);
+        spatiali_attach(index, parent, child);
+        const spatiali_bounds after = spatiali_get_lane(boxes, parent % SPATIALI_LANES);
+        if (spatiali_covers(&before, &after) && spatiali_covers(&after, &before)) return;
+    }
+}
+
+/* Grows a tile's extent, and the bounds above it, to cover one more entity. */
+SPATIALI_INLINE void spatiali_enlarge(const spatiali_index *index, spatiali_tile *tile, const spatiali_bounds *entity) {
+    spatiali_merge_extent(&tile->extent, &entity->extent);
+    for (uint32_t parent = tile->parent; parent != SPATIAL_NONE;) {
+        spatiali_node *const node = index->nodes + parent / SPATIALI_LANES;
+        spatiali_bounds bounds = spatiali_get_lane(&node->boxes, parent % SPATIALI_LANES);
+        if (spatiali_covers(&bounds, entity)) return;
+        spatiali_merge(&bounds, entity);
+        spatiali_set_lane(&node->boxes, parent % SPATIALI_LANES, &bounds);
+        parent = node->parent;
+    }
+}
+
+/* Patches in a tile beside its sibling, and refits both. False, with nothing changed, when that would be too deep. */
+static bool spatiali_insert_tile(spatiali_index *index, uint32_t *node_count, uint32_t tile, uint32_t sibling) {
+    const uint32_t parent = spatiali_tile_at(index, sibling)->parent;
+    SPATIAL_ASSERT(parent != SPATIAL_NONE);
+    uint32_t node = parent / SPATIALI_LANES;
+    if (index->nodes[node].lane_count == SPATIALI_LANES) {
+        const uint32_t depth = index->nodes[node].depth + 1;
+        if (depth == SPATIALI_MAX_DEPTH) return false;
+        node = spatiali_new_node(index, node_count, depth);
+        spatiali_add_child(index, node, sibling | SPATIALI_TILE_BIT);
+        index->nodes[node].parent = parent;
+    } else {
+        spatiali_attach(index, parent, sibling | SPATIALI_TILE_BIT);
+    }
+    spatiali_add_child(index, node, tile | SPATIALI_TILE_BIT);
+    spatiali_refit(index, node);
     return true;
 }
 
-/* Takes a tile out. False when the tree must be planted again. */
-static bool spatiali_bvh_remove(spatiali_bvh *tree, const spatiali_tile *tile) {
-    spatiali_node *const node = tree->nodes + tile->parent / SPATIALI_BLOCK;
-    const uint32_t lane = tile->parent % SPATIALI_BLOCK, last = node->count - 1;
-    if (!spatiali_may_patch(tree) || last == 0 || !(node->tile_lanes >> last)) return false;
-    spatiali_tile *const moved = tree->tiles[node->child[last]];
-    node->child[lane] = moved->index;
-    node->tile_lanes &= ~(1u << last);
-    node->count = last;
-    moved->parent = tile->parent;
-    spatiali_refit(tree, moved);
-    return true;
+/* Patches out a child other than the last of all. A node that this empties goes too, unused until the next build. */
+static void spatiali_remove_child(spatiali_index *index, uint32_t child) {
+    const uint32_t parent = *spatiali_parent_of(index, child), number = parent / SPATIALI_LANES;
+    SPATIAL_ASSERT(parent != SPATIAL_NONE);
+    spatiali_node *const node = index->nodes + number;
+    const uint32_t last = --node->lane_count;
+    if (last == 0) {
+        spatiali_remove_child(index, number);
+        return;
+    }
+    if (parent % SPATIALI_LANES != last) spatiali_attach(index, parent, node->child[last]);
+    spatiali_clear_lanes(&node->boxes, last, last + 1);
+    spatiali_refit(index, number);
 }

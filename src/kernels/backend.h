@@ -19,9 +19,14 @@
 
 #include "kernels/entity_tests.h"
 #include "kernels/box_tests.h"
+#include "kernels/unordered.h"
+#include "kernels/ordered.h"
 #include "kernels/scan.h"
 #include "kernels/top_k.h"
+#include "kernels/nearest.h"
 #include "kernels/packet_top_k.h"
+#include "kernels/pairs.h"
+#include "kernels/sums.h"
 #include "kernels/binning.h"
 
 /* ---- The end of one backend ---- */

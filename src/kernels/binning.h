@@ -1,94 +1,123 @@
 #pragma once
 
-/* ---- Records: the passes of a build or a plan. None reads past its last record, which may be another job's. ---- */
+/* ---- The vector steps of a build: checking, bounding, binning and storing records ---- */
 
 #include "base/numbers.h"
-#include "kernels/entity_tests.h"
 #include "kernels/isa/ops.h"
+#include "kernels/search_types.h"
 #include "kernels/types.h"
 
-/* Takes records as they lie, rows and all, so that each fourth lane is of one axis. There is at least one. */
-SPATIALI_KERNEL void spatiali_bound(const spatiali_record *records, uint32_t count, spatiali_extent *extent) {
-    enum { vectors = SPATIALI_WIDTH < 4 ? 3 : 1, step = (SPATIALI_WIDTH + 3) / 4 };
-#if SPATIALI_WIDTH > 4
-    if (count < step) {
-        SPATIALI_SCALAR(bound)(records, count, extent);
+/* Whether any of the words, at any alignment, is above `most` in the bits of `mask`. */
+SPATIALI_KERNEL bool spatiali_any_above(const void *words, size_t count, uint32_t mask, uint32_t most) {
+    const char *const bytes = (const char *)words;
+    spatiali_mask above = spatiali_mask_of(0);
+    size_t i = 0;
+    for (; count - i >= SPATIALI_WIDTH; i += SPATIALI_WIDTH) {
+        const spatiali_vu bits = spatiali_and(spatiali_loadu(bytes + i * sizeof(uint32_t)), spatiali_splatu(mask));
+        above = spatiali_either(above, spatiali_below(spatiali_splatu(most), bits));
+    }
+    uint32_t flags = spatiali_flags(above);
+    for (uint32_t word; i < count; i++) {
+        memcpy(&word, bytes + i * sizeof word, sizeof word);
+        flags |= (word & mask) > most;
+    }
+    return flags != 0;
+}
+
+/* Each array gets a fourth value, of no use. `count` is not 0. */
+SPATIALI_OP void spatiali_bound_into(const spatiali_record *records, uint32_t count, float lower[4], float upper[4]) {
+#if SPATIALI_WIDTH >= 4
+    /* A row is below 2^30, so read as a float it is a small number, and does no harm. */
+    const uint32_t step = SPATIALI_WIDTH / 4;
+    if (count >= step) {
+        spatiali_vf least = spatiali_as_float(spatiali_loadu(records + count - step)), most = least;
+        for (uint32_t i = 0; i + step < count; i += step) {
+            const spatiali_vf some = spatiali_as_float(spatiali_loadu(records + i));
+            least = spatiali_min(least, some);
+            most = spatiali_max(most, some);
+        }
+        spatiali_store_bounds(lower, upper, least, most);
         return;
     }
 #endif
-    float lower[4 * step], upper[4 * step];
-    for (uint32_t v = 0; v < vectors; v++) {
-        spatiali_vf least = spatiali_load(records[count - step].position + v), most = least;
-        for (size_t i = 0; i + step < count; i += step) {
-            least = spatiali_min(least, spatiali_load(records[i].position + v));
-            most = spatiali_max(most, spatiali_load(records[i].position + v));
-        }
-        spatiali_store(lower + v, least);
-        spatiali_store(upper + v, most);
-    }
-    for (uint32_t i = 1; i < step; i++) {
-        for (uint32_t axis = 0; axis < 4; axis++) {
-            lower[axis] = spatiali_minf(lower[axis], lower[4 * i + axis]);
-            upper[axis] = spatiali_maxf(upper[axis], upper[4 * i + axis]);
+    spatiali_record least = records[0], most = least;
+    for (uint32_t i = 1; i < count; i++) {
+        SPATIALI_UNROLL
+        for (uint32_t axis = 0; axis < 3; axis++) {
+            least.position[axis] = spatiali_minf(least.position[axis], records[i].position[axis]);
+            most.position[axis] = spatiali_maxf(most.position[axis], records[i].position[axis]);
         }
     }
+    memcpy(lower, least.position, sizeof least.position);
+    memcpy(upper, most.position, sizeof most.position);
+}
+
+SPATIALI_KERNEL void spatiali_bound(const spatiali_record *records, uint32_t count, spatiali_extent *extent) {
+    float lower[4], upper[4];
+    spatiali_bound_into(records, count, lower, upper);
     memcpy(extent->lower, lower, sizeof extent->lower);
     memcpy(extent->upper, upper, sizeof extent->upper);
 }
 
-/* One axis's share of a cell's number: a whole number that a float holds exactly. */
-SPATIALI_OP spatiali_vf spatiali_cell_term(const spatiali_ruler *ruler, uint32_t axis, spatiali_vf value) {
-    const spatiali_vf cells =
-        spatiali_mul(spatiali_sub(value, spatiali_splat(ruler->origin[axis])), spatiali_splat(ruler->scale[axis]));
-    const spatiali_vf cell =
-        spatiali_min(spatiali_max(cells, spatiali_splat(ruler->origin[3])), spatiali_splat(ruler->last[axis]));
-    return spatiali_fusable_mul(spatiali_to_float(spatiali_to_whole(cell)),
-                                spatiali_splat((float)(int32_t)ruler->step[axis]));
-}
-
-SPATIALI_KERNEL void spatiali_number_cells(const spatiali_record *records, uint32_t count, const spatiali_ruler *ruler,
-                                           uint32_t *cells) {
-#if SPATIALI_WIDTH > 1
+/* Copies the records, and writes the bin of each. */
+SPATIALI_KERNEL void spatiali_bin(const spatiali_record *records, uint32_t count, const spatiali_quantiser *quantiser,
+                                  spatiali_record *copy, uint16_t *bins) {
+    const spatiali_quantiser own = *quantiser;
     if (count < SPATIALI_WIDTH) {
-        SPATIALI_SCALAR(number_cells)(records, count, ruler, cells);
+        for (uint32_t i = 0; i < count; i++) bins[i] = (uint16_t)spatiali_bin_of(&own, records + i);
+        memcpy(copy, records, count * sizeof *records);
         return;
     }
-#endif
-    const spatiali_ruler own = *ruler;
-    for (uint32_t i = 0; i < count; i += SPATIALI_WIDTH) {
-        const uint32_t first = spatiali_minu(i, count - SPATIALI_WIDTH);
-        const spatiali_v3 v = spatiali_load_records(records + first);
-        const spatiali_vf xy = spatiali_add(spatiali_cell_term(&own, 0, v.x), spatiali_cell_term(&own, 1, v.y));
-        spatiali_storeu(cells + first, spatiali_to_whole(spatiali_add(xy, spatiali_cell_term(&own, 2, v.z))));
+    for (uint32_t next = 0; next < count; next += SPATIALI_WIDTH) {
+        const uint32_t i = spatiali_minu(next, count - SPATIALI_WIDTH); /* the last vector overlaps the one before */
+        const spatiali_vf offset = spatiali_sub(spatiali_load_field(records + i, own.axis), spatiali_splat(own.origin));
+        memcpy(copy + i, records + i, SPATIALI_WIDTH * sizeof *records);
+        spatiali_store_truncated(bins + i, spatiali_fusable_mul(offset, spatiali_splat(own.scale)));
     }
 }
 
-SPATIALI_OP uint32_t spatiali_list_side_on(const spatiali_record *records, uint32_t count, uint32_t axis, float pivot,
-                                           bool above, uint32_t *listed) {
-    const uint32_t flip = above ? spatiali_first_bits(SPATIALI_WIDTH) : 0;
-    size_t found = 0;
-    uint32_t i = 0;
-    for (; i + SPATIALI_WIDTH <= count; i += SPATIALI_WIDTH) {
-        const spatiali_v3 v = spatiali_load_records(records + i);
-        const uint32_t flags = spatiali_flags(spatiali_at_most(axis == 0   ? v.x
-                                                               : axis == 1 ? v.y
-                                                                           : v.z,
-                                                               spatiali_splat(pivot))) ^
-                               flip;
-        spatiali_pack(listed + found, spatiali_or(spatiali_loadu(spatiali_lane_numbers), spatiali_splatu(i)), flags);
-        found += spatiali_count(flags);
+/* From up to 16 records to lanes. The lanes past `count` get `padding`. */
+SPATIALI_OP void spatiali_transpose(const spatiali_record *records, uint32_t count, const spatiali_record *padding,
+                                    float (*position)[SPATIALI_LANES], uint32_t *rows) {
+    spatiali_record padded[SPATIALI_LANES];
+    if (count < SPATIALI_LANES) {
+        for (uint32_t i = 0; i < SPATIALI_LANES; i++) padded[i] = *(i < count ? records + i : padding);
+        records = padded;
     }
-    for (; i < count; i++) {
-        listed[found] = i;
-        found += (records[i].position[axis] <= pivot) != above;
+    for (uint32_t i = 0; i < SPATIALI_LANES; i += SPATIALI_WIDTH) {
+        const spatiali_vf x = spatiali_load_field(records + i, 0), y = spatiali_load_field(records + i, 1);
+        const spatiali_vf z = spatiali_load_field(records + i, 2);
+        spatiali_storeu(rows + i, spatiali_load_rows(records + i));
+        spatiali_store(position[0] + i, x);
+        spatiali_store(position[1] + i, y);
+        spatiali_store(position[2] + i, z);
     }
-    return (uint32_t)found;
 }
 
-/* Lists the records that lie above the pivot, or those that do not. Needs room for all. */
-SPATIALI_KERNEL uint32_t spatiali_list_side(const spatiali_record *records, uint32_t count, uint32_t axis, float pivot,
-                                            bool above, uint32_t *listed) {
-    if (axis == 0) return spatiali_list_side_on(records, count, 0, pivot, above, listed);
-    if (axis == 1) return spatiali_list_side_on(records, count, 1, pivot, above, listed);
-    return spatiali_list_side_on(records, count, 2, pivot, above, listed);
+/* Puts `per_block` records in each of a tile's blocks, with their rows as ids, and sets the blocks' extents. */
+SPATIALI_KERNEL void spatiali_store_blocks(const spatiali_record *records, uint32_t count, uint32_t per_block,
+                                           spatiali_tile *tile) {
+    const spatiali_record empty = {{SPATIALI_FAR, 0, 0}, SPATIAL_NONE};
+    for (uint32_t lane = 0, begin = 0; begin < count; lane++, begin += per_block) {
+        const uint32_t own_count = spatiali_minu(count - begin, per_block);
+        float lower[4], upper[4];
+        spatiali_bound_into(records + begin, own_count, lower, upper);
+        spatiali_transpose(records + begin, own_count, &empty, tile->blocks[lane].position, tile->blocks[lane].id);
+        SPATIALI_UNROLL
+        for (uint32_t axis = 0; axis < 3; axis++) {
+            tile->boxes.lower[axis][lane] = lower[axis];
+            tile->boxes.upper[axis][lane] = upper[axis];
+        }
+        tile->block_counts[lane] = (uint8_t)own_count;
+    }
+}
+
+/* Gives a packet its positions, its rows and the box around them. */
+SPATIALI_KERNEL void spatiali_store_packet(const spatiali_record *records, uint32_t count, spatiali_packet *packet) {
+    float lower[4], upper[4];
+    spatiali_bound_into(records, count, lower, upper);
+    spatiali_transpose(records, count, records, packet->position, packet->row);
+    memcpy(packet->query.lower, lower, sizeof packet->query.lower);
+    memcpy(packet->query.upper, upper, sizeof packet->query.upper);
+    packet->count = count;
 }

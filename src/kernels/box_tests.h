@@ -2,148 +2,159 @@
 
 /* ---- Boxes: the least key that anything inside could have ----
  *
- * These repeat an entity's arithmetic on the box's nearest corner. Rounding never reorders two values,
- * so the result is a true lower bound and needs no slack. */
+ * For balls and planes this repeats an entity's arithmetic on the box's nearest corner. Rounding never reorders two
+ * values, so the result is a true lower bound and needs no slack. Segments and cones are padded. */
 
 #include "base/numbers.h"
 #include "kernels/entity_tests.h"
 #include "kernels/isa/ops.h"
+#include "kernels/search_types.h"
 #include "kernels/types.h"
 
 /* Between two ranges on one axis, or their nearest images, given how far each begins after the other ends. */
-SPATIALI_OP spatiali_vf spatiali_gap(spatiali_vf after, spatiali_vf before, spatiali_vf period, spatiali_vf zero,
-                                     uint32_t tests) {
-    spatiali_vf gap = spatiali_max(after, before);
-    if (tests & SPATIALI_WRAP) gap = spatiali_min(gap, spatiali_abs(spatiali_add(period, spatiali_min(after, before))));
+SPATIALI_OP spatiali_vf spatiali_gap(spatiali_vf after, spatiali_vf before, float period, uint32_t tests) {
+    spatiali_vf gap = spatiali_max(after, before), zero = spatiali_splat(0);
+    if (tests & SPATIALI_WRAP) {
+        gap = spatiali_min(gap, spatiali_abs(spatiali_add(spatiali_splat(period), spatiali_min(after, before))));
+    }
+#if SPATIALI_WIDTH == 1
+    SPATIALI_UNFUSED(zero); /* scalar code would branch on a literal */
+#endif
     return spatiali_max(gap, zero);
 }
 
-SPATIALI_OP spatiali_vf spatiali_least_key(const spatiali_askers *askers, spatiali_v3 lower, spatiali_v3 upper,
-                                           spatiali_vf body_radius, uint32_t tests) {
-    const spatiali_v3 after = spatiali_sub3(lower, askers->upper), before = spatiali_sub3(askers->position, upper);
-    const spatiali_v3 gap = {spatiali_gap(after.x, before.x, askers->period.x, askers->zero, tests),
-                             spatiali_gap(after.y, before.y, askers->period.y, askers->zero, tests),
-                             spatiali_gap(after.z, before.z, askers->period.z, askers->zero, tests)};
-    return spatiali_key(askers, spatiali_dot(gap, gap), body_radius, tests);
+/* The least d2 between a box and the askers' box. */
+SPATIALI_OP spatiali_vf spatiali_least_d2(const spatiali_askers *askers, spatiali_v3 lower, spatiali_v3 upper,
+                                          uint32_t tests) {
+    const float *const period = askers->query->period;
+    const spatiali_v3 after = spatiali_sub3(lower, askers->upper, tests);
+    const spatiali_v3 before = spatiali_sub3(askers->position, upper, tests);
+    const spatiali_v3 gap = {spatiali_gap(after.x, before.x, period[0], tests),
+                             spatiali_gap(after.y, before.y, period[askers->second_axis], tests),
+                             tests & SPATIALI_FLAT ? after.z : spatiali_gap(after.z, before.z, period[2], tests)};
+    return spatiali_dot(gap, gap, tests);
 }
 
 /* The same for points, which in an open world takes fewer steps. */
-SPATIALI_OP spatiali_vf spatiali_least_key_at(const spatiali_askers *askers, spatiali_v3 at, spatiali_vf body_radius,
-                                              uint32_t tests) {
-    if (tests & SPATIALI_WRAP) return spatiali_least_key(askers, at, at, body_radius, tests);
-    const spatiali_v3 nearest = {spatiali_min(spatiali_max(at.x, askers->position.x), askers->upper.x),
-                                 spatiali_min(spatiali_max(at.y, askers->position.y), askers->upper.y),
-                                 spatiali_min(spatiali_max(at.z, askers->position.z), askers->upper.z)};
-    const spatiali_v3 gap = spatiali_sub3(at, nearest);
-    return spatiali_key(askers, spatiali_dot(gap, gap), body_radius, tests);
+SPATIALI_OP spatiali_vf spatiali_least_d2_at(const spatiali_askers *askers, spatiali_v3 at, uint32_t tests) {
+    if (tests & SPATIALI_WRAP) return spatiali_least_d2(askers, at, at, tests);
+    const spatiali_v3 nearest = {
+        spatiali_min(spatiali_max(at.x, askers->position.x), askers->upper.x),
+        spatiali_min(spatiali_max(at.y, askers->position.y), askers->upper.y),
+        tests & SPATIALI_FLAT ? at.z : spatiali_min(spatiali_max(at.z, askers->position.z), askers->upper.z)};
+    const spatiali_v3 gap = spatiali_sub3(at, nearest, tests);
+    return spatiali_dot(gap, gap, tests);
 }
 
 /* Narrows [enter, leave] to where a line from 0 lies between `least - margin` and `most + margin`. */
-SPATIALI_OP void spatiali_clip(spatiali_vf least, spatiali_vf most, spatiali_vf margin, float heading,
+SPATIALI_OP void spatiali_clip(spatiali_vf least, spatiali_vf most, spatiali_vf margin, float inverse_heading,
                                spatiali_vf *enter, spatiali_vf *leave) {
-    /* A heading this flat strays less than the slack, and its inverse cannot overflow. */
-    const spatiali_vf inverse = spatiali_splat(fabsf(heading) < 1e-12f ? 1e12f : 1 / heading);
-    const spatiali_vf a = spatiali_mul(spatiali_sub(least, margin), inverse);
-    const spatiali_vf b = spatiali_mul(spatiali_add(most, margin), inverse);
+    const spatiali_vf a = spatiali_mul(spatiali_sub(least, margin), spatiali_splat(inverse_heading));
+    const spatiali_vf b = spatiali_mul(spatiali_add(most, margin), spatiali_splat(inverse_heading));
     *enter = spatiali_max(*enter, spatiali_min(a, b));
     *leave = spatiali_min(*leave, spatiali_max(a, b));
 }
 
-SPATIALI_OP spatiali_vf spatiali_largest(spatiali_v3 a) {
-    return spatiali_max(spatiali_max(spatiali_abs(a.x), spatiali_abs(a.y)), spatiali_abs(a.z));
+/* The slab test: where a segment enters a box grown by the bodies. An entity's rounding errors grow with the way
+ * travelled on each axis, so the slack is a share of that, and a long segment is no blunter than a short one. */
+SPATIALI_OP spatiali_mask spatiali_enters(const spatiali_askers *segment, spatiali_v3 lower, spatiali_v3 upper,
+                                          spatiali_vf body_radius, uint32_t tests, spatiali_vf *key) {
+    const spatiali_query *const query = segment->query;
+    const spatiali_v3 least = spatiali_segment_offset(segment, lower, tests);
+    const spatiali_v3 most = spatiali_segment_offset(segment, upper, tests);
+    const spatiali_vf r = spatiali_add(body_radius, segment->body_radius);
+    /* This covers the drift of a heading that was too flat to invert, too. */
+    const float slack = SPATIALI_ABSOLUTE_SLACK * (1 + query->length);
+    const spatiali_vf margin =
+        spatiali_add(spatiali_mul(r, spatiali_splat(1 + SPATIALI_RELATIVE_SLACK)), spatiali_splat(slack));
+    spatiali_vf enter = spatiali_splat(0), leave = segment->limit;
+    spatiali_clip(least.x, most.x, margin, query->inverse_heading[0], &enter, &leave);
+    spatiali_clip(least.y, most.y, margin, query->inverse_heading[1], &enter, &leave);
+    spatiali_clip(least.z, most.z, margin, query->inverse_heading[2], &enter, &leave);
+    *key = spatiali_mul(enter, spatiali_splat(1 - SPATIALI_RELATIVE_SLACK));
+    return spatiali_at_most(*key, leave);
 }
 
-/* Where a segment enters a box grown by the bodies, or FLT_MAX. Unlike the above, this needs slack. */
-SPATIALI_OP spatiali_vf spatiali_entry(const spatiali_query *segment, spatiali_v3 lower, spatiali_v3 upper,
-                                       spatiali_vf body_radius) {
-    const spatiali_v3 from = spatiali_splat3(segment->lower);
-    const spatiali_v3 least = spatiali_sub3(lower, from), most = spatiali_sub3(upper, from);
-    const spatiali_vf r = spatiali_add(body_radius, spatiali_splat(segment->body_radius + SPATIALI_ABSOLUTE_SLACK));
-    const spatiali_vf scale = spatiali_add(r, spatiali_max(spatiali_largest(least), spatiali_largest(most)));
-    const spatiali_vf margin = spatiali_add(r, spatiali_mul(scale, spatiali_splat(SPATIALI_RELATIVE_SLACK)));
-    spatiali_vf enter = spatiali_splat(0), leave = spatiali_splat(segment->edge);
-    spatiali_clip(least.x, most.x, margin, segment->heading[0], &enter, &leave);
-    spatiali_clip(least.y, most.y, margin, segment->heading[1], &enter, &leave);
-    spatiali_clip(least.z, most.z, margin, segment->heading[2], &enter, &leave);
-    return spatiali_select(spatiali_at_most(enter, leave), enter, spatiali_splat(FLT_MAX));
-}
-
-SPATIALI_OP uint32_t spatiali_test_boxes_with(const spatiali_boxes *boxes, uint32_t count, const spatiali_query *probe,
-                                              uint32_t tests, float *keys) {
-    const spatiali_askers askers = spatiali_splat_probe(probe);
+/* Flags the boxes that may hold a hit, and writes their least keys if `keys` is not null. It leaves out the cone. */
+SPATIALI_OP uint32_t spatiali_test_boxes_with(const spatiali_boxes *boxes, uint32_t count,
+                                              const spatiali_askers *askers, uint32_t tests, float *keys) {
     uint32_t flags = 0;
-    for (uint32_t i = 0; i < (SPATIALI_WIDTH < 8 ? count : SPATIALI_BLOCK); i += SPATIALI_WIDTH) {
-        const spatiali_v3 lower = spatiali_load3(boxes->lower[0] + i, boxes->lower[1] + i, boxes->lower[2] + i);
-        const spatiali_v3 upper = spatiali_load3(boxes->upper[0] + i, boxes->upper[1] + i, boxes->upper[2] + i);
-        const spatiali_vf body_radius = spatiali_load(boxes->body_radius + i);
-        const spatiali_vf key = tests & SPATIALI_SEGMENT
-                                    ? spatiali_entry(probe, lower, upper, body_radius)
-                                    : spatiali_least_key(&askers, lower, upper, body_radius, tests);
-        spatiali_mask pass = spatiali_at_most(key, askers.limit);
-        if (tests & SPATIALI_LAYERS) {
-            pass = spatiali_unless(pass, spatiali_apart(askers.layers, spatiali_loadu(boxes->layers + i)));
+    for (uint32_t i = 0; i < (SPATIALI_WIDTH < 8 ? count : SPATIALI_LANES); i += SPATIALI_WIDTH) {
+        const spatiali_v3 lower = spatiali_load3(boxes->lower[0] + i, SPATIALI_LANES, askers->second_axis);
+        const spatiali_v3 upper = spatiali_load3(boxes->upper[0] + i, SPATIALI_LANES, askers->second_axis);
+        const spatiali_vf body_radius =
+            tests & (SPATIALI_SURFACE | SPATIALI_SEGMENT) ? spatiali_load(boxes->body_radius + i) : spatiali_splat(0);
+        spatiali_vf key = spatiali_splat(0);
+        spatiali_mask pass;
+        if (tests & SPATIALI_PLANES) {
+            pass = spatiali_in_planes(askers->query->planes, lower, upper, body_radius);
+        } else if (tests & SPATIALI_SEGMENT) {
+            pass = spatiali_enters(askers, lower, upper, body_radius, tests, &key);
+        } else {
+            const spatiali_vf d2 = spatiali_least_d2(askers, lower, upper, tests);
+            if (keys) key = spatiali_key(askers, d2, body_radius, tests);
+            pass = keys ? spatiali_at_most(key, askers->limit) : spatiali_may_reach(askers, d2, body_radius, tests);
         }
-        spatiali_store(keys + i, key);
+        if (tests & SPATIALI_LAYERS) {
+            pass = spatiali_both(pass, spatiali_in_layers(askers, spatiali_loadu(boxes->any_layers + i),
+                                                          spatiali_loadu(boxes->shared_layers + i)));
+        }
+        if (keys) spatiali_store(keys + i, key);
         flags |= spatiali_flags(pass) << i;
-    }
-    return flags & spatiali_first_bits(count);
-}
-
-/* Flags the boxes whose bounding spheres may meet the probe's cone. */
-SPATIALI_OP uint32_t spatiali_boxes_in_view(const spatiali_boxes *boxes, uint32_t count, const spatiali_query *probe) {
-    const spatiali_cone cone = spatiali_cone_of(probe);
-    const spatiali_v3 apex = spatiali_splat3(probe->lower);
-    uint32_t flags = 0;
-    for (uint32_t i = 0; i < count; i += SPATIALI_WIDTH) {
-        const spatiali_v3 lower = spatiali_load3(boxes->lower[0] + i, boxes->lower[1] + i, boxes->lower[2] + i);
-        const spatiali_v3 upper = spatiali_load3(boxes->upper[0] + i, boxes->upper[1] + i, boxes->upper[2] + i);
-        /* All lengths are doubled. */
-        const spatiali_v3 centre = spatiali_sub3(spatiali_sub3(lower, apex), spatiali_sub3(apex, upper)),
-                          size = spatiali_sub3(upper, lower);
-        const spatiali_vf d2 = spatiali_dot(centre, centre), ahead = spatiali_dot(centre, spatiali_splat3(cone.axis));
-        const spatiali_vf aside = spatiali_sqrt(spatiali_abs(spatiali_sub(d2, spatiali_mul(ahead, ahead))));
-        spatiali_vf outside = spatiali_sub(spatiali_mul(aside, spatiali_splat(cone.cosine)),
-                                           spatiali_mul(ahead, spatiali_splat(cone.sine)));
-        if (cone.cosine > SPATIALI_CONE_SLACK) outside = spatiali_max(outside, spatiali_sub(spatiali_splat(0), ahead));
-        const spatiali_vf radius =
-            spatiali_add(spatiali_sqrt(spatiali_dot(size, size)), spatiali_splat(SPATIALI_BLURRED));
-        const spatiali_vf slack =
-            spatiali_mul(spatiali_add(spatiali_sqrt(d2), radius), spatiali_splat(SPATIALI_CONE_SLACK));
-        flags |= spatiali_flags(spatiali_at_most(outside, spatiali_add(radius, slack))) << i;
     }
     return flags;
 }
 
-/* Writes each box's least key, and flags the boxes that may hold a hit. */
-SPATIALI_KERNEL uint32_t spatiali_test_boxes(const spatiali_boxes *boxes, uint32_t count, const spatiali_query *probe,
-                                             float *keys) {
-    const uint32_t tests = probe->tests & (SPATIALI_SURFACE | SPATIALI_LAYERS | SPATIALI_WRAP | SPATIALI_SEGMENT);
-    if (!probe->tests) return spatiali_test_boxes_with(boxes, count, probe, 0, keys);
-    const uint32_t flags = spatiali_test_boxes_with(boxes, count, probe, tests, keys);
-    const bool worth_a_look =
-        (probe->tests & (SPATIALI_CONE | SPATIALI_WRAP)) == SPATIALI_CONE && (flags & (flags - 1));
-    return worth_a_look ? flags & spatiali_boxes_in_view(boxes, count, probe) : flags;
+#define SPATIALI_CONE_SLACK \
+    4e-3f                       /* radians: the cone's sine, taken from its cosine, is good to about a quarter of it */
+#define SPATIALI_BLURRED 1e-16f /* closer than this, squares are too coarse for a view to rule anything out */
+
+/* Of the flagged boxes, those whose bounding spheres may meet the query's cone. */
+SPATIALI_KERNEL uint32_t spatiali_boxes_in_view(const spatiali_boxes *boxes, uint32_t flags,
+                                                const spatiali_query *query) {
+    const float *const h = query->heading;
+    const float length2 = spatiali_product(h[0], h[0]) + spatiali_product(h[1], h[1]) + spatiali_product(h[2], h[2]);
+    if (length2 <= 0) return flags;
+    const float cosine2 = spatiali_minf(spatiali_quotient(fabsf(query->cone_edge), length2), 1);
+    const float cosine = query->cone_edge < 0 ? -spatiali_sqrtf(cosine2) : spatiali_sqrtf(cosine2);
+    const float sine = spatiali_sqrtf(1 - cosine2), scale = spatiali_quotient(1, spatiali_sqrtf(length2));
+    const spatiali_v3 apex = spatiali_splat3(query->lower, 1, 1), heading = spatiali_splat3(h, 1, 1);
+    uint32_t seen = 0;
+    for (uint32_t i = 0; flags >> i; i += SPATIALI_WIDTH) {
+        const spatiali_v3 lower = spatiali_load3(boxes->lower[0] + i, SPATIALI_LANES, 1);
+        const spatiali_v3 size = spatiali_sub3(spatiali_load3(boxes->upper[0] + i, SPATIALI_LANES, 1), lower, 0);
+        const spatiali_vf half = spatiali_splat(0.5f);
+        const spatiali_v3 corner = {spatiali_mul(size.x, half), spatiali_mul(size.y, half), spatiali_mul(size.z, half)};
+        const spatiali_v3 centre = spatiali_add3(spatiali_sub3(lower, apex, 0), corner);
+        const spatiali_vf d2 = spatiali_dot(centre, centre, 0);
+        const spatiali_vf ahead = spatiali_mul(spatiali_dot(centre, heading, 0), spatiali_splat(scale));
+        const spatiali_vf aside = spatiali_sqrt(spatiali_abs(spatiali_sub(d2, spatiali_mul(ahead, ahead))));
+        spatiali_vf outside =
+            spatiali_sub(spatiali_mul(aside, spatiali_splat(cosine)), spatiali_mul(ahead, spatiali_splat(sine)));
+        if (cosine > SPATIALI_CONE_SLACK) outside = spatiali_max(outside, spatiali_sub(spatiali_splat(0), ahead));
+        const spatiali_vf radius =
+            spatiali_add(spatiali_sqrt(spatiali_dot(corner, corner, 0)), spatiali_splat(SPATIALI_BLURRED));
+        const spatiali_vf slack =
+            spatiali_mul(spatiali_add(spatiali_sqrt(d2), radius), spatiali_splat(SPATIALI_CONE_SLACK));
+        seen |= spatiali_flags(spatiali_at_most(outside, spatiali_add(radius, slack))) << i;
+    }
+    return flags & seen;
 }
 
-SPATIALI_OP uint32_t spatiali_keys_up_to(const float *keys, uint32_t open, float limit) {
-    uint32_t flags = 0;
-    for (uint32_t i = 0; SPATIALI_WIDTH < 8 ? open >> i : i < SPATIALI_BLOCK; i += SPATIALI_WIDTH) {
-        flags |= spatiali_flags(spatiali_at_most(spatiali_load(keys + i), spatiali_splat(limit))) << i;
-    }
-    return flags & open;
+/* The one copy for uncommon tests. */
+SPATIALI_KERNEL uint32_t spatiali_test_any_boxes(const spatiali_boxes *boxes, uint32_t count,
+                                                 const spatiali_query *query, float limit, uint32_t tests,
+                                                 float *keys) {
+    spatiali_askers askers = spatiali_splat_query(query, tests);
+    askers.limit = spatiali_splat(limit);
+    const uint32_t flags = spatiali_test_boxes_with(boxes, count, &askers, tests, keys);
+    const bool has_view = (tests & (SPATIALI_CONE | SPATIALI_WRAP)) == SPATIALI_CONE;
+    return has_view && (flags & (flags - 1)) ? spatiali_boxes_in_view(boxes, flags, query) : flags;
 }
 
-/* The open box with the least key up to `limit`, or SPATIAL_NONE. Any that holds the asker will do. */
-SPATIALI_KERNEL uint32_t spatiali_least_of(const float *keys, uint32_t open, float limit) {
-    static const uint32_t bits[SPATIALI_BLOCK] = {1,   2,   4,    8,    16,   32,   64,    128,
-                                                  256, 512, 1024, 2048, 4096, 8192, 16384, 32768};
-    const uint32_t holding = spatiali_keys_up_to(keys, open, spatiali_minf(limit, 0));
-    if (holding) return spatiali_lowest_bit(holding);
-    spatiali_vf least = spatiali_splat(limit);
-    for (uint32_t i = 0; SPATIALI_WIDTH < 8 ? open >> i : i < SPATIALI_BLOCK; i += SPATIALI_WIDTH) {
-        const spatiali_mask closed = spatiali_apart(spatiali_splatu(open), spatiali_loadu(bits + i));
-        least = spatiali_select(closed, least, spatiali_min(least, spatiali_load(keys + i)));
-    }
-    open = spatiali_keys_up_to(keys, open, spatiali_least_lane(least));
-    return open ? spatiali_lowest_bit(open) : SPATIAL_NONE;
+/* `is_common` says that `tests` is a constant, for which the test is worth inlining. */
+SPATIALI_OP uint32_t spatiali_test_boxes(const spatiali_boxes *boxes, uint32_t count, const spatiali_askers *askers,
+                                         float limit, uint32_t tests, bool is_common, float *keys) {
+    if (is_common) return spatiali_test_boxes_with(boxes, count, askers, tests, keys);
+    return spatiali_test_any_boxes(boxes, count, askers->query, limit, tests, keys);
 }

@@ -1,102 +1,116 @@
 #pragma once
 
-/* ---- The k nearest of a packet: askers in the lanes, and each candidate sunk through a chain of minima ---- */
+/* ---- The k-th key of each asker of a packet ----
+ *
+ * The askers go in the lanes and share one ordered traversal. Each candidate sinks through a chain of minima, an
+ * insertion sort without branches, whose last link is each asker's limit. */
 
 #include "base/numbers.h"
+#include "kernels/box_tests.h"
 #include "kernels/entity_tests.h"
 #include "kernels/isa/ops.h"
+#include "kernels/ordered.h"
+#include "kernels/scan.h"
+#include "kernels/search_types.h"
 #include "kernels/types.h"
 
-/* One field of SPATIALI_WIDTH probes. */
-SPATIALI_OP spatiali_vf spatiali_field(const spatiali_query *probes, size_t offset) {
-    float values[SPATIALI_WIDTH];
-    SPATIALI_UNROLL
-    for (uint32_t i = 0; i < SPATIALI_WIDTH; i++) {
-        memcpy(values + i, (const char *)(probes + i) + offset, sizeof(float));
-    }
-    return spatiali_load(values);
-}
+/* Candidates that sink together, so that a link is loaded and stored once for all. More waste work on padding. */
+#define SPATIALI_SINKING 4
+/* A packet that has met this many blocks is too spread out, or has an asker that finds too little. */
+#define SPATIALI_PACKET_BLOCKS 256
 
-SPATIALI_OP spatiali_v3 spatiali_field3(const spatiali_query *probes, size_t offset) {
-    const spatiali_v3 v = {spatiali_field(probes, offset), spatiali_field(probes, offset + sizeof(float)),
-                           spatiali_field(probes, offset + 2 * sizeof(float))};
-    return v;
-}
-
-SPATIALI_OP spatiali_askers spatiali_load_askers(const spatiali_query *probes, uint32_t tests) {
-    spatiali_askers askers = spatiali_splat_probe(probes);
-    askers.position = spatiali_field3(probes, offsetof(spatiali_query, lower));
-    askers.limit = spatiali_field(probes, offsetof(spatiali_query, limit));
-    askers.exclude = spatiali_as_bits(spatiali_field(probes, offsetof(spatiali_query, exclude)));
-    if (tests & SPATIALI_SURFACE) askers.body_radius = spatiali_field(probes, offsetof(spatiali_query, body_radius));
-    if (tests & SPATIALI_LAYERS) {
-        askers.layers = spatiali_as_bits(spatiali_field(probes, offsetof(spatiali_query, layers)));
-    }
-    if (tests & SPATIALI_CONE) {
-        askers.heading = spatiali_field3(probes, offsetof(spatiali_query, heading));
-        askers.edge = spatiali_field(probes, offsetof(spatiali_query, edge));
-    }
-    return askers;
-}
-
-/* `lift` makes every key a positive, normal float without reordering any. */
-SPATIALI_OP spatiali_vu spatiali_truncated_key(const spatiali_askers *askers, const spatiali_gathered *gathered,
-                                               uint32_t slot, uint32_t tests, spatiali_vf lift, spatiali_vu key_mask) {
-    const float position[3] = {gathered->position[0][slot], gathered->position[1][slot], gathered->position[2][slot]};
-    spatiali_entities entity = {spatiali_splat3(position), spatiali_splat(0), spatiali_splatu(gathered->id[slot]),
-                                spatiali_splatu(0)};
-    if (tests & SPATIALI_SURFACE) entity.body_radius = spatiali_splat(gathered->body_radius[slot]);
-    if (tests & SPATIALI_LAYERS) entity.layers = spatiali_splatu(gathered->layers[slot]);
-    spatiali_vf key;
-    const spatiali_mask pass = spatiali_passes(askers, &entity, tests, &key);
-    key = spatiali_select(pass, spatiali_add(key, lift), spatiali_splat(spatiali_float_of(SPATIALI_NO_CANDIDATE)));
-    return spatiali_or(spatiali_and(spatiali_as_bits(key), key_mask), spatiali_splatu(slot));
-}
-
-SPATIALI_OP void spatiali_rank_lanes(const spatiali_gathered *gathered, const spatiali_query *probes, uint32_t lane,
-                                     uint32_t tests, float lift, uint32_t k, spatiali_ranking *ranking) {
-    enum { at_once = 4 }; /* candidates that share each load and store of the chain */
-    const spatiali_askers askers = spatiali_load_askers(probes + lane, tests);
-    const spatiali_vu key_mask = spatiali_splatu(~ranking->slot_mask), none = spatiali_splatu(SPATIALI_NO_CANDIDATE);
-    const uint32_t count = gathered->count;
-    for (uint32_t rank = 0; rank <= k; rank++) spatiali_storeu(ranking->key[rank] + lane, none);
-    for (uint32_t slot = 0; slot < count; slot += at_once) {
-        spatiali_vu sinking[at_once];
-        SPATIALI_UNROLL
-        for (uint32_t i = 0; i < at_once; i++) {
-            sinking[i] = spatiali_truncated_key(&askers, gathered, slot + i, tests, spatiali_splat(lift), key_mask);
+SPATIALI_OP bool spatiali_anyone_reaches(const spatiali_packet *packet, const spatiali_boxes *boxes, uint32_t lane,
+                                         uint32_t tests) {
+    uint32_t flags = 0;
+    for (size_t i = 0; i < SPATIALI_LANES; i += SPATIALI_WIDTH) {
+        const spatiali_askers askers = spatiali_load_askers(packet, i, tests);
+        const spatiali_vf d2 =
+            spatiali_least_d2(&askers, spatiali_splat3(boxes->lower[0] + lane, SPATIALI_LANES, askers.second_axis),
+                              spatiali_splat3(boxes->upper[0] + lane, SPATIALI_LANES, askers.second_axis), tests);
+        spatiali_mask pass = spatiali_may_reach(&askers, d2, spatiali_splat(boxes->body_radius[lane]), tests);
+        if (tests & SPATIALI_LAYERS) {
+            pass = spatiali_both(pass, spatiali_in_layers(&askers, spatiali_splatu(boxes->any_layers[lane]),
+                                                          spatiali_splatu(boxes->shared_layers[lane])));
         }
-        for (uint32_t rank = 0; rank <= k; rank++) {
-            spatiali_vu best = spatiali_loadu(ranking->key[rank] + lane);
+        flags |= spatiali_flags(pass);
+    }
+    return flags != 0;
+}
+
+/* Sinks the candidates from `begin` on, lowers the askers' limits, and returns the highest of them. */
+SPATIALI_OP float spatiali_sink(spatiali_packet *packet, const spatiali_gathered *gathered, size_t begin,
+                                float (*chain)[SPATIALI_LANES], uint32_t k, uint32_t tests) {
+    spatiali_vf negated_most = spatiali_splat(FLT_MAX);
+    for (size_t lane = 0; lane < SPATIALI_LANES; lane += SPATIALI_WIDTH) {
+        const spatiali_askers askers = spatiali_load_askers(packet, lane, tests);
+        for (size_t i = begin; i < gathered->count; i += SPATIALI_SINKING) {
+            spatiali_vf keys[SPATIALI_SINKING];
             SPATIALI_UNROLL
-            for (uint32_t i = 0; i < at_once; i++) {
-                const spatiali_vu better = spatiali_min_key(best, sinking[i]);
-                sinking[i] = spatiali_max_key(best, sinking[i]);
-                best = better;
+            for (size_t j = 0; j < SPATIALI_SINKING; j++) {
+                const spatiali_entities entity = spatiali_splat_gathered(gathered, i + j, askers.second_axis, tests);
+                const spatiali_mask pass = spatiali_passes(&askers, &entity, tests, keys + j);
+                keys[j] = spatiali_select(pass, keys[j], askers.limit);
             }
-            spatiali_storeu(ranking->key[rank] + lane, best);
+            for (uint32_t link = 0; link < k; link++) {
+                spatiali_vf least = spatiali_load(chain[link] + lane);
+                SPATIALI_UNROLL
+                for (size_t j = 0; j < SPATIALI_SINKING; j++) {
+                    const spatiali_vf key = keys[j];
+                    keys[j] = spatiali_max(least, key);
+                    least = spatiali_min(least, key);
+                }
+                spatiali_store(chain[link] + lane, least);
+            }
         }
+        const spatiali_vf limit = spatiali_load(chain[k - 1] + lane);
+        spatiali_store(packet->limit + lane, limit);
+        negated_most = spatiali_min(negated_most, spatiali_sub(spatiali_splat(0), limit));
     }
-    for (uint32_t rank = 0; rank < k; rank++) {
-        const spatiali_vu key = spatiali_and(spatiali_loadu(ranking->key[rank] + lane), key_mask);
-        const spatiali_vu next = spatiali_and(spatiali_loadu(ranking->key[rank + 1] + lane), key_mask);
-        ranking->tied |= spatiali_flags(spatiali_unless(spatiali_equal(key, next), spatiali_equal(key, none))) << lane;
+    return -spatiali_least_lane(negated_most);
+}
+
+SPATIALI_OP bool spatiali_bound_packet_with(const spatiali_index *index, spatiali_packet *packet, uint32_t k,
+                                            uint32_t tests, bool is_common, spatiali_gathered *gathered) {
+    float chain[SPATIALI_PACKET_K][SPATIALI_LANES];
+    for (uint32_t link = 0; link < k; link++) memcpy(chain[link], packet->limit, sizeof chain[link]);
+    const uint32_t box_tests = tests & ~(uint32_t)SPATIALI_CONE;
+    spatiali_askers box = spatiali_splat_query(&packet->query, tests);
+    spatiali_cutoff cutoff = {packet->query.limit, SPATIAL_NONE};
+    spatiali_descent descent;
+    descent.top = descent.frames;
+    size_t count = 0;
+    spatiali_end_gathered(gathered, 0, tests);
+    for (uint32_t root = index->root, met = 0;; root = SPATIAL_NONE) {
+        box.limit = spatiali_splat(cutoff.key);
+        const uint32_t few = count < (size_t)2 * k + SPATIALI_LANES ? 1 : 6;
+        uint32_t lanes = spatiali_next_blocks(&descent, index, root, &box, cutoff, few, box_tests, is_common);
+        if (!lanes) return true;
+        const size_t begin = count;
+        met += spatiali_count_lanes(lanes);
+        if (met > SPATIALI_PACKET_BLOCKS || count > SPATIALI_GATHERED - SPATIALI_TILE_SLOTS / 2) return false;
+        for (; lanes; lanes &= lanes - 1) {
+            const uint32_t lane = spatiali_lowest_bit(lanes);
+            if (!spatiali_anyone_reaches(packet, descent.top->boxes, lane, tests)) continue;
+            const uint32_t block = descent.top->child * SPATIALI_LANES + lane;
+            count = spatiali_gather_block(index, block, &box, tests, gathered, count);
+        }
+        spatiali_end_gathered(gathered, count, tests);
+        if (count > begin) cutoff.key = spatiali_sink(packet, gathered, begin, chain, k, tests);
     }
 }
 
-/* Ranks the gathered candidates for the first `count` of SPATIALI_BLOCK probes. */
-SPATIALI_KERNEL void spatiali_rank_packet(const spatiali_gathered *gathered, const spatiali_query *probes,
-                                          uint32_t count, uint32_t tests, float lift, uint32_t k,
-                                          spatiali_ranking *ranking) {
-    ranking->slot_mask = spatiali_first_bits(spatiali_highest_bit(gathered->count | 4) + 1);
-    ranking->tied = 0;
-    for (uint32_t lane = 0; lane < count; lane += SPATIALI_WIDTH) {
-        if (tests == 0) {
-            spatiali_rank_lanes(gathered, probes, lane, 0, lift, k, ranking);
-        } else if (tests == SPATIALI_CONE) {
-            spatiali_rank_lanes(gathered, probes, lane, SPATIALI_CONE, lift, k, ranking);
-        } else {
-            spatiali_rank_lanes(gathered, probes, lane, tests & SPATIALI_ROUND_TESTS, lift, k, ranking);
-        }
+/* Lowers each asker's limit to its k-th key, and gathers all that is within those limits. False if it gave up; the
+ * limits then still admit each asker's best k. */
+SPATIALI_KERNEL bool spatiali_bound_packet(const spatiali_index *index, spatiali_packet *packet, uint32_t k,
+                                           spatiali_gathered *gathered) {
+    SPATIAL_ASSERT(k > 0 && k <= SPATIALI_PACKET_K);
+    const uint32_t tests = packet->query.tests;
+    switch (tests) {
+#if SPATIALI_WIDTH > 1 /* one lane never comes here: a chain costs it more than searching alone */
+    case 0: return spatiali_bound_packet_with(index, packet, k, 0, true, gathered);
+    case SPATIALI_FLAT: return spatiali_bound_packet_with(index, packet, k, SPATIALI_FLAT, true, gathered);
+    case SPATIALI_CONE: return spatiali_bound_packet_with(index, packet, k, SPATIALI_CONE, true, gathered);
+#endif
+    default: return spatiali_bound_packet_with(index, packet, k, tests & SPATIALI_BATCH_TESTS, false, gathered);
     }
 }

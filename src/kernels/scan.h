@@ -1,125 +1,156 @@
 #pragma once
 
-/* ---- Scans: candidates in the lanes, and the hits appended without a branch ---- */
+/* ---- Scans: testing whole blocks, and appending what passes without a branch ----
+ *
+ * Hits come in slot order at any width. Whole vectors are written, so an output needs a block of room to spare. */
 
 #include "base/numbers.h"
 #include "kernels/box_tests.h"
 #include "kernels/entity_tests.h"
 #include "kernels/isa/ops.h"
+#include "kernels/search_types.h"
 #include "kernels/types.h"
 
-/* Reads only the attributes that the tests need: the others would cost cache lines. */
-SPATIALI_OP spatiali_entities spatiali_with_attributes(spatiali_v3 position, const spatial_id *id,
-                                                       const float *body_radius, const uint32_t *layers,
-                                                       uint32_t tests) {
-    spatiali_entities entities = {position, spatiali_splat(0), spatiali_loadu(id), spatiali_splatu(0)};
-    if (tests & (SPATIALI_SURFACE | SPATIALI_SEGMENT | SPATIALI_BODIES)) {
-        entities.body_radius = spatiali_load(body_radius);
-    }
-    if (tests & SPATIALI_LAYERS) entities.layers = spatiali_loadu(layers);
-    return entities;
-}
-
-SPATIALI_OP spatiali_entities spatiali_load_block(spatiali_tile *const *tiles, uint32_t place, size_t i,
-                                                  uint32_t tests) {
-    const spatiali_slots *const slots = (const spatiali_slots *)tiles[place / SPATIALI_TILE_SLOTS];
-    const size_t first = place % SPATIALI_TILE_SLOTS;
-    const spatiali_block *const block = slots->blocks + first / SPATIALI_BLOCK;
-    const spatiali_v3 position = spatiali_load3(block->position[0] + i, block->position[1] + i, block->position[2] + i);
-    return spatiali_with_attributes(position, block->id + i, slots->body_radius + first + i, slots->layers + first + i,
-                                    tests);
-}
-
-SPATIALI_OP spatiali_entities spatiali_load_gathered(const spatiali_gathered *from, size_t slot, uint32_t tests) {
-    const spatiali_v3 position =
-        spatiali_load3(from->position[0] + slot, from->position[1] + slot, from->position[2] + slot);
-    return spatiali_with_attributes(position, from->id + slot, from->body_radius + slot, from->layers + slot, tests);
-}
-
-/* Appends the hits of one vector to those `found` so far, and returns the new count. */
-SPATIALI_OP size_t spatiali_append_hits(const spatiali_askers *asker, const spatiali_entities *entities, uint32_t tests,
-                                        spatial_id *ids, float *keys, size_t found) {
+/* `keys` may be null. Returns the new count. */
+SPATIALI_OP size_t spatiali_append_hits(const spatiali_askers *askers, const spatiali_entities *entities,
+                                        uint32_t tests, spatial_id *ids, float *keys, size_t count) {
     spatiali_vf key;
-    const uint32_t flags = spatiali_flags(spatiali_passes(asker, entities, tests, &key));
-    spatiali_pack(ids + found, entities->id, flags);
-    if (keys) spatiali_pack(keys + found, spatiali_as_bits(key), flags);
-    return found + spatiali_count(flags);
+    const uint32_t flags = spatiali_flags(spatiali_passes(askers, entities, tests, &key));
+    spatiali_pack(ids + count, entities->id, flags);
+    if (keys) spatiali_pack(keys + count, spatiali_as_bits(key), flags);
+    return count + spatiali_count(flags);
 }
 
-SPATIALI_OP uint32_t spatiali_scan_with(spatiali_tile *const *tiles, const uint32_t *blocks, uint32_t block_count,
-                                        const spatiali_query *probe, uint32_t tests, spatial_id *ids, float *keys) {
-    const spatiali_askers asker = spatiali_splat_probe(probe);
-    size_t found = 0;
-    for (uint32_t b = 0; b < block_count; b++) {
-        for (size_t i = 0; i < SPATIALI_BLOCK; i += SPATIALI_WIDTH) {
-            const spatiali_entities entities = spatiali_load_block(tiles, blocks[b], i, tests);
-            found = spatiali_append_hits(&asker, &entities, tests, ids, keys, found);
+SPATIALI_OP size_t spatiali_scan_block(const spatiali_index *index, uint32_t block, const spatiali_askers *askers,
+                                       uint32_t tests, spatial_id *ids, float *keys, size_t count) {
+    const spatiali_source source = spatiali_source_at(index, block, tests);
+    for (size_t slot = 0; slot < SPATIALI_LANES; slot += SPATIALI_WIDTH) {
+        const spatiali_entities entities = spatiali_load_stored(&source, slot, askers->second_axis, tests);
+        count = spatiali_append_hits(askers, &entities, tests, ids, keys, count);
+    }
+    return count;
+}
+
+SPATIALI_OP uint32_t spatiali_scan_with(const spatiali_index *index, const uint32_t *blocks, uint32_t block_count,
+                                        const spatiali_query *query, uint32_t tests, spatial_hits *hits) {
+    const spatiali_index own = *index;
+    const spatiali_askers askers = spatiali_splat_query(query, tests);
+    const spatial_hits to = *hits;
+    size_t count = to.count;
+    uint32_t done = 0;
+    for (; done < block_count && to.capacity - count >= SPATIALI_LANES; done++) {
+        count = spatiali_scan_block(&own, blocks[done], &askers, tests, to.ids, to.distances, count);
+    }
+    hits->count = (uint32_t)count;
+    return done;
+}
+
+/* Appends the hits of as many blocks as there is room for, with keys in place of distances. Returns how many blocks. */
+SPATIALI_KERNEL uint32_t spatiali_scan(const spatiali_index *index, const uint32_t *blocks, uint32_t block_count,
+                                       const spatiali_query *query, spatial_hits *hits) {
+    switch (query->tests) {
+    case 0: return spatiali_scan_with(index, blocks, block_count, query, 0, hits);
+    case SPATIALI_FLAT: return spatiali_scan_with(index, blocks, block_count, query, SPATIALI_FLAT, hits);
+    default: return spatiali_scan_with(index, blocks, block_count, query, query->tests, hits);
+    }
+}
+
+/* ---- Packets: gathering the candidates once, then filtering them for each asker ---- */
+
+SPATIALI_OP size_t spatiali_gather_block(const spatiali_index *index, uint32_t block, const spatiali_askers *box,
+                                         uint32_t tests, spatiali_gathered *to, size_t count) {
+    const spatiali_source source = spatiali_source_at(index, block, tests);
+    for (size_t slot = 0; slot < SPATIALI_LANES; slot += SPATIALI_WIDTH) {
+        const spatiali_entities entities = spatiali_load_stored(&source, slot, box->second_axis, tests);
+        spatiali_mask pass =
+            spatiali_may_reach(box, spatiali_least_d2_at(box, entities.position, tests), entities.body_radius, tests);
+        if (tests & SPATIALI_LAYERS) {
+            pass = spatiali_both(pass, spatiali_in_layers(box, entities.layers, entities.layers));
         }
-    }
-    return (uint32_t)found;
-}
-
-/* Writes the id of each hit, and its key unless `keys` is null. Needs room for every block to be full. */
-SPATIALI_KERNEL uint32_t spatiali_scan(spatiali_tile *const *tiles, const uint32_t *blocks, uint32_t block_count,
-                                       const spatiali_query *probe, spatial_id *ids, float *keys) {
-    if (probe->tests) return spatiali_scan_with(tiles, blocks, block_count, probe, probe->tests, ids, keys);
-    if (keys) return spatiali_scan_with(tiles, blocks, block_count, probe, 0, ids, keys);
-    return spatiali_scan_with(tiles, blocks, block_count, probe, 0, ids, NULL);
-}
-
-SPATIALI_OP bool spatiali_gather_with(spatiali_tile *const *tiles, const uint32_t *blocks, uint32_t block_count,
-                                      const spatiali_query *probe, uint32_t tests, spatiali_gathered *out) {
-    const spatiali_askers packet = spatiali_splat_probe(probe);
-    size_t found = out->count;
-    for (uint32_t b = 0; b < block_count; b++) {
-        for (size_t i = 0; i < SPATIALI_BLOCK; i += SPATIALI_WIDTH) {
-            const spatiali_entities e = spatiali_load_block(tiles, blocks[b], i, tests);
-            spatiali_mask pass =
-                spatiali_at_most(spatiali_least_key_at(&packet, e.position, e.body_radius, tests), packet.limit);
-            if (tests & SPATIALI_LAYERS) pass = spatiali_unless(pass, spatiali_apart(packet.layers, e.layers));
-            const uint32_t flags = spatiali_flags(pass);
-            spatiali_pack(out->position[0] + found, spatiali_as_bits(e.position.x), flags);
-            spatiali_pack(out->position[1] + found, spatiali_as_bits(e.position.y), flags);
-            spatiali_pack(out->position[2] + found, spatiali_as_bits(e.position.z), flags);
-            spatiali_pack(out->id + found, e.id, flags);
-            if (tests & (SPATIALI_SURFACE | SPATIALI_BODIES)) {
-                spatiali_pack(out->body_radius + found, spatiali_as_bits(e.body_radius), flags);
-            }
-            if (tests & SPATIALI_LAYERS) spatiali_pack(out->layers + found, e.layers, flags);
-            found += spatiali_count(flags);
+        const uint32_t flags = spatiali_flags(pass);
+        spatiali_pack(to->position[0] + count, spatiali_as_bits(entities.position.x), flags);
+        spatiali_pack(to->position[box->second_axis] + count, spatiali_as_bits(entities.position.y), flags);
+        if (!(tests & SPATIALI_FLAT)) {
+            spatiali_pack(to->position[2] + count, spatiali_as_bits(entities.position.z), flags);
         }
-        if (found > SPATIALI_GATHERED) return false;
+        spatiali_pack(to->id + count, entities.id, flags);
+        if (tests & SPATIALI_SURFACE) {
+            spatiali_pack(to->body_radius + count, spatiali_as_bits(entities.body_radius), flags);
+        }
+        if (tests & SPATIALI_LAYERS) spatiali_pack(to->layers + count, entities.layers, flags);
+        count += spatiali_count(flags);
     }
-    out->count = (uint32_t)found;
-    return true;
+    return count;
 }
 
-/* Appends the entities that some asker in the probe's box could find. False when they do not fit. */
-SPATIALI_KERNEL bool spatiali_gather(spatiali_tile *const *tiles, const uint32_t *blocks, uint32_t block_count,
-                                     const spatiali_query *probe, spatiali_gathered *out) {
-    const uint32_t tests = probe->tests & (SPATIALI_SURFACE | SPATIALI_LAYERS | SPATIALI_WRAP | SPATIALI_BODIES);
-    if (tests == SPATIALI_WRAP) return spatiali_gather_with(tiles, blocks, block_count, probe, SPATIALI_WRAP, out);
-    if (tests) return spatiali_gather_with(tiles, blocks, block_count, probe, tests, out);
-    return spatiali_gather_with(tiles, blocks, block_count, probe, 0, out);
-}
-
-SPATIALI_OP uint32_t spatiali_sift_with(const spatiali_gathered *gathered, uint32_t begin, uint32_t end,
-                                        const spatiali_query *probe, uint32_t tests, spatial_id *ids, float *keys) {
-    const spatiali_askers asker = spatiali_splat_probe(probe);
-    size_t found = 0;
-    for (size_t slot = begin; slot < end; slot += SPATIALI_WIDTH) {
-        const spatiali_entities entities = spatiali_load_gathered(gathered, slot, tests);
-        found = spatiali_append_hits(&asker, &entities, tests, ids, keys, found);
+SPATIALI_OP void spatiali_end_gathered(spatiali_gathered *gathered, size_t count, uint32_t tests) {
+    gathered->count = (uint32_t)count;
+    for (size_t i = count; i < count + SPATIALI_LANES; i += SPATIALI_WIDTH) {
+        spatiali_store(gathered->position[0] + i, spatiali_splat(SPATIALI_FAR));
+        spatiali_store(gathered->position[1] + i, spatiali_splat(0));
+        spatiali_store(gathered->position[2] + i, spatiali_splat(0));
+        spatiali_storeu(gathered->id + i, spatiali_splatu(SPATIAL_NONE));
+        if (tests & SPATIALI_SURFACE) spatiali_store(gathered->body_radius + i, spatiali_splat(0));
+        if (tests & SPATIALI_LAYERS) spatiali_storeu(gathered->layers + i, spatiali_splatu(0));
     }
-    return (uint32_t)found;
 }
 
-/* A scan of gathered slots, which must end with a whole block or with the last. Needs room for a block more. */
-SPATIALI_KERNEL uint32_t spatiali_sift(const spatiali_gathered *gathered, uint32_t begin, uint32_t end,
-                                       const spatiali_query *probe, uint32_t tests, spatial_id *ids, float *keys) {
-    if (tests == SPATIALI_CONE) return spatiali_sift_with(gathered, begin, end, probe, SPATIALI_CONE, ids, keys);
-    if (tests == SPATIALI_WRAP) return spatiali_sift_with(gathered, begin, end, probe, SPATIALI_WRAP, ids, keys);
-    if (tests) return spatiali_sift_with(gathered, begin, end, probe, tests & SPATIALI_ROUND_TESTS, ids, keys);
-    if (keys) return spatiali_sift_with(gathered, begin, end, probe, 0, ids, keys);
-    return spatiali_sift_with(gathered, begin, end, probe, 0, ids, NULL);
+SPATIALI_OP uint32_t spatiali_gather_with(const spatiali_index *index, const uint32_t *blocks, uint32_t block_count,
+                                          const spatiali_query *query, uint32_t tests, spatiali_gathered *gathered) {
+    const spatiali_index own = *index;
+    const spatiali_askers box = spatiali_splat_query(query, tests);
+    size_t count = gathered->count;
+    uint32_t done = 0;
+    for (; done < block_count && count <= SPATIALI_GATHERED - SPATIALI_LANES; done++) {
+        count = spatiali_gather_block(&own, blocks[done], &box, tests, gathered, count);
+    }
+    spatiali_end_gathered(gathered, count, tests);
+    return done;
+}
+
+/* Appends the entities that are in reach of the query's box, from as many blocks as there is room for. Returns how
+ * many blocks. */
+SPATIALI_KERNEL uint32_t spatiali_gather(const spatiali_index *index, const uint32_t *blocks, uint32_t block_count,
+                                         const spatiali_query *query, spatiali_gathered *gathered) {
+    const uint32_t tests = query->tests & ~(uint32_t)(SPATIALI_CONE | SPATIALI_ABOVE);
+    switch (tests) {
+    case 0: return spatiali_gather_with(index, blocks, block_count, query, 0, gathered);
+    case SPATIALI_FLAT: return spatiali_gather_with(index, blocks, block_count, query, SPATIALI_FLAT, gathered);
+    case SPATIALI_SURFACE: return spatiali_gather_with(index, blocks, block_count, query, SPATIALI_SURFACE, gathered);
+    case SPATIALI_SURFACE | SPATIALI_FLAT:
+        return spatiali_gather_with(index, blocks, block_count, query, SPATIALI_SURFACE | SPATIALI_FLAT, gathered);
+    default: return spatiali_gather_with(index, blocks, block_count, query, tests & SPATIALI_BATCH_TESTS, gathered);
+    }
+}
+
+SPATIALI_OP uint32_t spatiali_filter_with(const spatiali_gathered *gathered, const spatiali_packet *packet,
+                                          uint32_t lane, uint32_t tests, spatial_id *ids, float *keys) {
+    const spatiali_askers asker = spatiali_splat_asker(packet, lane, tests);
+    const size_t end = gathered->count;
+    size_t count = 0;
+    for (size_t i = 0; i < end; i += SPATIALI_WIDTH) {
+        const spatiali_entities entities = spatiali_load_gathered(gathered, i, asker.second_axis, tests);
+        count = spatiali_append_hits(&asker, &entities, tests, ids, keys, count);
+    }
+    return (uint32_t)count;
+}
+
+/* Writes the hits of one asker of a packet, and returns how many. `keys` may be null. */
+SPATIALI_KERNEL uint32_t spatiali_filter(const spatiali_gathered *gathered, const spatiali_packet *packet,
+                                         uint32_t lane, spatial_id *ids, float *keys) {
+    const uint32_t tests = packet->query.tests;
+    switch (tests) {
+    case 0: return spatiali_filter_with(gathered, packet, lane, 0, ids, keys);
+    case SPATIALI_FLAT: return spatiali_filter_with(gathered, packet, lane, SPATIALI_FLAT, ids, keys);
+    case SPATIALI_CONE: return spatiali_filter_with(gathered, packet, lane, SPATIALI_CONE, ids, keys);
+    default: return spatiali_filter_with(gathered, packet, lane, tests & SPATIALI_BATCH_TESTS, ids, keys);
+    }
+}
+
+SPATIALI_KERNEL void spatiali_take_roots(float *values, uint32_t count) {
+    uint32_t i = 0;
+    for (; count - i >= SPATIALI_WIDTH; i += SPATIALI_WIDTH) {
+        spatiali_store(values + i, spatiali_sqrt(spatiali_load(values + i)));
+    }
+    for (; i < count; i++) values[i] = spatiali_sqrtf(values[i]);
 }

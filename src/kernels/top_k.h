@@ -1,111 +1,129 @@
 #pragma once
 
-/* ---- Ranking: the best few of a pool, in exact order ---- */
+/* ---- The best k of a pool: bisection on the key to drop most, then an enumeration sort ---- */
 
 #include "base/numbers.h"
 #include "kernels/isa/ops.h"
+#include "kernels/search_types.h"
 #include "kernels/types.h"
 
 SPATIALI_OP spatiali_mask spatiali_precedes(spatiali_vf key, spatiali_vu id, spatiali_vf other_key,
                                             spatiali_vu other_id) {
-    const spatiali_mask loses_tie = spatiali_unless(spatiali_at_most(other_key, key), spatiali_below(id, other_id));
-    return spatiali_unless(spatiali_at_most(key, other_key), loses_tie);
+    return spatiali_either(spatiali_less(key, other_key),
+                           spatiali_both(spatiali_at_most(key, other_key), spatiali_below(id, other_id)));
 }
 
-#if SPATIALI_WIDTH == 1
-
-/* With one lane, inserting is quicker than counting. */
-SPATIALI_KERNEL void spatiali_keep_best(spatiali_pool *pool, uint32_t k) {
-    uint32_t kept = 0;
-    for (uint32_t i = 0; i < pool->count; i++) {
-        const float key = pool->key[i];
-        const spatial_id id = pool->id[i];
-        if (kept == k && !spatiali_precedes(key, id, pool->key[k - 1], pool->id[k - 1])) continue;
-        uint32_t at = kept < k ? kept++ : k - 1;
-        for (; at > 0 && spatiali_precedes(key, id, pool->key[at - 1], pool->id[at - 1]); at--) {
-            pool->key[at] = pool->key[at - 1];
-            pool->id[at] = pool->id[at - 1];
-        }
-        pool->key[at] = key;
-        pool->id[at] = id;
-    }
-    pool->count = kept;
+/* Whole vectors are compared, so the lanes past the last hit need a key that precedes none. */
+SPATIALI_OP void spatiali_end_pool(spatiali_pool *pool) {
+    spatiali_store(pool->key + pool->count, spatiali_splat(FLT_MAX));
+    spatiali_storeu(pool->id + pool->count, spatiali_splatu(SPATIAL_NONE));
 }
 
-#else
-
-/* Sorts the first `count` hits by counting how many precede each: quadratic, but free of branches. */
-SPATIALI_OP void spatiali_sort_front(spatiali_pool *pool, uint32_t count) {
-    float keys[2 * SPATIALI_POOL_K];
-    uint32_t ids[2 * SPATIALI_POOL_K], ranks[2 * SPATIALI_POOL_K];
+/* Counts the hits that precede each hit. Without ids that is quicker, and wrong only where keys are equal. */
+SPATIALI_OP void spatiali_enumerate(const float *keys, const spatial_id *ids, uint32_t count, bool by_id,
+                                    uint32_t *ranks) {
     for (uint32_t i = 0; i < count; i += SPATIALI_WIDTH) {
-        const spatiali_vf key = spatiali_load(pool->key + i);
-        const spatiali_vu id = spatiali_loadu(pool->id + i);
+        const spatiali_vf key = spatiali_load(keys + i);
+        const spatiali_vu id = spatiali_loadu(ids + i);
         spatiali_vu rank = spatiali_splatu(0);
         for (uint32_t j = 0; j < count; j++) {
-            rank = spatiali_tally(
-                rank, spatiali_precedes(spatiali_splat(pool->key[j]), spatiali_splatu(pool->id[j]), key, id));
+            const spatiali_vf other = spatiali_splat(keys[j]);
+            rank = spatiali_tally(rank, by_id ? spatiali_precedes(other, spatiali_splatu(ids[j]), key, id)
+                                              : spatiali_less(other, key));
         }
-        spatiali_store(keys + i, key);
-        spatiali_storeu(ids + i, id);
         spatiali_storeu(ranks + i, rank);
     }
-    SPATIALI_NO_VECTORIZE
-    for (uint32_t i = 0; i < count; i++) {
-        pool->key[ranks[i]] = keys[i];
-        pool->id[ranks[i]] = ids[i];
+}
+
+/* Sorts the hits from `begin` on. `by_id` says that equal keys are to be expected. */
+SPATIALI_KERNEL void spatiali_sort_tail(spatiali_pool *pool, uint32_t begin, bool by_id) {
+    const uint32_t count = pool->count - begin;
+    SPATIAL_ASSERT(count <= SPATIALI_RANKED);
+    float keys[SPATIALI_RANKED];
+    spatial_id ids[SPATIALI_RANKED];
+    uint32_t ranks[SPATIALI_RANKED];
+    for (uint32_t i = 0; i < count; i += SPATIALI_WIDTH) {
+        const spatiali_mask used = spatiali_mask_of(spatiali_first_bits(spatiali_minu(count - i, SPATIALI_WIDTH)));
+        spatiali_store(keys + i, spatiali_keep(used, spatiali_load(pool->key + begin + i)));
+        spatiali_storeu(ids + i, spatiali_loadu(pool->id + begin + i));
     }
-}
-
-/* The best of one vector of hits, without a loop to mispredict. False when it takes the ids to tell. */
-SPATIALI_OP bool spatiali_keep_least(spatiali_pool *pool) {
-    const spatiali_mask used = spatiali_below(spatiali_loadu(spatiali_lane_numbers), spatiali_splatu(pool->count));
-    const spatiali_vf keys = spatiali_select(used, spatiali_load(pool->key), spatiali_splat(FLT_MAX));
-    const uint32_t least =
-        spatiali_flags(spatiali_both(used, spatiali_at_most(keys, spatiali_splat(spatiali_least_lane(keys)))));
-    if (spatiali_count(least) != 1) return false;
-    pool->key[0] = pool->key[spatiali_lowest_bit(least)];
-    pool->id[0] = pool->id[spatiali_lowest_bit(least)];
-    pool->count = 1;
-    return true;
-}
-
-/* Leaves the best k hits, in order. Each round sorts a few more than k, then drops from the rest all that
- * the k-th precedes. */
-SPATIALI_KERNEL void spatiali_keep_best(spatiali_pool *pool, uint32_t k) {
-    spatiali_store(pool->key + pool->count, spatiali_splat(FLT_MAX)); /* whole vectors are compared */
-    if (k == 1 && pool->count <= SPATIALI_WIDTH && spatiali_keep_least(pool)) return;
-    const uint32_t front =
-        spatiali_minu(spatiali_divide_up(2 * k + 6, SPATIALI_WIDTH) * SPATIALI_WIDTH, 2 * SPATIALI_POOL_K);
-    uint32_t count = pool->count;
-    for (;;) {
-        spatiali_sort_front(pool, spatiali_minu(count, front));
-        if (count <= front) break;
-        const spatiali_vf worst_key = spatiali_splat(pool->key[k - 1]);
-        const spatiali_vu worst_id = spatiali_splatu(pool->id[k - 1]);
-        uint32_t kept = k;
-        for (uint32_t i = front; i < count; i += SPATIALI_WIDTH) {
-            const spatiali_vf key = spatiali_load(pool->key + i);
-            const spatiali_vu id = spatiali_loadu(pool->id + i);
-            const uint32_t used = spatiali_first_bits(spatiali_minu(count - i, SPATIALI_WIDTH));
-            const uint32_t flags = spatiali_flags(spatiali_precedes(key, id, worst_key, worst_id)) & used;
-            spatiali_pack(pool->key + kept, spatiali_as_bits(key), flags);
-            spatiali_pack(pool->id + kept, id, flags);
-            kept += spatiali_count(flags);
+    for (;; by_id = true) {
+        if (by_id) {
+            spatiali_enumerate(keys, ids, count, true, ranks);
+        } else {
+            spatiali_enumerate(keys, ids, count, false, ranks);
         }
-        count = kept;
-        if (count == k) break;
+        uint32_t shortfall = count * (count - 1) / 2; /* equal keys share a rank, which lowers the sum */
+        SPATIALI_NO_VECTORIZE
+        for (uint32_t i = 0; i < count; i++) {
+            pool->key[begin + ranks[i]] = keys[i];
+            pool->id[begin + ranks[i]] = ids[i];
+            shortfall -= ranks[i];
+        }
+        if (shortfall == 0 || by_id) return;
     }
-    pool->count = spatiali_minu(count, k);
 }
 
-#endif
-
-/* Turns d2 into distance, in place. */
-SPATIALI_KERNEL void spatiali_take_roots(float *values, uint32_t count) {
-    uint32_t i = 0;
-    for (; count - i >= SPATIALI_WIDTH; i += SPATIALI_WIDTH) {
-        spatiali_store(values + i, spatiali_sqrt(spatiali_load(values + i)));
+/* Leaves the best k hits, in order. */
+SPATIALI_KERNEL void spatiali_keep_best(spatiali_pool *pool, uint32_t k) {
+    SPATIAL_ASSERT(k <= SPATIALI_POOL_K);
+    for (uint32_t begin = pool->count > 1; begin > 0;) {
+        begin = pool->count - spatiali_minu(pool->count, SPATIALI_RANKED);
+        spatiali_sort_tail(pool, begin, false);
+        pool->count = spatiali_minu(pool->count, begin + k);
     }
-    for (; i < count; i++) values[i] = spatiali_sqrtf(values[i]);
+}
+
+SPATIALI_OP uint32_t spatiali_count_up_to(const spatiali_pool *pool, float limit) {
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < pool->count; i += SPATIALI_WIDTH) {
+        count += spatiali_count(spatiali_flags(spatiali_at_most(spatiali_load(pool->key + i), spatiali_splat(limit))));
+    }
+    return count;
+}
+
+SPATIALI_OP void spatiali_keep_up_to(spatiali_pool *pool, float limit) {
+    uint32_t count = 0;
+    for (uint32_t i = 0, end = pool->count; i < end; i += SPATIALI_WIDTH) {
+        const spatiali_vf key = spatiali_load(pool->key + i);
+        const uint32_t flags = spatiali_flags(spatiali_at_most(key, spatiali_splat(limit)));
+        spatiali_pack(pool->id + count, spatiali_loadu(pool->id + i), flags);
+        spatiali_pack(pool->key + count, spatiali_as_bits(key), flags);
+        count += spatiali_count(flags);
+    }
+    pool->count = count;
+}
+
+/* More steps meet the k-th key more closely, which is of use only where keys crowd together. */
+#define SPATIALI_BISECTIONS 10
+
+/* Drops most of the hits that are not among the best k, of at least k. Returns a cutoff that those all pass. */
+SPATIALI_KERNEL spatiali_cutoff spatiali_tighten(spatiali_pool *pool, uint32_t k) {
+    SPATIAL_ASSERT(pool->count >= k);
+    spatiali_end_pool(pool);
+    spatiali_vf least = spatiali_splat(FLT_MAX), negated_most = least;
+    for (uint32_t i = 0; i < pool->count; i += SPATIALI_WIDTH) {
+        const spatiali_vf key = spatiali_load(pool->key + i);
+        const spatiali_vf negated = spatiali_min(negated_most, spatiali_sub(spatiali_splat(0), key));
+        least = spatiali_min(least, key);
+        negated_most = spatiali_select(spatiali_less(key, spatiali_splat(FLT_MAX)), negated, negated_most);
+    }
+    float low = spatiali_least_lane(least), high = -spatiali_least_lane(negated_most);
+    const uint32_t enough = k + k / 4 + 1;
+    uint32_t count = spatiali_count_up_to(pool, high);
+    for (uint32_t step = 0; count > enough && step < SPATIALI_BISECTIONS && low < high; step++) {
+        const float middle = low / 2 + high / 2;
+        const uint32_t below = spatiali_count_up_to(pool, middle);
+        low = below < k ? middle : low;
+        high = below < k ? high : middle;
+        count = below < k ? count : below;
+    }
+    if (count >= k) spatiali_keep_up_to(pool, high); /* it is less only where a score is FLT_MAX itself */
+    spatiali_cutoff cutoff = {high, SPATIAL_NONE};
+    if (count < k || count > enough) {
+        spatiali_keep_best(pool, k);
+        cutoff.key = pool->key[k - 1];
+        cutoff.id = pool->id[k - 1];
+    }
+    return cutoff;
 }

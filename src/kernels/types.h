@@ -1,54 +1,105 @@
 #pragma once
 
-/* ---- What the kernels see: lanes of entities, lanes of boxes, and the probe that they are tested against ---- */
+/* ---- The stored structure, as kernels see it ----
+ *
+ * Everything comes in sixteens, and is tested sixteen at a time: entities in a block, blocks in a tile, and tiles or
+ * nodes in a node of the BVH. */
 
 #include "base/numbers.h"
 
-#define SPATIALI_BLOCK 16        /* lanes in the widest vector */
-#define SPATIALI_TILE_SLOTS 2048 /* more means fewer tiles for each query, but a slower split and a coarser fit */
-#define SPATIALI_TILE_BLOCKS (SPATIALI_TILE_SLOTS / SPATIALI_BLOCK)
-#define SPATIALI_GATHERED 1024 /* candidates that one packet of askers may share; bounds a job's stack */
-#define SPATIALI_PACKET_K 32   /* the largest k for which askers go in the lanes */
-#define SPATIALI_POOL_K 64     /* the largest k that is ranked by counting, and not in a heap */
-#define SPATIALI_POOL 512      /* hits that may wait to be ranked or delivered; bounds a query's stack */
+#define SPATIALI_LANES 16 /* of the widest vector */
+#define SPATIALI_TILE_SLOTS (SPATIALI_LANES * SPATIALI_LANES)
+/* Levels of nodes. More let the BVH be patched for longer between builds, and cost every traversal stack. */
+#define SPATIALI_MAX_DEPTH 12
 
-/* A slot without an entity has this x. From any valid position that is beyond the largest radius, yet
- * its square is finite, so kernels test such slots like any other. */
+/* An empty slot or lane has this x. From any valid position that is beyond the largest radius, yet its square is
+ * finite, so kernels test it like any other. */
 #define SPATIALI_FAR 1e19f
 #define SPATIALI_MAX_RADIUS 4e18f /* more than any two valid positions are apart */
 
-/* Bounds are widened by these two, for rounding and for squares that underflow. */
+/* A bound that does not repeat an entity's own arithmetic is widened by these: for rounding, and for squares that
+ * underflow. */
 #define SPATIALI_RELATIVE_SLACK 4e-6f
 #define SPATIALI_ABSOLUTE_SLACK 4e-19f
 
-static const uint32_t spatiali_lane_numbers[SPATIALI_BLOCK] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-
-/* Sixteen slots of a tile, a cache line to each lane. Kernels take whole blocks: testing a few entities
- * too many costs less than masking them. */
+/* A cache line to each field. Entities come first, then empty slots, whose id is SPATIAL_NONE. */
 typedef struct spatiali_block {
-    float position[3][SPATIALI_BLOCK];
-    spatial_id id[SPATIALI_BLOCK];
+    float position[3][SPATIALI_LANES];
+    spatial_id id[SPATIALI_LANES];
 } spatiali_block;
 
-/* The first member of a tile, and all that kernels know of it. The attributes lie apart, since most queries
- * do not read them; in a grid that has none, every slot keeps the defaults. */
-typedef struct spatiali_slots {
-    spatiali_block blocks[SPATIALI_TILE_BLOCKS];
-    float body_radius[SPATIALI_TILE_SLOTS];
-    uint32_t layers[SPATIALI_TILE_SLOTS];
-} spatiali_slots;
+/* What is known of sixteen sets of entities. Each field may be looser than the truth, never tighter. */
+typedef struct spatiali_boxes {
+    float lower[3][SPATIALI_LANES];
+    float upper[3][SPATIALI_LANES];
+    float body_radius[SPATIALI_LANES];      /* the largest */
+    uint32_t any_layers[SPATIALI_LANES];    /* that some entity is in */
+    uint32_t shared_layers[SPATIALI_LANES]; /* that every entity is in */
+    spatial_id least_id[SPATIALI_LANES];    /* which settles ties without a look inside */
+} spatiali_boxes;
 
-/* A place is tile * SPATIALI_TILE_SLOTS + slot. A block goes by the place of its first slot. */
-typedef struct spatiali_tile spatiali_tile;
+typedef struct spatiali_extent {
+    float lower[3], upper[3];
+} spatiali_extent;
 
-/* The candidates of a packet of askers, followed by a block of empty slots. */
-typedef struct spatiali_gathered {
-    float position[3][SPATIALI_GATHERED + SPATIALI_BLOCK];
-    spatial_id id[SPATIALI_GATHERED + SPATIALI_BLOCK];
-    float body_radius[SPATIALI_GATHERED + SPATIALI_BLOCK];
-    uint32_t layers[SPATIALI_GATHERED + SPATIALI_BLOCK];
-    uint32_t count;
-} spatiali_gathered;
+/* Blocks are numbered tile * SPATIALI_LANES + lane, and an entity's place is block * SPATIALI_LANES + slot. */
+typedef struct spatiali_tile {
+    spatiali_boxes boxes;
+    uint32_t lane_count; /* the blocks past these are never read */
+    uint32_t count;      /* of entities; 0 in a free tile */
+    uint32_t parent;     /* node * SPATIALI_LANES + lane, or SPATIAL_NONE; in a free tile, the next free one */
+    spatiali_extent extent;
+    float resort_budget; /* in steps: when it is spent, the tile is sorted again */
+    float steps_per_unit;
+    uint32_t unused;
+    uint8_t block_counts[SPATIALI_LANES];
+    spatiali_block blocks[SPATIALI_LANES];
+} spatiali_tile;
+
+/* A child is the number of a node, or that of a tile with this bit set. */
+#define SPATIALI_TILE_BIT 0x80000000u
+
+typedef struct spatiali_node {
+    spatiali_boxes boxes;
+    uint32_t child[SPATIALI_LANES];
+    uint32_t lane_count;
+    uint32_t parent; /* as a tile's */
+    uint32_t depth;
+    uint32_t unused[SPATIALI_LANES - 3];
+} spatiali_node;
+
+SPATIALI_STATIC_ASSERT(tiles_are_whole_cache_lines, sizeof(spatiali_tile) % 64 == 0);
+SPATIALI_STATIC_ASSERT(nodes_are_whole_cache_lines, sizeof(spatiali_node) % 64 == 0);
+
+/* The tables hold a pointer for each tile. */
+typedef struct spatiali_index {
+    void *const *tiles;
+    void *const *body_radii; /* null while no entity has had one */
+    void *const *layers;     /* null while all have been in layer 1 alone */
+    spatiali_node *nodes;
+    uint32_t root; /* a child, or SPATIAL_NONE in an empty grid */
+} spatiali_index;
+
+/* Takes a tile's number, or a child. */
+SPATIALI_INLINE spatiali_tile *spatiali_tile_at(const spatiali_index *index, uint32_t tile) {
+    return (spatiali_tile *)index->tiles[tile & ~SPATIALI_TILE_BIT];
+}
+
+SPATIALI_INLINE spatiali_block *spatiali_block_at(const spatiali_index *index, uint32_t block) {
+    return spatiali_tile_at(index, block / SPATIALI_LANES)->blocks + block % SPATIALI_LANES;
+}
+
+SPATIALI_INLINE const float *spatiali_body_radii_at(const spatiali_index *index, uint32_t block) {
+    static const float none[SPATIALI_LANES] = {0};
+    if (!index->body_radii) return none;
+    return (const float *)index->body_radii[block / SPATIALI_LANES] + (size_t)(block % SPATIALI_LANES) * SPATIALI_LANES;
+}
+
+SPATIALI_INLINE const uint32_t *spatiali_layers_at(const spatiali_index *index, uint32_t block) {
+    static const uint32_t ones[SPATIALI_LANES] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+    if (!index->layers) return ones;
+    return (const uint32_t *)index->layers[block / SPATIALI_LANES] + (size_t)(block % SPATIALI_LANES) * SPATIALI_LANES;
+}
 
 /* A point on its way to being sorted. */
 typedef struct spatiali_record {
@@ -56,93 +107,15 @@ typedef struct spatiali_record {
     uint32_t row; /* where the rest of it can be found */
 } spatiali_record;
 
-typedef struct spatiali_extent {
-    float lower[3], upper[3];
-} spatiali_extent;
+/* Equal bins along one axis. The scale is such that the highest record falls within the last bin. */
+typedef struct spatiali_quantiser {
+    uint32_t axis;
+    uint32_t bin_count;
+    float origin, scale;
+} spatiali_quantiser;
 
-/* A small grid: on each axis, a cell is trunc(clamp((position - origin) * scale, 0, last)). That never falls as
- * the position rises, which is all that exactness needs. The fourth lanes are 0, and fill a vector. */
-typedef struct spatiali_ruler {
-    float origin[4];
-    float scale[4];
-    float last[4];
-    uint32_t step[4]; /* from one cell's number to the next one's */
-} spatiali_ruler;
-
-/* The bounds of up to SPATIALI_BLOCK sets of entities. */
-typedef struct spatiali_boxes {
-    float lower[3][SPATIALI_BLOCK];
-    float upper[3][SPATIALI_BLOCK];
-    float body_radius[SPATIALI_BLOCK]; /* the largest inside */
-    uint32_t layers[SPATIALI_BLOCK];   /* the union */
-} spatiali_boxes;
-
-/* Hits on their way to being ranked. */
-typedef struct spatiali_pool {
-    float key[SPATIALI_POOL + SPATIALI_BLOCK];
-    spatial_id id[SPATIALI_POOL + SPATIALI_BLOCK];
-    uint32_t count;
-} spatiali_pool;
-
-/* A hit's key is what range and rank go by: d2, unless a test below says otherwise. */
-enum {
-    SPATIALI_SURFACE = 1 << 0, /* the key is surface_distance */
-    SPATIALI_CONE = 1 << 1,
-    SPATIALI_LAYERS = 1 << 2,
-    SPATIALI_ABOVE = 1 << 3, /* only ids above the excluded one */
-    SPATIALI_WRAP = 1 << 4,
-    SPATIALI_BOX = 1 << 5,                  /* the key is 0 between `lower` and `upper` */
-    SPATIALI_SEGMENT = 1 << 6,              /* the key is the way along `heading` to the first touch */
-    SPATIALI_BODIES = 1 << 7,               /* not a test: gather the body radii all the same */
-    SPATIALI_ROUND_TESTS = SPATIALI_BOX - 1 /* those that a batch can have */
-};
-
-/* A checked question, from one asker or from anywhere in the box around a packet of them. */
-typedef struct spatiali_query {
-    float lower[4]; /* an asker's position, and a 0 that fills a vector */
-    float upper[4]; /* the same again, but for a box or a packet */
-    float limit;    /* the largest key that passes */
-    float body_radius;
-    float heading[3];
-    float edge; /* of a cone: cos * |cos| * |heading|^2. Of a segment: its length. */
-    float period[3];
-    uint32_t layers;
-    spatial_id exclude;
-    uint32_t tests;
-} spatiali_query;
-
-SPATIALI_INLINE void spatiali_stand(spatiali_query *probe, const float position[3]) {
-    const float padded[4] = {position[0], position[1], position[2], 0};
-    memcpy(probe->lower, padded, sizeof padded);
-    memcpy(probe->upper, padded, sizeof padded);
+SPATIALI_INLINE uint32_t spatiali_bin_of(const spatiali_quantiser *quantiser, const spatiali_record *record) {
+    return (uint32_t)(int32_t)((record->position[quantiser->axis] - quantiser->origin) * quantiser->scale);
 }
 
-/* A probe's cone in plain terms, for ruling out whole regions. It is good to about a thousandth of a radian. */
-typedef struct spatiali_cone {
-    float axis[3]; /* of length 1 */
-    float cosine, sine;
-} spatiali_cone;
-
-#define SPATIALI_CONE_SLACK 4e-3f
-#define SPATIALI_BLURRED 1e-16f /* closer than this, squares are too coarse for a view to rule anything out */
-
-SPATIALI_INLINE spatiali_cone spatiali_cone_of(const spatiali_query *probe) {
-    const float *const h = probe->heading;
-    const float length2 = h[0] * h[0] + h[1] * h[1] + h[2] * h[2];
-    spatiali_cone cone = {{1, 0, 0}, -1, 0}; /* all around */
-    if (length2 <= 0) return cone;
-    const float length = spatiali_sqrtf(length2), cosine2 = spatiali_minf(fabsf(probe->edge) / length2, 1);
-    for (uint32_t axis = 0; axis < 3; axis++) cone.axis[axis] = h[axis] / length;
-    cone.cosine = probe->edge < 0 ? -spatiali_sqrtf(cosine2) : spatiali_sqrtf(cosine2);
-    cone.sine = spatiali_sqrtf(1 - cosine2);
-    return cone;
-}
-
-/* For each asker of a packet, its best k + 1 candidates by a truncated key whose low bits are the slot. */
-typedef struct spatiali_ranking {
-    uint32_t key[SPATIALI_PACKET_K + 1][SPATIALI_BLOCK];
-    uint32_t slot_mask;
-    uint32_t tied; /* a bit for each asker whose order the truncation left in doubt */
-} spatiali_ranking;
-
-#define SPATIALI_NO_CANDIDATE 0x7F000000u /* a truncated key above all others */
+static const uint32_t spatiali_lane_numbers[SPATIALI_LANES] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};

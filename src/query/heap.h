@@ -4,7 +4,7 @@
 
 #include "base/numbers.h"
 #include "kernels/dispatch.h"
-#include "kernels/types.h"
+#include "kernels/search_types.h"
 
 /* The best `capacity` hits so far, with the worst on top. It lies in an array of ids or of matches. */
 typedef struct spatiali_heap {
@@ -33,7 +33,7 @@ SPATIALI_INLINE bool spatiali_is_better(spatial_match a, spatial_match b) {
 }
 
 /* Puts a hit at `index`, or as far below as it belongs. */
-static void spatiali_sink(const spatiali_heap *heap, uint32_t index, spatial_match hit) {
+static void spatiali_sift_down(const spatiali_heap *heap, uint32_t index, spatial_match hit) {
     while (index < heap->count / 2) {
         uint32_t child = 2 * index + 1;
         if (child + 1 < heap->count) {
@@ -47,7 +47,7 @@ static void spatiali_sink(const spatiali_heap *heap, uint32_t index, spatial_mat
 }
 
 static void spatiali_heapify(const spatiali_heap *heap) {
-    for (uint32_t index = heap->count / 2; index-- > 0;) spatiali_sink(heap, index, spatiali_heap_at(heap, index));
+    for (uint32_t index = heap->count / 2; index-- > 0;) spatiali_sift_down(heap, index, spatiali_heap_at(heap, index));
 }
 
 /* The hits are put in heap order only once they fill it. Its capacity is not 0. */
@@ -57,7 +57,7 @@ SPATIALI_INLINE void spatiali_offer(spatiali_heap *heap, spatial_id id, float ke
         spatiali_heap_put(heap, heap->count++, hit);
         if (heap->count == heap->capacity) spatiali_heapify(heap);
     } else if (spatiali_is_better(hit, spatiali_heap_at(heap, 0))) {
-        spatiali_sink(heap, 0, hit);
+        spatiali_sift_down(heap, 0, hit);
     }
 }
 
@@ -67,14 +67,16 @@ static void spatiali_sort_heap(spatiali_heap heap) {
     while (heap.count > 1) {
         const spatial_match last = spatiali_heap_at(&heap, --heap.count);
         spatiali_heap_put(&heap, heap.count, spatiali_heap_at(&heap, 0));
-        spatiali_sink(&heap, 0, last);
+        spatiali_sift_down(&heap, 0, last);
     }
 }
 
+#define SPATIALI_ENUMERATED_IDS 32 /* sorted by counting, in time that grows as the square */
+
 /* Halves the range of values until few are left, which for distinct ids takes at most 32 levels. */
-static void spatiali_sort_ids(spatial_backend backend, spatial_id *ids, uint32_t count, spatiali_pool *pool) {
+static void spatiali_sort_ids_in(spatial_backend backend, spatial_id *ids, uint32_t count, spatiali_pool *pool) {
     SPATIAL_ASSERT(ids || count == 0);
-    while (count > SPATIALI_POOL_K / 2) {
+    while (count > SPATIALI_ENUMERATED_IDS) {
         uint32_t lowest = SPATIAL_NONE, highest = 0, below = 0;
         for (uint32_t i = 0; i < count; i++) {
             lowest = spatiali_minu(lowest, ids[i]);
@@ -86,13 +88,18 @@ static void spatiali_sort_ids(spatial_backend backend, spatial_id *ids, uint32_t
             ids[below] = id;
             below += id <= lowest + (highest - lowest) / 2;
         }
-        spatiali_sort_ids(backend, ids + below, count - below, pool);
+        spatiali_sort_ids_in(backend, ids + below, count - below, pool);
         count = below;
     }
     if (count < 2) return;
-    memset(pool->key, 0, SPATIALI_POOL_K / 2 * sizeof(float));
+    memset(pool->key, 0, count * sizeof *pool->key);
     memcpy(pool->id, ids, count * sizeof *ids);
     pool->count = count;
-    SPATIALI_RUN(backend, keep_best, pool, count);
+    SPATIALI_RUN(backend, sort_tail, pool, 0, true);
     memcpy(ids, pool->id, count * sizeof *ids);
+}
+
+SPATIALI_APART void spatiali_sort_ids(spatial_backend backend, spatial_id *ids, uint32_t count) {
+    spatiali_pool pool;
+    spatiali_sort_ids_in(backend, ids, count, &pool);
 }

@@ -1,14 +1,19 @@
 #pragma once
 
-/* ---- Probes: a caller's query, checked and turned into what the kernels compare ---- */
+/* ---- Preparing a query: checking the caller's, and turning it into what the kernels compare ---- */
 
 #include "base/input.h"
 #include "base/numbers.h"
 #include "kernels/dispatch.h"
+#include "kernels/search_types.h"
 #include "kernels/types.h"
 #include "index/bvh.h"
 #include "index/grid.h"
-#include "index/id_map.h"
+
+static float spatiali_largest_body(const spatial_grid *grid) {
+    const bool has_any = grid->totals.has_bodies && grid->totals.count > 0;
+    return has_any ? spatiali_child_bounds(&grid->index, grid->index.root).body_radius : 0;
+}
 
 /* The largest d2 whose root is at most the radius: the last float below the square of the midpoint
  * between the radius and its successor. That square is exact in a double, and never a float. */
@@ -52,122 +57,119 @@ static float spatiali_cone_edge(float fov_degrees) {
     return (float)((spatiali_signed_cosine2(half) + spatiali_signed_cosine2(half + 0.1)) / 2);
 }
 
-/* Scales the heading by a power of two to about 1, exactly, so that no square overflows or vanishes.
- * A zero heading makes both sides of the cone's test 0, and so sees all around. */
-SPATIALI_INLINE void spatiali_aim(spatiali_query *probe, const float heading[3], float cone_edge) {
-    float own[3] = {heading[0], heading[1], heading[2]};
-    if (spatiali_largest_magnitude(own) < spatiali_bits_of(FLT_MIN)) {
-        for (uint32_t axis = 0; axis < 3; axis++) own[axis] /= FLT_EPSILON;
+/* Scales a heading by a power of two to about 1, exactly, so that no square overflows or vanishes, and returns the
+ * cone's edge for that length. A zero heading makes both sides of the cone's test 0, and so sees all around. */
+SPATIALI_INLINE float spatiali_aim(float heading[3], float cone_edge) {
+    if (spatiali_largest_magnitude(heading) < spatiali_bits_of(FLT_MIN)) {
+        for (uint32_t axis = 0; axis < 3; axis++) heading[axis] /= FLT_EPSILON;
     }
-    const uint32_t exponent = spatiali_largest_magnitude(own) & SPATIALI_INFINITY_BITS;
+    const uint32_t exponent = spatiali_largest_magnitude(heading) & SPATIALI_INFINITY_BITS;
     const float scale = spatiali_float_of(spatiali_maxu(0x7F000000u - exponent, spatiali_bits_of(FLT_MIN)));
-    const float x = own[0] * scale / 2, y = own[1] * scale / 2, z = own[2] * scale / 2;
-    probe->heading[0] = x;
-    probe->heading[1] = y;
-    probe->heading[2] = z;
-    probe->edge = cone_edge * (spatiali_product(x, x) + spatiali_product(y, y) + spatiali_product(z, z));
+    const float x = heading[0] * scale / 2, y = heading[1] * scale / 2, z = heading[2] * scale / 2;
+    heading[0] = x;
+    heading[1] = y;
+    heading[2] = z;
+    return cone_edge * (spatiali_product(x, x) + spatiali_product(y, y) + spatiali_product(z, z));
 }
 
-/* A probe with nothing but what every question has. */
-SPATIALI_INLINE void spatiali_begin_probe(spatiali_query *probe, const spatial_grid *grid, uint32_t layers,
-                                          spatial_id exclude) {
-    memset(probe, 0, sizeof *probe);
-    memcpy(probe->period, grid->settings.period, sizeof probe->period);
-    probe->layers = layers;
-    probe->exclude = exclude;
-    probe->tests = (grid->settings.wraps ? (uint32_t)SPATIALI_WRAP : 0) |
-                   (grid->totals.has_layers || !(layers & 1) ? (uint32_t)SPATIALI_LAYERS : 0);
+/* A query with nothing but what every kind has. */
+SPATIALI_INLINE void spatiali_begin_query(spatiali_query *query, const spatial_grid *grid, uint32_t layers,
+                                          uint32_t layers_all, uint32_t layers_none, spatial_id exclude) {
+    static const spatiali_query zero = {{0, 0, 0}, 0, {0, 0, 0}, 0,         0, 0, 0,         0,
+                                        0,         0, {0, 0, 0}, {0, 0, 0}, 0, 0, {0, 0, 0}, NULL};
+    const bool admits_layer_1 = (layers & 1) && layers_all <= 1 && !(layers_none & 1);
+    *query = zero;
+    query->layers = layers;
+    query->layers_all = layers_all;
+    query->layers_none = layers_none;
+    query->exclude = exclude;
+    query->tests = grid->totals.has_layers || !admits_layer_1 ? (uint32_t)SPATIALI_LAYERS : 0;
+}
+
+/* The same for a ball, whose distances go to the nearest image. */
+SPATIALI_INLINE void spatiali_begin_ball(spatiali_query *query, const spatial_grid *grid, const float position[3],
+                                         float radius, uint32_t flags) {
+    spatiali_place_query(query, position);
+    if (grid->settings.wraps) {
+        memcpy(query->period, grid->settings.period, sizeof query->period);
+        query->tests |= SPATIALI_WRAP;
+    }
+    if (flags & SPATIAL_BY_SURFACE) query->tests |= SPATIALI_SURFACE;
+    if (flags & SPATIAL_PAIRS_ONCE) query->tests |= SPATIALI_ABOVE;
+    query->limit = spatiali_limit_of(radius, query->tests);
 }
 
 /* Checks all of a query but its flags. */
-SPATIALI_INLINE spatial_status spatiali_make_probe(const spatial_grid *grid, const spatial_query *query,
-                                                   spatiali_query *probe) {
-    float position[3] = {query->position[0], query->position[1], query->position[2]};
-    if (!spatiali_is_zeroed(query->reserved, sizeof query->reserved)) return SPATIAL_ERROR_ARGUMENT;
+SPATIALI_INLINE spatial_status spatiali_prepare(const spatial_grid *grid, const spatial_query *given,
+                                                spatiali_query *query) {
+    float position[3] = {given->position[0], given->position[1], given->position[2]};
+    if (!spatiali_is_zeroed(given->reserved, sizeof given->reserved)) return SPATIAL_ERROR_ARGUMENT;
     if (!spatiali_accept_position(&grid->settings, position)) return SPATIAL_ERROR_POSITION;
-    if (!spatiali_is_radius(query->radius, query->flags) || !spatiali_is_body_radius(query->body_radius)) {
+    if (!spatiali_is_radius(given->radius, given->flags) || !spatiali_is_body_radius(given->body_radius)) {
         return SPATIAL_ERROR_RADIUS;
     }
-    if (spatiali_input_bits(query->fov_degrees) - 1 >= spatiali_bits_of(360) || !spatiali_is_heading(query->heading)) {
+    if (spatiali_input_bits(given->fov_degrees) - 1 >= spatiali_bits_of(360) || !spatiali_is_heading(given->heading)) {
         return SPATIAL_ERROR_VIEW;
     }
-
-    spatiali_begin_probe(probe, grid, query->layers, query->exclude);
-    spatiali_stand(probe, position);
-    if (query->flags & SPATIAL_BY_SURFACE) probe->tests |= SPATIALI_SURFACE;
-    if (query->flags & SPATIAL_PAIRS_ONCE) probe->tests |= SPATIALI_ABOVE;
-    probe->limit = spatiali_limit_of(query->radius, probe->tests);
-    probe->body_radius = query->body_radius;
-    if (query->fov_degrees < SPATIALI_WIDEST_CONE && spatiali_largest_magnitude(query->heading) != 0) {
-        probe->tests |= SPATIALI_CONE;
-        spatiali_aim(probe, query->heading, spatiali_cone_edge(query->fov_degrees));
+    spatiali_begin_query(query, grid, given->layers, given->layers_all, given->layers_none, given->exclude);
+    spatiali_begin_ball(query, grid, position, given->radius, given->flags);
+    query->body_radius = given->body_radius;
+    if (given->fov_degrees < SPATIALI_WIDEST_CONE && spatiali_largest_magnitude(given->heading) != 0) {
+        query->tests |= SPATIALI_CONE;
+        memcpy(query->heading, given->heading, sizeof query->heading);
+        query->cone_edge = spatiali_aim(query->heading, spatiali_cone_edge(given->fov_degrees));
     }
     return SPATIAL_OK;
 }
 
-#define SPATIALI_SINGLE_FLAGS ((uint32_t)(SPATIAL_BY_SURFACE | SPATIAL_SORT_BY_ID | SPATIAL_PAIRS_ONCE))
-
-SPATIALI_INLINE spatial_status spatiali_make_single_probe(const spatial_grid *grid, const spatial_query *query,
-                                                          spatiali_query *probe) {
-    const spatial_status status = spatiali_check_grid(grid);
-    if (status < 0) return status;
-    if (!query || (query->flags & ~SPATIALI_SINGLE_FLAGS)) return SPATIAL_ERROR_ARGUMENT;
-    if ((query->flags & SPATIAL_PAIRS_ONCE) && query->exclude == SPATIAL_NONE) return SPATIAL_ERROR_ARGUMENT;
-    return spatiali_make_probe(grid, query, probe);
-}
-
-/* No hit is farther than this from the probe along any axis. */
-SPATIALI_INLINE float spatiali_reach(const spatiali_query *probe, float largest_body_radius) {
-    if (!(probe->tests & SPATIALI_SURFACE)) {
-        return spatiali_product(spatiali_sqrtf(probe->limit), 1 + SPATIALI_RELATIVE_SLACK) + SPATIALI_ABSOLUTE_SLACK;
+/* No hit is farther than this from the query's box along any axis. */
+static float spatiali_reach(const spatial_grid *grid, const spatiali_query *query) {
+    if (!(query->tests & SPATIALI_SURFACE)) {
+        return spatiali_product(spatiali_sqrtf(query->limit), 1 + SPATIALI_RELATIVE_SLACK) + SPATIALI_ABSOLUTE_SLACK;
     }
-    const float bodies = probe->body_radius + largest_body_radius;
+    const float bodies = query->body_radius + spatiali_largest_body(grid);
     const float slack =
-        spatiali_product(fabsf(probe->limit) + bodies, SPATIALI_RELATIVE_SLACK) + SPATIALI_ABSOLUTE_SLACK;
-    return spatiali_maxf(probe->limit + bodies, 0) + slack;
+        spatiali_product(fabsf(query->limit) + bodies, SPATIALI_RELATIVE_SLACK) + SPATIALI_ABSOLUTE_SLACK;
+    return spatiali_maxf(query->limit + bodies, 0) + slack;
 }
 
-/* Most of a wrapping world is out of reach of its seams, and may use the open kernels. */
-SPATIALI_INLINE void spatiali_unwrap_if_clear(spatiali_query *probe, const spatial_grid *grid) {
-    if (!(probe->tests & SPATIALI_WRAP) || grid->totals.count == 0) return;
-    const float reach =
-        spatiali_reach(probe, probe->tests & SPATIALI_SURFACE ? spatiali_node_bounds(grid->tree.nodes).body_radius : 0);
-    bool clear = true;
+static bool spatiali_is_clear_of_seams(const spatial_grid *grid, const spatiali_query *query) {
+    const float reach = spatiali_reach(grid, query);
+    bool is_clear = true;
     for (uint32_t axis = 0; axis < 3; axis++) {
-        const float period = probe->period[axis], margin = reach + spatiali_product(period, SPATIALI_RELATIVE_SLACK);
-        clear &= (period <= 0) | ((probe->lower[axis] > margin) & (probe->upper[axis] + margin < period));
+        const float period = query->period[axis], margin = reach + spatiali_product(period, SPATIALI_RELATIVE_SLACK);
+        is_clear &= (period <= 0) | ((query->lower[axis] > margin) & (query->upper[axis] + margin < period));
     }
-    if (clear) probe->tests &= ~(uint32_t)SPATIALI_WRAP;
+    return is_clear;
 }
 
-SPATIALI_INLINE spatial_match spatiali_match_at(const spatiali_query *probe, uint32_t tests, spatial_id id,
-                                                const float position[3], float body_radius) {
-    const SPATIALI_SCALAR(askers) asker = SPATIALI_SCALAR(splat_probe)(probe);
-    const SPATIALI_SCALAR(v3) d = SPATIALI_SCALAR(offset)(&asker, SPATIALI_SCALAR(splat3)(position), tests);
-    spatial_match match = {id, 0, 0};
-    if (tests & SPATIALI_SEGMENT) {
-        match.surface_distance = SPATIALI_SCALAR(sweep)(&asker, d, body_radius, &match.distance);
-    } else {
-        match.distance = spatiali_sqrtf(SPATIALI_SCALAR(dot)(d, d));
-        match.surface_distance = (match.distance - probe->body_radius) - body_radius;
-    }
-    return match;
+SPATIALI_INLINE bool spatiali_is_in_plane(const spatial_grid *grid, const spatiali_query *query, uint32_t axis) {
+    const float at = grid->totals.flat_at[axis];
+    return grid->totals.is_flat[axis] && query->lower[axis] >= at && query->upper[axis] <= at;
 }
 
-static spatial_match spatiali_match_of(const spatial_grid *grid, const spatiali_query *probe, spatial_id id) {
-    const spatial_entity entity = spatiali_entity_in(grid, spatiali_place_of(&grid->ids, id));
-    return spatiali_match_at(probe, probe->tests, id, entity.position, entity.body_radius);
+/* Spares a ball the work that cannot matter where it stands: seams out of its reach, and the axis of a flat world. */
+SPATIALI_INLINE void spatiali_simplify(const spatial_grid *grid, spatiali_query *query) {
+    if ((query->tests & SPATIALI_WRAP) && spatiali_is_clear_of_seams(grid, query)) {
+        query->tests &= ~(uint32_t)SPATIALI_WRAP;
+    }
+    query->second_axis = spatiali_is_in_plane(grid, query, 2) ? 1 : spatiali_is_in_plane(grid, query, 1) ? 2 : 0;
+    if (query->second_axis) query->tests |= SPATIALI_FLAT;
 }
 
-/* Where a hit's key is its d2 and it has no body, there is no need to look it up. */
-SPATIALI_INLINE spatial_match spatiali_match_from_key(const spatial_grid *grid, const spatiali_query *probe,
-                                                      spatial_id id, float key) {
-    if (grid->totals.has_bodies || (probe->tests & (SPATIALI_SURFACE | SPATIALI_SEGMENT))) {
-        return spatiali_match_of(grid, probe, id);
-    }
-    const float distance = spatiali_sqrtf(key);
-    const spatial_match match = {id, distance, distance - probe->body_radius};
-    return match;
+#define SPATIALI_SINGLE_FLAGS                                                                           \
+    ((uint32_t)(SPATIAL_BY_SURFACE | SPATIAL_SORT_BY_ID | SPATIAL_PAIRS_ONCE | SPATIAL_LIST_DISTANCES | \
+                SPATIAL_SCORE_FILTERS))
+
+SPATIALI_INLINE spatial_status spatiali_prepare_single(const spatial_grid *grid, const spatial_query *given,
+                                                       spatiali_query *query) {
+    spatial_status status = spatiali_check_grid(grid);
+    if (status < 0) return status;
+    if (!given || (given->flags & ~SPATIALI_SINGLE_FLAGS)) return SPATIAL_ERROR_ARGUMENT;
+    if ((given->flags & SPATIAL_PAIRS_ONCE) && given->exclude == SPATIAL_NONE) return SPATIAL_ERROR_ARGUMENT;
+    status = spatiali_prepare(grid, given, query);
+    if (status == SPATIAL_OK) spatiali_simplify(grid, query);
+    return status;
 }
 
 SPATIAL_API void spatial_query_init(spatial_query *query) {

@@ -11,6 +11,7 @@
 #include "base/allocator.h"
 #include "base/numbers.h"
 #include "index/grid.h"
+#include "index/tile.h"
 #include "update/build.h"
 
 #define SPATIALI_SNAPSHOT_MAGIC 0x4C545053u
@@ -80,7 +81,7 @@ SPATIAL_API spatial_status spatial_save(const spatial_grid *grid, void *buffer, 
 
     uint32_t place = SPATIAL_NONE;
     for (spatial_id id; (id = spatiali_next_entity(grid, &place)) != SPATIAL_NONE;) {
-        const spatial_entity entity = spatiali_entity_in(grid, place);
+        const spatial_entity entity = spatiali_entity_at(&grid->index, place);
         at = spatiali_write_word(at, id);
         for (uint32_t axis = 0; axis < 3; axis++) at = spatiali_write_word(at, spatiali_bits_of(entity.position[axis]));
         at = spatiali_write_word(at, spatiali_bits_of(entity.body_radius));
@@ -136,13 +137,12 @@ SPATIAL_API spatial_status spatial_load(spatial_grid *grid, const void *buffer, 
     spatial_entities entities;
     memset(&entities, 0, sizeof entities);
     entities.count = spatiali_read_word(header, 2);
-    spatiali_buffer words = {NULL, (size_t)entities.count * SPATIALI_ENTITY_BYTES};
-    if (entities.count > 0) {
-        words.data = spatiali_allocate(&grid->memory.allocator, words.bytes);
-        if (!words.data) return SPATIAL_ERROR_MEMORY;
-        spatiali_decode(header + SPATIALI_HEADER_BYTES, (uint32_t *)words.data, &entities);
+    spatiali_buffer words = {NULL, 0};
+    if (!spatiali_reserve(&grid->memory, &words, (uint64_t)entities.count * SPATIALI_ENTITY_BYTES, 0)) {
+        return SPATIAL_ERROR_MEMORY;
     }
-    status = spatiali_build(grid, &settings, &entities, NULL);
+    if (words.data) spatiali_decode(header + SPATIALI_HEADER_BYTES, (uint32_t *)words.data, &entities);
+    status = spatiali_build(grid, &settings, &entities, 1, entities.count, NULL, NULL);
     spatiali_release_buffer(&grid->memory, &words);
     return status == SPATIAL_OK || status == SPATIAL_ERROR_MEMORY ? status
                                                                   : (spatial_status)SPATIAL_ERROR_SNAPSHOT_CORRUPT;

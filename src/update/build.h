@@ -1,156 +1,244 @@
 #pragma once
 
-/* ---- Building: many entities at once ---- */
+/* ---- Building: many entities at once ----
+ *
+ * The positions are read into records, which are partitioned so that tile i is records [256 i, 256 i + 256). Until a
+ * tile is filled, its memory serves as the sort's temporary. The first cuts are shared between threads chunk by chunk,
+ * and the ranges that they leave are jobs. */
 
 #include "base/allocator.h"
 #include "base/input.h"
 #include "base/numbers.h"
+#include "base/pages.h"
+#include "base/scheduler.h"
 #include "kernels/types.h"
-#include "index/bvh.h"
+#include "index/columns.h"
 #include "index/grid.h"
 #include "index/id_map.h"
 #include "index/partition.h"
+#include "index/storage.h"
 #include "index/tile.h"
+#include "update/rows.h"
 
-/* A build leaves tiles about four fifths full: emptier costs memory, fuller makes the first arrivals split them. */
-#define SPATIALI_BUILT_MEAN 1600
-#define SPATIALI_BUILT_MOST 1840
+SPATIALI_STATIC_ASSERT(a_tile_holds_its_temporary, SPATIALI_TILE_SLOTS *SPATIALI_SORT_BYTES <= sizeof(spatiali_tile));
 
-/* What a check of the rows found. */
-typedef struct spatiali_validate_rows {
-    spatial_status status;
-    uint32_t row;           /* the first bad one, or the count */
-    spatiali_totals totals; /* of the rows */
-    uint32_t direct_count;  /* one past the highest id that is dense enough for the array */
-    uint32_t hashed_count;
-} spatiali_validate_rows;
+/* A range becomes a job when it holds at most this fraction of the records. A smaller one suits more cores, and takes
+ * more cuts in chunks, each of which waits for all threads three times. */
+#define SPATIALI_JOB_FRACTION 12
+#define SPATIALI_QUEUED_RANGES (2 * SPATIALI_MAX_PARTS)
 
-static spatiali_attributes spatiali_attributes_of(const spatial_entities *entities) {
-    const spatiali_attributes attributes = {entities->id, entities->body_radius, entities->layers};
-    return attributes;
+typedef struct spatiali_builder {
+    spatial_grid *grid;
+    const spatiali_attributes *attributes;
+    const spatial_scheduler *scheduler;
+    spatiali_record *records;
+    spatiali_histogram *histograms;
+    bool jobs_map_ids; /* threads may share the id map's array, but not its hash tables */
+    uint32_t range_count;
+    spatiali_range ranges[SPATIALI_QUEUED_RANGES];
+} spatiali_builder;
+
+SPATIALI_INLINE uint32_t spatiali_first_tile_of(const spatiali_builder *builder, const spatiali_range *range) {
+    return (uint32_t)(range->records - builder->records) / SPATIALI_TILE_SLOTS;
 }
 
-static void spatiali_refuse_row(spatiali_validate_rows *survey, uint32_t row, spatial_status status) {
-    survey->row = row;
-    survey->status = status;
-}
-
-/* Each check looks only at the rows before the first bad one so far, and so ends its own loop. */
-static void spatiali_validate_rows_attributes(const spatiali_attributes *attributes, uint32_t count,
-                                              spatiali_validate_rows *survey) {
-    memset(survey, 0, sizeof *survey);
-    survey->row = survey->totals.count = count;
-    if (attributes->id.data) {
-        const uint32_t dense = spatiali_dense_ids(count);
-        uint32_t direct_count = 0, hashed_count = 0, row = 0;
-        uint64_t id_sum = 0;
-        for (spatial_id id; row < count && (id = spatiali_uint_at(&attributes->id, row, 0)) != SPATIAL_NONE; row++) {
-            direct_count = spatiali_maxu(direct_count, id < dense ? id + 1 : 0);
-            hashed_count += id >= dense;
-            id_sum += id;
-        }
-        if (row < count) spatiali_refuse_row(survey, row, SPATIAL_ERROR_ARGUMENT);
-        survey->direct_count = direct_count;
-        survey->hashed_count = hashed_count;
-        survey->totals.id_sum = id_sum;
-    } else {
-        survey->direct_count = count;
-        survey->totals.id_sum = ((uint64_t)count * count - count) / 2;
-    }
-    for (uint32_t row = 0; attributes->body_radius.data && row < survey->row; row++) {
-        if (!spatiali_is_body_radius(spatiali_float_at(&attributes->body_radius, row, 0))) {
-            spatiali_refuse_row(survey, row, SPATIAL_ERROR_RADIUS);
-        }
-    }
-    survey->totals.has_bodies = attributes->body_radius.data != NULL;
-    survey->totals.has_layers = attributes->layers.data != NULL;
-}
-
-/* Uses four words for each row as a hash set, unless the ids simply rise. */
-static void spatiali_validate_rows_repeats(const spatial_uints *ids, uint32_t *words, spatiali_validate_rows *survey) {
-    const uint32_t count = survey->row, word_count = spatiali_minu(count, SPATIAL_MAX_COUNT - 1) * 4;
-    uint32_t row = 1;
-    while (row < count && spatiali_uint_at(ids, row - 1, 0) < spatiali_uint_at(ids, row, 0)) row++;
-    if (row >= count) return;
-    memset(words, 0xFF, word_count * sizeof *words);
-    for (row = 0; row < survey->row; row++) {
-        const spatial_id id = spatiali_uint_at(ids, row, 0);
-        const spatial_id later = spatiali_uint_at(ids, spatiali_minu(row + SPATIALI_AHEAD, count - 1), 0);
-        SPATIALI_PREFETCH(words + spatiali_pick(spatiali_scramble(later), word_count));
-        uint32_t index = spatiali_pick(spatiali_scramble(id), word_count);
-        while (words[index] != SPATIAL_NONE && words[index] != id) index = index + 1 == word_count ? 0 : index + 1;
-        if (words[index] == id) spatiali_refuse_row(survey, row, SPATIAL_ERROR_DUPLICATE_ID);
-        words[index] = id;
+static void spatiali_build_range(void *context, uint32_t job) {
+    const spatiali_builder *const builder = (const spatiali_builder *)context;
+    const spatiali_range *const range = builder->ranges + job;
+    spatial_grid *const grid = builder->grid;
+    uint32_t number = spatiali_first_tile_of(builder, range);
+    const spatiali_sorter sorter = {grid->backend, spatiali_tile_at(&grid->index, number), NULL, NULL};
+    spatiali_partition(&sorter, range, SPATIALI_LANES);
+    for (uint32_t begin = 0; begin < range->count; begin += SPATIALI_TILE_SLOTS, number++) {
+        spatiali_fill_tile(&grid->index, grid->backend, number, range->records + begin,
+                           spatiali_minu(range->count - begin, SPATIALI_TILE_SLOTS), SPATIALI_LANES,
+                           builder->attributes);
+        if (builder->jobs_map_ids) spatiali_map_tile(&grid->ids, &grid->index, number);
     }
 }
 
-static void spatiali_fill_tiles(spatial_grid *grid, spatiali_record *records, uint32_t count, uint32_t tile_count,
-                                const spatiali_attributes *attributes) {
-    if (tile_count == 1) {
-        spatiali_sort_tile(grid->backend, spatiali_take_tile(grid), records, count, attributes, 0,
-                           grid->settings.cell_size, &grid->ids);
+static void spatiali_build_queued(spatiali_builder *builder) {
+    spatiali_run_jobs(builder->scheduler, spatiali_build_range, builder, builder->range_count);
+    builder->range_count = 0;
+}
+
+/* Makes the cuts that spatiali_partition would, so the scheduler changes nothing but who makes them. */
+static void spatiali_queue_range(spatiali_builder *builder, const spatiali_range *range) {
+    const spatial_grid *const grid = builder->grid;
+    if (range->count <=
+            spatiali_maxu(grid->totals.count / SPATIALI_JOB_FRACTION, SPATIALI_LANES * SPATIALI_TILE_SLOTS) ||
+        (range->depth > 0 && range->count < SPATIALI_PARALLEL_ROWS)) {
+        if (builder->range_count == SPATIALI_QUEUED_RANGES) spatiali_build_queued(builder);
+        builder->ranges[builder->range_count++] = *range;
         return;
     }
-    const uint32_t cut = spatiali_bisect(grid->backend, records, count, tile_count, SPATIALI_BUILT_MOST);
-    spatiali_fill_tiles(grid, records, cut, tile_count / 2, attributes);
-    spatiali_fill_tiles(grid, records + cut, count - cut, tile_count - tile_count / 2, attributes);
-}
-
-/* Replaces the contents with the records in the scratch. The tiles are reserved and the id map has room. */
-static void spatiali_rebuild(spatial_grid *grid, const spatiali_attributes *attributes) {
-    spatiali_record *const records = (spatiali_record *)grid->scratch.data;
-    const uint32_t count = grid->totals.count;
-    grid->tree.tile_count = 0;
-    if (count > 0)
-        spatiali_fill_tiles(grid, records, count, spatiali_divide_up(count, SPATIALI_BUILT_MEAN), attributes);
-    spatiali_build_bvh(&grid->tree, records);
-}
-
-static bool spatiali_reserve_build(spatial_grid *grid, uint32_t count, size_t row_bytes) {
-    return spatiali_reserve(&grid->memory, &grid->scratch, (uint64_t)count * row_bytes, 0) &&
-           spatiali_reserve_tiles(grid, spatiali_divide_up(count, SPATIALI_BUILT_MEAN));
-}
-
-/* `settings` become the grid's if all goes well. */
-static spatial_status spatiali_build(spatial_grid *grid, const spatiali_settings *settings,
-                                     const spatial_entities *entities, uint32_t *bad_row) {
-    const uint32_t count = entities->count;
-    if (!spatiali_reserve_build(grid, count, sizeof(spatiali_record))) return SPATIAL_ERROR_MEMORY;
-    const spatiali_attributes attributes = spatiali_attributes_of(entities);
-    spatiali_validate_rows survey;
-    spatiali_validate_rows_attributes(&attributes, count, &survey);
-    if (attributes.id.data) spatiali_validate_rows_repeats(&attributes.id, (uint32_t *)grid->scratch.data, &survey);
-    const uint32_t row =
-        spatiali_read_positions(settings, &entities->position, 0, survey.row, (spatiali_record *)grid->scratch.data);
-    if (row < survey.row) spatiali_refuse_row(&survey, row, SPATIAL_ERROR_POSITION);
-    if (survey.status < 0) {
-        if (bad_row) *bad_row = survey.row;
-        return survey.status;
+    const spatiali_sorter sorter = {grid->backend,
+                                    spatiali_tile_at(&grid->index, spatiali_first_tile_of(builder, range)),
+                                    builder->scheduler, builder->histograms};
+    spatiali_cuts cuts;
+    spatiali_cut(&sorter, range, SPATIALI_LANES, SPATIALI_MAX_PARTS, &cuts);
+    for (uint32_t i = 0; i < cuts.part_count; i++) {
+        const spatiali_range part = spatiali_part_of(range, &cuts, i);
+        spatiali_queue_range(builder, &part);
     }
-    /* Some to spare, so that the first few newcomers do not make the map grow. */
-    if (!spatiali_resize_ids(&grid->ids, &grid->memory, survey.direct_count + survey.direct_count / 8,
-                             2 * survey.hashed_count + survey.hashed_count / 2 + 32)) {
+}
+
+/* Reserves for `totals` all but the id map and the records. The tiles must lie in one piece: if those of the grid do
+ * not, `slab` gets new ones. Nothing may fail between this and spatiali_rebuild. */
+static bool spatiali_reserve_build(spatial_grid *grid, const spatiali_totals *totals, spatiali_buffer *slab) {
+    const spatiali_room room = spatiali_room_for(totals, spatiali_divide_up(totals->count, SPATIALI_TILE_SLOTS),
+                                                 totals->count <= SPATIALI_LANES);
+    const bool has_room = spatiali_reserve_beside_tiles(grid, room) &&
+                          spatiali_prepare_slab(&grid->memory, &grid->tiles, sizeof(spatiali_tile),
+                                                spatiali_tile_bytes(room.block_count), slab);
+    spatiali_refresh_index(grid);
+    return has_room;
+}
+
+/* Replaces the contents with the records at the start of the scratch. The totals are theirs, and the id map has room
+ * for them and holds no others. */
+static void spatiali_rebuild(spatial_grid *grid, const spatiali_buffer *slab, const spatiali_attributes *attributes,
+                             const spatial_scheduler *scheduler, spatiali_histogram *histograms) {
+    spatiali_adopt_slab(&grid->memory, &grid->tiles, sizeof(spatiali_tile), slab);
+    if (grid->totals.count == 0) {
+        spatiali_free_all_tiles(grid);
+        return;
+    }
+    spatiali_refresh_index(grid);
+    memset(&grid->usage, 0, sizeof grid->usage);
+    grid->usage.tile_count = spatiali_divide_up(grid->totals.count, SPATIALI_TILE_SLOTS);
+
+    spatiali_builder builder;
+    builder.grid = grid;
+    builder.attributes = attributes;
+    builder.scheduler = scheduler;
+    builder.records = (spatiali_record *)grid->scratch.data;
+    builder.histograms = histograms;
+    builder.jobs_map_ids = !scheduler || !attributes->id.data || !grid->ids.shards.data;
+    builder.range_count = 0;
+    const spatiali_range all = spatiali_whole_range(builder.records, grid->totals.count);
+    spatiali_queue_range(&builder, &all);
+    spatiali_build_queued(&builder);
+    for (uint32_t number = 0; !builder.jobs_map_ids && number < grid->usage.tile_count; number++) {
+        spatiali_map_tile(&grid->ids, &grid->index, number);
+    }
+    spatiali_rebuild_bvh(grid, true);
+    spatiali_note_flat_axes(grid);
+}
+
+/* ---- Reading the parts ---- */
+
+typedef struct spatiali_reader {
+    const spatial_grid *grid;
+    const spatiali_settings *settings;
+    const spatial_entities *parts;
+    uint32_t count, chunk_count;
+    uint32_t bad_rows[SPATIALI_CHUNKS]; /* the first of each chunk, or SPATIAL_NONE */
+} spatiali_reader;
+
+static void spatiali_read_chunk(void *context, uint32_t chunk) {
+    spatiali_reader *const reader = (spatiali_reader *)context;
+    spatiali_record *const records = (spatiali_record *)reader->grid->scratch.data;
+    const uint32_t end = spatiali_chunk_begin(reader->count, chunk + 1, reader->chunk_count);
+    uint32_t row = spatiali_chunk_begin(reader->count, chunk, reader->chunk_count), first = 0;
+    reader->bad_rows[chunk] = SPATIAL_NONE;
+    for (const spatial_entities *part = reader->parts; row < end; first += part++->count) {
+        const uint32_t own_end = spatiali_minu(first + part->count, end);
+        if (own_end <= row) continue;
+        row = first + spatiali_read_positions(reader->grid->backend, reader->settings, &part->position, row - first,
+                                              own_end - first, row, records + row);
+        if (row == own_end) continue;
+        reader->bad_rows[chunk] = row;
+        return;
+    }
+}
+
+/* Describes where the parts' attributes can be found by row. Those of several parts are joined in `words`, which has
+ * room for each column that some part has; while it is null, this only tells which those are. */
+static spatiali_attributes spatiali_join_attributes(const spatial_entities *parts, uint32_t part_count, uint32_t count,
+                                                    uint32_t *words) {
+    spatiali_attributes all = {{NULL, 0}, {NULL, 0}, {NULL, 0}};
+    for (uint32_t i = 0; i < part_count; i++) {
+        if (parts[i].count > 0 && parts[i].id.data) all.id = parts[i].id;
+        if (parts[i].count > 0 && parts[i].body_radius.data) all.body_radius = parts[i].body_radius;
+        if (parts[i].count > 0 && parts[i].layers.data) all.layers = parts[i].layers;
+    }
+    if (part_count == 1 || !words) return all;
+    uint32_t *const ids = words, *const layers = ids + (all.id.data ? count : 0);
+    float *const body_radii = (float *)(layers + (all.layers.data ? count : 0));
+    for (uint32_t i = 0, first = 0; i < part_count; first += parts[i++].count) {
+        const spatiali_attributes own = spatiali_attributes_of(parts + i);
+        const uint32_t rows = parts[i].count;
+        for (uint32_t row = 0; all.id.data && row < rows; row++) {
+            ids[first + row] = spatiali_uint_at(&own.id, row, first + row);
+        }
+        for (uint32_t row = 0; all.layers.data && row < rows; row++) {
+            layers[first + row] = spatiali_uint_at(&own.layers, row, 1);
+        }
+        for (uint32_t row = 0; all.body_radius.data && row < rows; row++) {
+            body_radii[first + row] = spatiali_float_at(&own.body_radius, row, 0);
+        }
+    }
+    const spatiali_attributes joined = {{all.id.data ? ids : NULL, 0},
+                                        {all.body_radius.data ? body_radii : NULL, 0},
+                                        {all.layers.data ? layers : NULL, 0}};
+    return joined;
+}
+
+/* `settings` become the grid's if all goes well. The scratch holds the records, the histograms and joined columns. */
+static spatial_status spatiali_build(spatial_grid *grid, const spatiali_settings *settings,
+                                     const spatial_entities *parts, uint32_t part_count, uint32_t count,
+                                     const spatial_scheduler *scheduler, uint32_t *bad_row) {
+    spatiali_attributes attributes = spatiali_join_attributes(parts, part_count, count, NULL);
+    const uint32_t columns =
+        (uint32_t)(!!attributes.id.data + !!attributes.body_radius.data + !!attributes.layers.data);
+    const uint32_t chunk_count = spatiali_chunk_count(scheduler, count);
+    const uint64_t record_bytes = (uint64_t)count * sizeof(spatiali_record);
+    const uint64_t histogram_bytes = chunk_count > 1 ? chunk_count * sizeof(spatiali_histogram) : 0;
+    const uint64_t column_bytes = part_count > 1 ? (uint64_t)count * columns * sizeof(uint32_t) : 0;
+    if (!spatiali_reserve(&grid->memory, &grid->scratch, record_bytes + histogram_bytes + column_bytes, 0)) {
         return SPATIAL_ERROR_MEMORY;
     }
+    char *const past_records = count > 0 ? (char *)grid->scratch.data + record_bytes : NULL;
+    if (column_bytes > 0) {
+        attributes = spatiali_join_attributes(parts, part_count, count, (uint32_t *)(past_records + histogram_bytes));
+    }
+
+    spatiali_verdict verdict = spatiali_check_attributes(grid->backend, &attributes, count);
+    if (attributes.id.data) spatiali_check_repeats(&attributes.id, (uint32_t *)grid->scratch.data, &verdict);
+    spatiali_reader reader = {grid, settings, parts, verdict.row, chunk_count, {0}};
+    spatiali_run_jobs(scheduler, spatiali_read_chunk, &reader, chunk_count);
+    for (uint32_t i = 0; i < chunk_count; i++)
+        spatiali_refuse_row(&verdict, reader.bad_rows[i], SPATIAL_ERROR_POSITION);
+    if (verdict.status < 0) return spatiali_report_verdict(&verdict, bad_row);
+
+    spatiali_buffer slab = {NULL, 0};
+    if (!spatiali_reserve_ids(&grid->ids, &grid->memory, &attributes.id, count, count, false) ||
+        !spatiali_reserve_build(grid, &verdict.totals, &slab)) {
+        return SPATIAL_ERROR_MEMORY;
+    }
+    const bool overwrites_ids =
+        spatiali_ids_are_rows(&grid->totals) && spatiali_ids_are_rows(&verdict.totals) && count >= grid->totals.count;
+    if (!overwrites_ids) spatiali_forget_all_ids(grid);
     grid->settings = *settings;
-    spatiali_replace_totals(grid, &survey.totals);
-    spatiali_rebuild(grid, &attributes);
+    grid->totals = verdict.totals;
+    spatiali_rebuild(grid, &slab, &attributes, scheduler, (spatiali_histogram *)past_records);
     return SPATIAL_OK;
 }
 
-static spatial_status spatiali_check_entities(const spatial_grid *grid, const spatial_entities *entities,
-                                              uint32_t *bad_row) {
-    if (bad_row) *bad_row = SPATIAL_NONE;
-    const spatial_status status = spatiali_check_grid(grid);
+SPATIAL_API spatial_status spatial_build_parts(spatial_grid *grid, const spatial_entities *parts, uint32_t part_count,
+                                               const spatial_scheduler *scheduler, uint32_t *bad_row) {
+    uint32_t count = 0;
+    const spatial_status status = spatiali_check_parts(grid, parts, part_count, &count, bad_row);
     if (status < 0) return status;
-    if (!entities || !spatiali_is_zeroed(entities->reserved, sizeof entities->reserved)) return SPATIAL_ERROR_ARGUMENT;
-    return entities->count > SPATIAL_MAX_COUNT ? SPATIAL_ERROR_LIMIT : SPATIAL_OK;
+    if (!spatiali_is_scheduler(scheduler)) return SPATIAL_ERROR_ARGUMENT;
+    for (uint32_t i = 0; i < part_count; i++) {
+        if (parts[i].count > 0 && !spatiali_has_vectors(&parts[i].position)) return SPATIAL_ERROR_ARGUMENT;
+    }
+    const spatiali_settings settings = grid->settings;
+    return spatiali_build(grid, &settings, parts, part_count, count, scheduler, bad_row);
 }
 
 SPATIAL_API spatial_status spatial_build(spatial_grid *grid, const spatial_entities *entities, uint32_t *bad_row) {
-    const spatial_status status = spatiali_check_entities(grid, entities, bad_row);
-    if (status < 0) return status;
-    if (entities->count > 0 && !spatiali_has_vectors(&entities->position)) return SPATIAL_ERROR_ARGUMENT;
-    const spatiali_settings settings = grid->settings;
-    return spatiali_build(grid, &settings, entities, bad_row);
+    return spatial_build_parts(grid, entities, 1, NULL, bad_row);
 }

@@ -5,36 +5,39 @@
 #include "base/input.h"
 #include "base/numbers.h"
 #include "kernels/types.h"
+#include "index/columns.h"
 #include "index/grid.h"
 #include "index/id_map.h"
 #include "index/tile.h"
 #include "update/build.h"
 #include "update/incremental.h"
+#include "update/rows.h"
 
 static uint32_t spatiali_count_newcomers(const spatial_grid *grid, const spatial_uints *id_column, uint32_t count) {
-    const spatiali_ids ids = grid->ids;
+    const spatiali_id_map ids = grid->ids;
     const spatial_uints column = *id_column;
     uint32_t newcomers = 0;
     for (uint32_t row = 0; row < count; row++) {
-        if (ids.hashed_count > 0 && row + SPATIALI_AHEAD < count) {
-            spatiali_expect_id(&ids, spatiali_uint_at(&column, row + SPATIALI_AHEAD, 0));
+        if (ids.hashed_count > 0 && row + SPATIALI_PREFETCH_ROWS < count) {
+            spatiali_prefetch_id(&ids, spatiali_uint_at(&column, row + SPATIALI_PREFETCH_ROWS, 0));
         }
         newcomers += spatiali_place_of(&ids, spatiali_uint_at(&column, row, row)) == SPATIAL_NONE;
     }
     return newcomers;
 }
 
-static void spatiali_validate_rows_update(const spatial_grid *grid, const spatial_entities *entities,
-                                          spatiali_validate_rows *survey) {
+static spatiali_verdict spatiali_check_update(const spatial_grid *grid, const spatial_entities *entities) {
     const spatiali_attributes attributes = spatiali_attributes_of(entities);
-    spatiali_validate_rows_attributes(&attributes, entities->count, survey);
-    const uint32_t misplaced = spatiali_first_above(&entities->position, 0, survey->row, SPATIAL_MAX_COORDINATE);
-    if (misplaced < survey->row) spatiali_refuse_row(survey, misplaced, SPATIAL_ERROR_POSITION);
-    for (uint32_t row = 0; !spatiali_has_vectors(&entities->position) && row < survey->row; row++) {
+    spatiali_verdict verdict = spatiali_check_attributes(grid->backend, &attributes, entities->count);
+    spatiali_refuse_row(
+        &verdict, spatiali_first_above(grid->backend, &entities->position, 0, verdict.row, SPATIAL_MAX_COORDINATE),
+        SPATIAL_ERROR_POSITION);
+    for (uint32_t row = 0; !spatiali_has_vectors(&entities->position) && row < verdict.row; row++) {
         if (spatiali_place_of(&grid->ids, spatiali_uint_at(&attributes.id, row, row)) == SPATIAL_NONE) {
-            spatiali_refuse_row(survey, row, SPATIAL_ERROR_UNKNOWN_ID);
+            spatiali_refuse_row(&verdict, row, SPATIAL_ERROR_UNKNOWN_ID);
         }
     }
+    return verdict;
 }
 
 static spatial_status spatiali_update_each(spatial_grid *grid, const spatial_entities *entities) {
@@ -48,10 +51,11 @@ static spatial_status spatiali_update_each(spatial_grid *grid, const spatial_ent
         }
         if (entities->body_radius.data || entities->layers.data) {
             const uint32_t place = spatiali_place_of(&grid->ids, id);
-            spatial_entity entity = spatiali_entity_in(grid, place);
+            spatial_entity entity = spatiali_entity_at(&grid->index, place);
             entity.body_radius = spatiali_float_at(&entities->body_radius, row, entity.body_radius);
             entity.layers = spatiali_uint_at(&entities->layers, row, entity.layers);
-            spatiali_set_attributes(grid, place, &entity);
+            const spatial_status status = spatiali_set_attributes(grid, id, place, &entity);
+            if (status < 0) return status;
         }
     }
     return SPATIAL_OK;
@@ -83,13 +87,12 @@ static bool spatiali_inherits(const spatial_grid *grid, const spatial_entities *
 /* Stands in the id map, until the build, for an entity that is in the staging. No tile has this place. */
 #define SPATIALI_STAGED (SPATIAL_NONE - 1)
 
-SPATIALI_INLINE void spatiali_expect_row(const spatial_grid *grid, spatial_id id, bool inherits) {
-    spatiali_expect_id(&grid->ids, id);
+SPATIALI_INLINE void spatiali_prefetch_row(const spatial_grid *grid, spatial_id id, bool inherits) {
+    spatiali_prefetch_id(&grid->ids, id);
     const uint32_t place = inherits && id < grid->ids.direct_count ? spatiali_place_of(&grid->ids, id) : SPATIAL_NONE;
     if (place >= SPATIALI_STAGED) return;
-    const spatiali_slots *const slots = &spatiali_tile_at(grid, place)->slots;
-    SPATIALI_PREFETCH(slots->body_radius + place % SPATIALI_TILE_SLOTS);
-    SPATIALI_PREFETCH(slots->layers + place % SPATIALI_TILE_SLOTS);
+    SPATIALI_PREFETCH(spatiali_body_radii_at(&grid->index, place / SPATIALI_LANES));
+    SPATIALI_PREFETCH(spatiali_layers_at(&grid->index, place / SPATIALI_LANES));
 }
 
 /* Stages the last row of each id, then the entities that no row names. Returns the new totals. */
@@ -104,9 +107,10 @@ static spatiali_totals spatiali_stage_all(spatial_grid *grid, const spatial_enti
     for (uint32_t row = entities->count; row-- > 0;) {
         const spatial_id id = spatiali_uint_at(&attributes.id, row, row);
         const uint32_t place = spatiali_place_of(&grid->ids, id);
-        if (row >= SPATIALI_AHEAD) {
-            spatiali_expect_row(grid, spatiali_uint_at(&attributes.id, row - SPATIALI_AHEAD, row - SPATIALI_AHEAD),
-                                inherits);
+        if (row >= SPATIALI_PREFETCH_ROWS) {
+            spatiali_prefetch_row(
+                grid, spatiali_uint_at(&attributes.id, row - SPATIALI_PREFETCH_ROWS, row - SPATIALI_PREFETCH_ROWS),
+                inherits);
         }
         if (place == SPATIALI_STAGED) continue;
         spatiali_set_place(&grid->ids, id, SPATIALI_STAGED);
@@ -115,7 +119,7 @@ static spatiali_totals spatiali_stage_all(spatial_grid *grid, const spatial_enti
             totals.count++;
             totals.id_sum += id;
         } else if (inherits) {
-            entity = spatiali_entity_in(grid, place);
+            entity = spatiali_entity_at(&grid->index, place);
         }
         spatiali_vector_at(&position, row, entity.position);
         if (settings.wraps) spatiali_accept_position(&settings, entity.position);
@@ -126,62 +130,60 @@ static spatiali_totals spatiali_stage_all(spatial_grid *grid, const spatial_enti
     for (uint32_t place = SPATIAL_NONE; staged < totals.count;) {
         const spatial_id id = spatiali_next_entity(grid, &place);
         if (spatiali_place_of(&grid->ids, id) == SPATIALI_STAGED) continue;
-        const spatial_entity entity = spatiali_entity_in(grid, place);
+        const spatial_entity entity = spatiali_entity_at(&grid->index, place);
         spatiali_stage(staging, staged++, id, &entity);
     }
     return totals;
 }
 
+/* `newcomers` counts a repeated new id each time. */
 static spatial_status spatiali_update_by_building(spatial_grid *grid, const spatial_entities *entities,
-                                                  const spatiali_validate_rows *survey, uint32_t newcomers) {
-    const uint32_t most = grid->totals.count + newcomers;
-    const bool has_bodies = grid->totals.has_bodies || survey->totals.has_bodies;
-    const bool has_layers = grid->totals.has_layers || survey->totals.has_layers;
-    const size_t words = (size_t)1 + has_bodies + has_layers;
-    if (!spatiali_reserve_build(grid, most, sizeof(spatiali_record) + words * sizeof(uint32_t))) {
-        return SPATIAL_ERROR_MEMORY;
-    }
-    if (newcomers > 0 &&
-        !spatiali_reserve_ids(grid, survey->direct_count, spatiali_minu(newcomers, survey->hashed_count))) {
+                                                  uint32_t newcomers) {
+    spatiali_totals most = grid->totals;
+    most.count += newcomers;
+    most.has_bodies |= entities->body_radius.data != NULL;
+    most.has_layers |= entities->layers.data != NULL;
+    const size_t words = (size_t)1 + most.has_bodies + most.has_layers;
+    const uint64_t staging_bytes = (uint64_t)most.count * (sizeof(spatiali_record) + words * sizeof(uint32_t));
+    spatiali_buffer slab = {NULL, 0};
+    if (!spatiali_reserve(&grid->memory, &grid->scratch, staging_bytes, 0) ||
+        (newcomers > 0 &&
+         !spatiali_reserve_ids(&grid->ids, &grid->memory, &entities->id, entities->count, most.count, true)) ||
+        !spatiali_reserve_build(grid, &most, &slab)) {
         return SPATIAL_ERROR_MEMORY;
     }
 
     spatiali_staging staging = {(spatiali_record *)grid->scratch.data, NULL, NULL, NULL};
-    staging.id = (spatial_id *)(staging.records + most);
-    if (has_bodies) staging.body_radius = (float *)(staging.id + most);
-    if (has_layers) staging.layers = staging.id + (words - 1) * most;
+    staging.id = (spatial_id *)(staging.records + most.count);
+    if (most.has_bodies) staging.body_radius = (float *)(staging.id + most.count);
+    if (most.has_layers) staging.layers = staging.id + (words - 1) * most.count;
     grid->totals = spatiali_stage_all(grid, entities, &staging);
-    grid->totals.has_bodies = has_bodies;
-    grid->totals.has_layers = has_layers;
+    grid->totals.has_bodies = most.has_bodies;
+    grid->totals.has_layers = most.has_layers;
     const spatiali_attributes attributes = {{staging.id, 0}, {staging.body_radius, 0}, {staging.layers, 0}};
-    spatiali_rebuild(grid, &attributes);
+    spatiali_rebuild(grid, &slab, &attributes, NULL, NULL);
     return SPATIAL_OK;
 }
 
 SPATIAL_API spatial_status spatial_update_all(spatial_grid *grid, const spatial_entities *entities, uint32_t *bad_row) {
-    const spatial_status status = spatiali_check_entities(grid, entities, bad_row);
+    uint32_t count = 0;
+    const spatial_status status = spatiali_check_parts(grid, entities, 1, &count, bad_row);
     if (status < 0) return status;
     const bool moves = spatiali_has_vectors(&entities->position);
-    const bool names_all =
-        !entities->id.data && entities->count >= grid->totals.count && spatiali_ids_are_rows(&grid->totals);
-    const uint32_t newcomers = names_all ? entities->count - grid->totals.count
-                                         : spatiali_count_newcomers(grid, &entities->id, entities->count);
-    if (moves && entities->count - newcomers == grid->totals.count && !spatiali_inherits(grid, entities)) {
+    const bool names_all = !entities->id.data && count >= grid->totals.count && spatiali_ids_are_rows(&grid->totals);
+    const uint32_t newcomers =
+        names_all ? count - grid->totals.count : spatiali_count_newcomers(grid, &entities->id, count);
+    if (moves && count - newcomers == grid->totals.count && !spatiali_inherits(grid, entities)) {
         /* Unless an id repeats, the rows replace all that the grid holds. */
         const spatial_status built = spatial_build(grid, entities, bad_row);
         if (built != SPATIAL_ERROR_DUPLICATE_ID) return built;
         if (bad_row) *bad_row = SPATIAL_NONE;
     }
 
-    spatiali_validate_rows survey;
-    spatiali_validate_rows_update(grid, entities, &survey);
-    if (survey.status < 0) {
-        if (bad_row) *bad_row = survey.row;
-        return survey.status;
-    }
+    const spatiali_verdict verdict = spatiali_check_update(grid, entities);
+    if (verdict.status < 0) return spatiali_report_verdict(&verdict, bad_row);
     if (newcomers > SPATIAL_MAX_COUNT - grid->totals.count) return SPATIAL_ERROR_LIMIT;
     /* A move costs about twice an entity's share of a build. */
-    const bool most_move = moves && entities->count > grid->totals.count / 2;
-    return most_move ? spatiali_update_by_building(grid, entities, &survey, newcomers)
-                     : spatiali_update_each(grid, entities);
+    const bool most_move = moves && count > grid->totals.count / 2;
+    return most_move ? spatiali_update_by_building(grid, entities, newcomers) : spatiali_update_each(grid, entities);
 }

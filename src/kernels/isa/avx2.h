@@ -58,9 +58,7 @@ SPATIALI_OP spatiali_vf spatiali_select(spatiali_mask m, spatiali_vf a, spatiali
     return _mm256_blendv_ps(b, a, _mm256_castsi256_ps(m));
 }
 
-SPATIALI_OP spatiali_vu spatiali_loadu(const uint32_t *from) {
-    return _mm256_loadu_si256((const spatiali_vu *)(const void *)from);
-}
+SPATIALI_OP spatiali_vu spatiali_loadu(const void *from) { return _mm256_loadu_si256((const spatiali_vu *)from); }
 SPATIALI_OP void spatiali_storeu(void *to, spatiali_vu a) { _mm256_storeu_si256((spatiali_vu *)to, a); }
 SPATIALI_OP spatiali_vu spatiali_splatu(uint32_t a) { return _mm256_set1_epi32((int32_t)a); }
 SPATIALI_OP spatiali_vu spatiali_and(spatiali_vu a, spatiali_vu b) { return _mm256_and_si256(a, b); }
@@ -71,8 +69,6 @@ SPATIALI_OP spatiali_mask spatiali_below(spatiali_vu a, spatiali_vu b) {
     return _mm256_cmpgt_epi32(_mm256_xor_si256(b, sign), _mm256_xor_si256(a, sign));
 }
 SPATIALI_OP spatiali_vu spatiali_tally(spatiali_vu a, spatiali_mask m) { return _mm256_sub_epi32(a, m); }
-SPATIALI_OP spatiali_vu spatiali_min_key(spatiali_vu a, spatiali_vu b) { return _mm256_min_epi32(a, b); }
-SPATIALI_OP spatiali_vu spatiali_max_key(spatiali_vu a, spatiali_vu b) { return _mm256_max_epi32(a, b); }
 
 SPATIALI_OP spatiali_mask spatiali_both(spatiali_mask a, spatiali_mask b) { return spatiali_and(a, b); }
 SPATIALI_OP spatiali_mask spatiali_either(spatiali_mask a, spatiali_mask b) { return spatiali_or(a, b); }
@@ -80,28 +76,54 @@ SPATIALI_OP spatiali_mask spatiali_unless(spatiali_mask a, spatiali_mask b) { re
 SPATIALI_OP uint32_t spatiali_flags(spatiali_mask m) { return (uint32_t)_mm256_movemask_ps(_mm256_castsi256_ps(m)); }
 SPATIALI_OP uint32_t spatiali_count(uint32_t flags) { return (uint32_t)_mm_popcnt_u32(flags); }
 
-SPATIALI_OP spatiali_vu spatiali_to_whole(spatiali_vf a) { return _mm256_cvttps_epi32(a); }
-SPATIALI_OP spatiali_vf spatiali_to_float(spatiali_vu a) { return _mm256_cvtepi32_ps(a); }
-
 SPATIALI_OP float spatiali_least_lane(spatiali_vf a) {
     a = spatiali_min(a, _mm256_permute2f128_ps(a, a, 1));
     a = spatiali_min(a, _mm256_permute_ps(a, 0x4E));
     return _mm256_cvtss_f32(spatiali_min(a, _mm256_permute_ps(a, 0xB1)));
 }
 
-SPATIALI_OP spatiali_vf spatiali_load_apart(const spatiali_record *first) {
-    return _mm256_insertf128_ps(_mm256_castps128_ps256(_mm_loadu_ps(first[0].position)),
-                                _mm_loadu_ps(first[4].position), 1);
+SPATIALI_OP spatiali_vf spatiali_as_float(spatiali_vu a) { return _mm256_castsi256_ps(a); }
+SPATIALI_OP spatiali_vf spatiali_div(spatiali_vf a, spatiali_vf b) {
+    SPATIALI_EXACT(a);
+    return _mm256_div_ps(a, b);
+}
+SPATIALI_OP spatiali_mask spatiali_less(spatiali_vf a, spatiali_vf b) {
+    return spatiali_as_bits(_mm256_cmp_ps(a, b, _CMP_LT_OQ));
+}
+SPATIALI_OP spatiali_vu spatiali_selectu(spatiali_mask m, spatiali_vu a, spatiali_vu b) {
+    return _mm256_blendv_epi8(b, a, m);
+}
+SPATIALI_OP spatiali_mask spatiali_mask_of(uint32_t flags) {
+    const spatiali_vu bits = _mm256_setr_epi32(1, 2, 4, 8, 16, 32, 64, 128);
+    return spatiali_equal(spatiali_and(spatiali_splatu(flags), bits), bits);
+}
+SPATIALI_OP spatiali_mask spatiali_differs(spatiali_mask m, spatiali_vu a, spatiali_vu b) {
+    return spatiali_unless(m, spatiali_equal(a, b));
+}
+SPATIALI_OP spatiali_vf spatiali_keep(spatiali_mask m, spatiali_vf a) { return _mm256_and_ps(spatiali_as_float(m), a); }
+SPATIALI_OP spatiali_vf spatiali_add_where(spatiali_mask m, spatiali_vf total, spatiali_vf a) {
+    return spatiali_add(total, spatiali_keep(m, a));
 }
 
-SPATIALI_OP spatiali_v3 spatiali_load_records(const spatiali_record *records) {
-    const spatiali_vf a = spatiali_load_apart(records), b = spatiali_load_apart(records + 1);
-    const spatiali_vf c = spatiali_load_apart(records + 2), d = spatiali_load_apart(records + 3);
-    const spatiali_vf xy_ab = _mm256_unpacklo_ps(a, b), xy_cd = _mm256_unpacklo_ps(c, d);
-    const spatiali_vf z_ab = _mm256_unpackhi_ps(a, b), z_cd = _mm256_unpackhi_ps(c, d);
-    const spatiali_v3 v = {_mm256_shuffle_ps(xy_ab, xy_cd, 0x44), _mm256_shuffle_ps(xy_ab, xy_cd, 0xEE),
-                           _mm256_shuffle_ps(z_ab, z_cd, 0x44)};
-    return v;
+SPATIALI_OP spatiali_vf spatiali_load_field(const spatiali_record *records, uint32_t axis) {
+    const spatiali_vu words = spatiali_or(_mm256_setr_epi32(0, 4, 0, 4, 0, 4, 0, 4), spatiali_splatu(axis));
+    spatiali_vu two[4];
+    SPATIALI_UNROLL
+    for (size_t i = 0; i < 4; i++) two[i] = _mm256_permutevar8x32_epi32(spatiali_loadu(records + 2 * i), words);
+    return spatiali_as_float(
+        _mm256_blend_epi32(_mm256_blend_epi32(two[0], two[1], 0x0C), _mm256_blend_epi32(two[2], two[3], 0xC0), 0xF0));
+}
+SPATIALI_OP spatiali_vu spatiali_load_rows(const spatiali_record *records) {
+    return spatiali_as_bits(spatiali_load_field(records, 3));
+}
+SPATIALI_OP void spatiali_store_truncated(uint16_t *to, spatiali_vf a) {
+    const spatiali_vu whole = _mm256_cvttps_epi32(a);
+    _mm_storeu_si128((__m128i *)(void *)to,
+                     _mm_packs_epi32(_mm256_castsi256_si128(whole), _mm256_extracti128_si256(whole, 1)));
+}
+SPATIALI_OP void spatiali_store_bounds(float lower[4], float upper[4], spatiali_vf least, spatiali_vf most) {
+    _mm_storeu_ps(lower, _mm_min_ps(_mm256_castps256_ps128(least), _mm256_extractf128_ps(least, 1)));
+    _mm_storeu_ps(upper, _mm_max_ps(_mm256_castps256_ps128(most), _mm256_extractf128_ps(most, 1)));
 }
 
 /* For each set of flags, the flagged lanes, a hexadecimal digit each, from the right. */

@@ -53,7 +53,7 @@ SPATIALI_OP spatiali_vf spatiali_select(spatiali_mask m, spatiali_vf a, spatiali
     return _mm512_mask_blend_ps(m, b, a);
 }
 
-SPATIALI_OP spatiali_vu spatiali_loadu(const uint32_t *from) { return _mm512_loadu_si512(from); }
+SPATIALI_OP spatiali_vu spatiali_loadu(const void *from) { return _mm512_loadu_si512(from); }
 SPATIALI_OP void spatiali_storeu(uint32_t *to, spatiali_vu a) { _mm512_storeu_si512(to, a); }
 SPATIALI_OP spatiali_vu spatiali_splatu(uint32_t a) { return _mm512_set1_epi32((int32_t)a); }
 SPATIALI_OP spatiali_vu spatiali_and(spatiali_vu a, spatiali_vu b) { return _mm512_and_si512(a, b); }
@@ -63,8 +63,6 @@ SPATIALI_OP spatiali_mask spatiali_below(spatiali_vu a, spatiali_vu b) { return 
 SPATIALI_OP spatiali_vu spatiali_tally(spatiali_vu a, spatiali_mask m) {
     return _mm512_mask_add_epi32(a, m, a, spatiali_splatu(1));
 }
-SPATIALI_OP spatiali_vu spatiali_min_key(spatiali_vu a, spatiali_vu b) { return _mm512_maskz_min_epi32(0xFFFF, a, b); }
-SPATIALI_OP spatiali_vu spatiali_max_key(spatiali_vu a, spatiali_vu b) { return _mm512_maskz_max_epi32(0xFFFF, a, b); }
 SPATIALI_OP spatiali_vu spatiali_as_bits(spatiali_vf a) { return _mm512_castps_si512(a); }
 
 SPATIALI_OP spatiali_mask spatiali_both(spatiali_mask a, spatiali_mask b) { return (spatiali_mask)(a & b); }
@@ -73,9 +71,6 @@ SPATIALI_OP spatiali_mask spatiali_unless(spatiali_mask a, spatiali_mask b) { re
 SPATIALI_OP uint32_t spatiali_flags(spatiali_mask m) { return m; }
 SPATIALI_OP uint32_t spatiali_count(uint32_t flags) { return (uint32_t)_mm_popcnt_u32(flags); }
 
-SPATIALI_OP spatiali_vu spatiali_to_whole(spatiali_vf a) { return _mm512_maskz_cvttps_epi32(0xFFFF, a); }
-SPATIALI_OP spatiali_vf spatiali_to_float(spatiali_vu a) { return _mm512_maskz_cvtepi32_ps(0xFFFF, a); }
-
 SPATIALI_OP float spatiali_least_lane(spatiali_vf a) {
     a = spatiali_min(a, _mm512_maskz_shuffle_f32x4(0xFFFF, a, a, 0x4E));
     a = spatiali_min(a, _mm512_maskz_shuffle_f32x4(0xFFFF, a, a, 0xB1));
@@ -83,18 +78,49 @@ SPATIALI_OP float spatiali_least_lane(spatiali_vf a) {
     return _mm512_cvtss_f32(spatiali_min(a, _mm512_maskz_permute_ps(0xFFFF, a, 0xB1)));
 }
 
-SPATIALI_OP spatiali_vf spatiali_load_axis(const spatiali_record *records, int32_t axis) {
+SPATIALI_OP spatiali_vf spatiali_as_float(spatiali_vu a) { return _mm512_castsi512_ps(a); }
+SPATIALI_OP spatiali_vf spatiali_div(spatiali_vf a, spatiali_vf b) {
+    SPATIALI_EXACT(a);
+    return _mm512_maskz_div_ps(0xFFFF, a, b);
+}
+SPATIALI_OP spatiali_mask spatiali_less(spatiali_vf a, spatiali_vf b) { return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ); }
+SPATIALI_OP spatiali_vu spatiali_selectu(spatiali_mask m, spatiali_vu a, spatiali_vu b) {
+    return _mm512_mask_blend_epi32(m, b, a);
+}
+SPATIALI_OP spatiali_mask spatiali_mask_of(uint32_t flags) { return (spatiali_mask)flags; }
+SPATIALI_OP spatiali_mask spatiali_differs(spatiali_mask m, spatiali_vu a, spatiali_vu b) {
+    return _mm512_mask_cmpneq_epi32_mask(m, a, b);
+}
+SPATIALI_OP spatiali_vf spatiali_keep(spatiali_mask m, spatiali_vf a) {
+    return spatiali_as_float(_mm512_maskz_mov_epi32(m, spatiali_as_bits(a)));
+}
+SPATIALI_OP spatiali_vf spatiali_add_where(spatiali_mask m, spatiali_vf total, spatiali_vf a) {
+    total = _mm512_mask_add_ps(total, m, total, a);
+    SPATIALI_EXACT(total);
+    return total;
+}
+
+SPATIALI_OP spatiali_vf spatiali_load_field(const spatiali_record *records, uint32_t axis) {
     const spatiali_vu firsts = _mm512_set_epi32(28, 24, 20, 16, 12, 8, 4, 0, 28, 24, 20, 16, 12, 8, 4, 0);
-    const spatiali_vu words = _mm512_or_si512(firsts, _mm512_set1_epi32(axis));
+    const spatiali_vu words = spatiali_or(firsts, spatiali_splatu(axis));
     const spatiali_vf low = _mm512_permutex2var_ps(_mm512_loadu_ps(records), words, _mm512_loadu_ps(records + 4));
     const spatiali_vf high = _mm512_permutex2var_ps(_mm512_loadu_ps(records + 8), words, _mm512_loadu_ps(records + 12));
     return spatiali_select(0xFF, low, high);
 }
-
-SPATIALI_OP spatiali_v3 spatiali_load_records(const spatiali_record *records) {
-    const spatiali_v3 v = {spatiali_load_axis(records, 0), spatiali_load_axis(records, 1),
-                           spatiali_load_axis(records, 2)};
-    return v;
+SPATIALI_OP spatiali_vu spatiali_load_rows(const spatiali_record *records) {
+    return spatiali_as_bits(spatiali_load_field(records, 3));
+}
+SPATIALI_OP void spatiali_store_truncated(uint16_t *to, spatiali_vf a) {
+    _mm256_storeu_si256((__m256i *)(void *)to,
+                        _mm512_maskz_cvtepi32_epi16(0xFFFF, _mm512_maskz_cvttps_epi32(0xFFFF, a)));
+}
+SPATIALI_OP void spatiali_store_bounds(float lower[4], float upper[4], spatiali_vf least, spatiali_vf most) {
+    least = spatiali_min(least, _mm512_maskz_shuffle_f32x4(0xFFFF, least, least, 0x4E));
+    most = spatiali_max(most, _mm512_maskz_shuffle_f32x4(0xFFFF, most, most, 0x4E));
+    _mm_storeu_ps(lower,
+                  _mm_min_ps(_mm512_maskz_extractf32x4_ps(0xF, least, 0), _mm512_maskz_extractf32x4_ps(0xF, least, 1)));
+    _mm_storeu_ps(upper,
+                  _mm_max_ps(_mm512_maskz_extractf32x4_ps(0xF, most, 0), _mm512_maskz_extractf32x4_ps(0xF, most, 1)));
 }
 
 /* Compresses in a register: straight to memory is very slow on Zen 4. Merging into `a` itself avoids a

@@ -38,7 +38,11 @@ SPATIALI_OP float spatiali_least_lane(spatiali_vf a) { return a; }
 SPATIALI_OP spatiali_mask spatiali_at_most(spatiali_vf a, spatiali_vf b) { return a <= b; }
 SPATIALI_OP spatiali_vf spatiali_select(spatiali_mask m, spatiali_vf a, spatiali_vf b) { return m ? a : b; }
 
-SPATIALI_OP spatiali_vu spatiali_loadu(const uint32_t *from) { return *from; }
+SPATIALI_OP spatiali_vu spatiali_loadu(const void *from) {
+    uint32_t a;
+    memcpy(&a, from, sizeof a);
+    return a;
+}
 SPATIALI_OP void spatiali_storeu(uint32_t *to, spatiali_vu a) { *to = a; }
 SPATIALI_OP spatiali_vu spatiali_splatu(uint32_t a) { return a; }
 SPATIALI_OP spatiali_vu spatiali_and(spatiali_vu a, spatiali_vu b) { return a & b; }
@@ -47,9 +51,6 @@ SPATIALI_OP spatiali_mask spatiali_equal(spatiali_vu a, spatiali_vu b) { return 
 SPATIALI_OP spatiali_mask spatiali_below(spatiali_vu a, spatiali_vu b) { return a < b; }
 /* Adds one where the mask is set. */
 SPATIALI_OP spatiali_vu spatiali_tally(spatiali_vu a, spatiali_mask m) { return a + m; }
-/* For the bits of positive, normal floats, which a backend may compare either way. */
-SPATIALI_OP spatiali_vu spatiali_min_key(spatiali_vu a, spatiali_vu b) { return spatiali_minu(a, b); }
-SPATIALI_OP spatiali_vu spatiali_max_key(spatiali_vu a, spatiali_vu b) { return spatiali_maxu(a, b); }
 SPATIALI_OP spatiali_vu spatiali_as_bits(spatiali_vf a) { return spatiali_bits_of(a); }
 
 SPATIALI_OP spatiali_mask spatiali_both(spatiali_mask a, spatiali_mask b) { return a & b; }
@@ -59,15 +60,28 @@ SPATIALI_OP spatiali_mask spatiali_unless(spatiali_mask a, spatiali_mask b) { re
 SPATIALI_OP uint32_t spatiali_flags(spatiali_mask m) { return m; }
 SPATIALI_OP uint32_t spatiali_count(uint32_t flags) { return flags; }
 
-/* Towards zero, for values that an int32_t holds. */
-SPATIALI_OP spatiali_vu spatiali_to_whole(spatiali_vf a) { return (uint32_t)(int32_t)a; }
-SPATIALI_OP spatiali_vf spatiali_to_float(spatiali_vu a) { return (float)(int32_t)a; }
-
-/* The positions of a record for each lane. */
-SPATIALI_OP spatiali_v3 spatiali_load_records(const spatiali_record *records) {
-    const spatiali_v3 v = {records->position[0], records->position[1], records->position[2]};
-    return v;
+SPATIALI_OP spatiali_vf spatiali_as_float(spatiali_vu a) { return spatiali_float_of(a); }
+SPATIALI_OP spatiali_vf spatiali_div(spatiali_vf a, spatiali_vf b) { return spatiali_quotient(a, b); }
+SPATIALI_OP spatiali_mask spatiali_less(spatiali_vf a, spatiali_vf b) { return a < b; }
+SPATIALI_OP spatiali_vu spatiali_selectu(spatiali_mask m, spatiali_vu a, spatiali_vu b) { return m ? a : b; }
+/* From the lowest bit of `flags`, one for each lane. */
+SPATIALI_OP spatiali_mask spatiali_mask_of(uint32_t flags) { return flags & 1; }
+/* The mask, less the lanes where the two are equal. */
+SPATIALI_OP spatiali_mask spatiali_differs(spatiali_mask m, spatiali_vu a, spatiali_vu b) { return m & (a != b); }
+/* Zero where the mask is clear. Neither of these computes on such lanes of `a`. */
+SPATIALI_OP spatiali_vf spatiali_keep(spatiali_mask m, spatiali_vf a) { return m ? a : 0; }
+SPATIALI_OP spatiali_vf spatiali_add_where(spatiali_mask m, spatiali_vf total, spatiali_vf a) {
+    return spatiali_add(total, spatiali_keep(m, a));
 }
+
+/* One coordinate, or the row, of a record for each lane. */
+SPATIALI_OP spatiali_vf spatiali_load_field(const spatiali_record *records, uint32_t axis) {
+    return records->position[axis];
+}
+SPATIALI_OP spatiali_vu spatiali_load_rows(const spatiali_record *records) { return records->row; }
+/* Towards zero, for values below 2^15. */
+SPATIALI_OP void spatiali_store_truncated(uint16_t *to, spatiali_vf a) { *to = (uint16_t)(int32_t)a; }
+/* Wider backends also have spatiali_store_bounds, which reduces vectors of whole records to one record each. */
 
 /* Writes a whole vector, with the flagged lanes first and in order. */
 SPATIALI_OP void spatiali_pack(void *to, spatiali_vu a, uint32_t flags) {

@@ -116,35 +116,54 @@ SPATIALI_OP uint32_t spatiali_count(uint32_t flags) {
     return counts[flags];
 }
 
-SPATIALI_OP spatiali_vu spatiali_to_whole(spatiali_vf a) { return SPATIALI_MM(cvttps_epi32)(a); }
-SPATIALI_OP spatiali_vf spatiali_to_float(spatiali_vu a) { return SPATIALI_MM(cvtepi32_ps)(a); }
-
 SPATIALI_OP float spatiali_least_lane(spatiali_vf a) {
     a = spatiali_min(a, SPATIALI_MM(movehl_ps)(a, a));
     a = spatiali_min(a, spatiali_as_float(SPATIALI_MM(srli_si128)(spatiali_as_bits(a), 4)));
     return SPATIALI_MM(cvtss_f32)(a);
 }
 
-SPATIALI_OP spatiali_v3 spatiali_load_records(const spatiali_record *records) {
-    const spatiali_vf a = spatiali_as_float(spatiali_loadu(records)),
-                      b = spatiali_as_float(spatiali_loadu(records + 1));
-    const spatiali_vf c = spatiali_as_float(spatiali_loadu(records + 2)),
-                      d = spatiali_as_float(spatiali_loadu(records + 3));
-    const spatiali_vf xy_ab = SPATIALI_MM(unpacklo_ps)(a, b), xy_cd = SPATIALI_MM(unpacklo_ps)(c, d);
-    const spatiali_vf z_ab = SPATIALI_MM(unpackhi_ps)(a, b), z_cd = SPATIALI_MM(unpackhi_ps)(c, d);
-    const spatiali_v3 v = {SPATIALI_MM(movelh_ps)(xy_ab, xy_cd), SPATIALI_MM(movehl_ps)(xy_cd, xy_ab),
-                           SPATIALI_MM(movelh_ps)(z_ab, z_cd)};
-    return v;
+SPATIALI_OP spatiali_vf spatiali_div(spatiali_vf a, spatiali_vf b) {
+    SPATIALI_EXACT(a);
+    return SPATIALI_MM(div_ps)(a, b);
+}
+SPATIALI_OP spatiali_mask spatiali_less(spatiali_vf a, spatiali_vf b) {
+    return spatiali_as_bits(SPATIALI_MM(cmplt_ps)(a, b));
+}
+SPATIALI_OP spatiali_vu spatiali_selectu(spatiali_mask m, spatiali_vu a, spatiali_vu b) {
+    return spatiali_as_bits(spatiali_select(m, spatiali_as_float(a), spatiali_as_float(b)));
+}
+SPATIALI_OP spatiali_mask spatiali_mask_of(uint32_t flags) {
+    const spatiali_vu bits = SPATIALI_MM(setr_epi32)(1, 2, 4, 8);
+    return spatiali_equal(spatiali_and(spatiali_splatu(flags), bits), bits);
+}
+SPATIALI_OP spatiali_mask spatiali_differs(spatiali_mask m, spatiali_vu a, spatiali_vu b) {
+    return spatiali_unless(m, spatiali_equal(a, b));
+}
+SPATIALI_OP spatiali_vf spatiali_keep(spatiali_mask m, spatiali_vf a) {
+    return spatiali_as_float(spatiali_and(m, spatiali_as_bits(a)));
+}
+SPATIALI_OP spatiali_vf spatiali_add_where(spatiali_mask m, spatiali_vf total, spatiali_vf a) {
+    return spatiali_add(total, spatiali_keep(m, a));
 }
 
-#ifdef SPATIALI_X86 /* SSE2 has neither an integer minimum nor a variable shuffle */
+SPATIALI_OP spatiali_vf spatiali_load_field(const spatiali_record *records, uint32_t axis) {
+    return SPATIALI_MM(setr_ps)(records[0].position[axis], records[1].position[axis], records[2].position[axis],
+                                records[3].position[axis]);
+}
+SPATIALI_OP spatiali_vu spatiali_load_rows(const spatiali_record *records) {
+    return SPATIALI_MM(setr_epi32)((int32_t)records[0].row, (int32_t)records[1].row, (int32_t)records[2].row,
+                                   (int32_t)records[3].row);
+}
+SPATIALI_OP void spatiali_store_truncated(uint16_t *to, spatiali_vf a) {
+    const spatiali_vu whole = SPATIALI_MM(cvttps_epi32)(a), narrow = SPATIALI_MM(packs_epi32)(whole, whole);
+    memcpy(to, &narrow, 4 * sizeof *to);
+}
+SPATIALI_OP void spatiali_store_bounds(float lower[4], float upper[4], spatiali_vf least, spatiali_vf most) {
+    spatiali_store(lower, least);
+    spatiali_store(upper, most);
+}
 
-SPATIALI_OP spatiali_vu spatiali_min_key(spatiali_vu a, spatiali_vu b) {
-    return spatiali_as_bits(spatiali_min(spatiali_as_float(a), spatiali_as_float(b)));
-}
-SPATIALI_OP spatiali_vu spatiali_max_key(spatiali_vu a, spatiali_vu b) {
-    return spatiali_as_bits(spatiali_max(spatiali_as_float(a), spatiali_as_float(b)));
-}
+#ifdef SPATIALI_X86 /* SSE2 has no variable shuffle */
 
 SPATIALI_OP void spatiali_pack(void *to, spatiali_vu a, uint32_t flags) {
     /* For each set of flags, the lanes that take from one lane up, then those that take from two up. */
@@ -160,9 +179,6 @@ SPATIALI_OP void spatiali_pack(void *to, spatiali_vu a, uint32_t flags) {
 }
 
 #else
-
-SPATIALI_OP spatiali_vu spatiali_min_key(spatiali_vu a, spatiali_vu b) { return simde_mm_min_epi32(a, b); }
-SPATIALI_OP spatiali_vu spatiali_max_key(spatiali_vu a, spatiali_vu b) { return simde_mm_max_epi32(a, b); }
 
 SPATIALI_OP void spatiali_pack(void *to, spatiali_vu a, uint32_t flags) {
     /* For each set of flags, the bytes of the flagged lanes. */

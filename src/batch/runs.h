@@ -1,0 +1,154 @@
+#pragma once
+
+/* ---- Checking a plan's askers, and ordering the valid ones into runs ---- */
+
+#include "base/allocator.h"
+#include "base/input.h"
+#include "base/numbers.h"
+#include "kernels/types.h"
+#include "index/bounds.h"
+#include "index/columns.h"
+#include "index/grid.h"
+#include "index/partition.h"
+#include "index/tile.h"
+#include "query/match.h"
+#include "batch/nearest_job.h"
+#include "batch/sum_job.h"
+#include "batch/types.h"
+
+#define SPATIALI_SAMPLED_ASKERS 16 /* more notice a smaller share of askers that stand elsewhere than their entities \
+                                    */
+
+/* The first row from `row` on with a bad value in one of the columns that are not vectors, or `end`. */
+static uint32_t spatiali_first_bad_scalar(const spatiali_plan *plan, uint32_t row, uint32_t end) {
+    const spatial_askers *const askers = &plan->askers;
+    const uint32_t flags = plan->given.flags;
+    end = spatiali_first_bad_body_radius(plan->grid->backend, &askers->body_radius, row, end);
+    if (!askers->radius.data && !(flags & SPATIAL_PAIRS_ONCE)) return end;
+    while (row < end && spatiali_is_radius(spatiali_float_at(&askers->radius, row, 1), flags) &&
+           !((flags & SPATIAL_PAIRS_ONCE) && spatiali_uint_at(&askers->exclude, row, 0) == SPATIAL_NONE)) {
+        row++;
+    }
+    return row;
+}
+
+/* The first invalid row from `row` on, or the count. It looks a growing stretch at a time, so that no column is read
+ * far past another's bad row. */
+static uint32_t spatiali_first_bad_row(const spatiali_plan *plan, uint32_t row) {
+    const spatial_askers *const askers = &plan->askers;
+    const spatial_backend backend = plan->grid->backend;
+    for (uint32_t stretch = 4, end = row; row == end && end < askers->count;
+         stretch = spatiali_minu(2 * stretch, SPATIALI_CHECKED_ROWS)) {
+        end = spatiali_minu(row + stretch, askers->count);
+        const uint32_t placed = spatiali_first_above(backend, &askers->position, row, end, SPATIAL_MAX_COORDINATE);
+        row =
+            spatiali_first_bad_scalar(plan, row, spatiali_first_above(backend, &askers->heading, row, placed, FLT_MAX));
+    }
+    return row;
+}
+
+static void spatiali_skip_row(const spatiali_plan *plan, uint32_t row) {
+    if (plan->k > 0) spatiali_clear_matches(spatiali_matches_of(plan, row), plan->k);
+    for (const spatial_sum *sum = plan->sums; sum < plan->sums + plan->sum_count; sum++) {
+        memset(spatiali_results_of(sum, row), 0, (4 + sum->value_count) * sizeof(float));
+    }
+}
+
+/* Whether the rows are the grid's ids and, by a sample, each asker stands about where its entity does. */
+static bool spatiali_follows_grid(const spatiali_plan *plan) {
+    const spatial_grid *const grid = plan->grid;
+    if (plan->askers.count != grid->totals.count || !spatiali_ids_are_rows(&grid->totals)) return false;
+    for (uint32_t i = 0; i < SPATIALI_SAMPLED_ASKERS; i++) {
+        const uint32_t row = spatiali_pick(spatiali_scramble(i), plan->askers.count);
+        const uint32_t place = spatiali_place_of(&grid->ids, row);
+        const spatial_entity entity = spatiali_entity_at(&grid->index, place);
+        float position[3];
+        spatiali_vector_at(&plan->askers.position, row, position);
+        spatiali_wrap(&grid->settings, position);
+        for (uint32_t axis = 0; axis < 3; axis++) {
+            const float apart = fabsf(position[axis] - entity.position[axis]);
+            if (2 * apart * spatiali_tile_of(&grid->index, place)->steps_per_unit > 1) return false;
+        }
+    }
+    return true;
+}
+
+static void spatiali_add_run(spatial_batch *batch, uint32_t end, bool is_packeted) {
+    spatiali_run *const run = (spatiali_run *)batch->runs.data + batch->plan.run_count++;
+    run[0].is_packeted = is_packeted;
+    run[1].begin = end;
+}
+
+/* Such askers are in order already, and full blocks are their packets. */
+static void spatiali_take_runs_from_tiles(spatial_batch *batch) {
+    const spatial_grid *const grid = batch->plan.grid;
+    uint32_t *const rows = (uint32_t *)batch->rows.data;
+    for (uint32_t number = 0, count = 0; number < grid->usage.tile_count; number++) {
+        const spatiali_tile *const tile = spatiali_tile_at(&grid->index, number);
+        if (tile->count == 0) continue;
+        const uint32_t begin = count;
+        bool is_packeted = true;
+        for (uint32_t lane = 0; lane < tile->lane_count; lane++) {
+            is_packeted &= count - begin == lane * SPATIALI_LANES;
+            memcpy(rows + count, tile->blocks[lane].id, sizeof tile->blocks[lane].id);
+            count += tile->block_counts[lane];
+        }
+        spatiali_add_run(batch, count, is_packeted);
+    }
+}
+
+static void spatiali_partition_askers(spatial_batch *batch, uint32_t bad_row) {
+    const spatiali_plan *const plan = &batch->plan;
+    const spatial_grid *const grid = plan->grid;
+    spatiali_record *const records = (spatiali_record *)batch->scratch.data;
+    uint32_t count = 0;
+    for (uint32_t row = 0;; row = bad_row + 1, bad_row = spatiali_first_bad_row(plan, row)) {
+        spatiali_read_positions(grid->backend, &grid->settings, &plan->askers.position, row, bad_row, row,
+                                records + count);
+        count += bad_row - row;
+        if (bad_row == plan->askers.count) break;
+        spatiali_skip_row(plan, bad_row);
+    }
+    const spatiali_sorter sorter = {grid->backend, records + count, NULL, NULL};
+    const spatiali_range range = spatiali_whole_range(records, count);
+    spatiali_partition(&sorter, &range, SPATIALI_TILE_SLOTS);
+    uint32_t *const rows = (uint32_t *)batch->rows.data;
+    for (uint32_t i = 0; i < count; i++) rows[i] = records[i].row;
+    for (uint32_t begin = 0; begin < count; begin += SPATIALI_TILE_SLOTS) {
+        spatiali_add_run(batch, spatiali_minu(begin + SPATIALI_TILE_SLOTS, count), false);
+    }
+}
+
+/* Divides the runs into jobs, for which there is room. */
+static void spatiali_make_jobs(spatial_batch *batch) {
+    spatiali_plan *const plan = &batch->plan;
+    plan->runs_per_job = spatiali_minu(spatiali_maxu(plan->run_count / SPATIALI_ENOUGH_JOBS, 1), SPATIALI_JOB_RUNS);
+    plan->job_count = spatiali_maxu(spatiali_divide_up(plan->run_count, plan->runs_per_job), plan->skips);
+    if (plan->job_count > 0) memset(batch->jobs.data, 0, plan->job_count * sizeof(spatiali_job));
+}
+
+/* After SPATIAL_ERROR_MEMORY it has written no results. */
+static spatial_status spatiali_plan_runs(spatial_batch *batch) {
+    spatiali_plan *const plan = &batch->plan;
+    const uint64_t count = plan->askers.count;
+    if (count == 0) return SPATIAL_OK;
+    const uint32_t bad_row = spatiali_first_bad_row(plan, 0);
+    plan->skips = bad_row < count;
+    plan->follows_grid = !plan->skips && spatiali_has_vectors(&plan->askers.position) && spatiali_follows_grid(plan);
+    const uint64_t most_runs = plan->follows_grid ? plan->grid->usage.tile_count : count / SPATIALI_TILE_SLOTS + 1;
+    const uint64_t scratch_bytes = plan->follows_grid ? 0 : count * (sizeof(spatiali_record) + SPATIALI_SORT_BYTES);
+    if (!spatiali_reserve(&batch->memory, &batch->rows, (count + SPATIALI_LANES) * sizeof(uint32_t), 0) ||
+        !spatiali_reserve(&batch->memory, &batch->runs, (most_runs + 1) * sizeof(spatiali_run), 0) ||
+        !spatiali_reserve(&batch->memory, &batch->jobs, most_runs * sizeof(spatiali_job), 0) ||
+        !spatiali_reserve(&batch->memory, &batch->scratch, scratch_bytes, 0)) {
+        return SPATIAL_ERROR_MEMORY;
+    }
+    ((spatiali_run *)batch->runs.data)->begin = 0;
+    if (plan->follows_grid) {
+        spatiali_take_runs_from_tiles(batch);
+    } else {
+        spatiali_partition_askers(batch, bad_row);
+    }
+    spatiali_make_jobs(batch);
+    return plan->skips ? SPATIAL_SKIPPED : SPATIAL_OK;
+}

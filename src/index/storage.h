@@ -1,0 +1,167 @@
+#pragma once
+
+/* ---- The grid's memory: reserving tiles and their lanes, taking and freeing them, and keeping the BVH over them ----
+ */
+
+#include "base/allocator.h"
+#include "base/numbers.h"
+#include "base/pages.h"
+#include "kernels/types.h"
+#include "index/bvh.h"
+#include "index/grid.h"
+#include "index/partition.h"
+
+#define SPATIALI_MAX_TILES ((1u << 24) - 1) /* so that a place fits 32 bits, and the highest few are never used */
+#define SPATIALI_LANE_PAGE_BYTES (SPATIALI_TILE_SLOTS * sizeof(uint32_t))
+/* The BVH is built again when this fraction of the tiles has been patched: sooner keeps it shallower, and costs more.
+ */
+#define SPATIALI_PATCHED_FRACTION 8
+/* Tiles are ordered for the BVH down to runs of this many. */
+#define SPATIALI_BVH_LEAF 4
+
+/* Room for so many blocks: one, which is all that the smallest grids get, or those of whole tiles. */
+typedef struct spatiali_room {
+    uint32_t block_count;
+    bool has_bodies, has_layers;
+} spatiali_room;
+
+SPATIALI_INLINE spatiali_room spatiali_room_for(const spatiali_totals *totals, uint32_t tile_count, bool is_one_block) {
+    const spatiali_room room = {tile_count == 1 && is_one_block ? 1 : tile_count * SPATIALI_LANES, totals->has_bodies,
+                                totals->has_layers};
+    return room;
+}
+
+SPATIALI_INLINE spatiali_room spatiali_room_in_use(const spatial_grid *grid) {
+    const uint32_t tile_count = grid->usage.tile_count;
+    return spatiali_room_for(&grid->totals, tile_count,
+                             tile_count == 1 && spatiali_tile_at(&grid->index, 0)->lane_count == 1);
+}
+
+SPATIALI_INLINE uint64_t spatiali_tile_bytes(uint32_t block_count) {
+    return block_count == 1 ? offsetof(spatiali_tile, blocks) + sizeof(spatiali_block)
+                            : (uint64_t)(block_count / SPATIALI_LANES) * sizeof(spatiali_tile);
+}
+
+/* After anything that may have moved a table, or changed which lanes are in use. */
+static void spatiali_refresh_index(spatial_grid *grid) {
+    grid->index.tiles = (void *const *)grid->tiles.table.data;
+    grid->index.body_radii = grid->totals.has_bodies ? (void *const *)grid->body_radii.table.data : NULL;
+    grid->index.layers = grid->totals.has_layers ? (void *const *)grid->layers.table.data : NULL;
+    grid->index.nodes = (spatiali_node *)grid->nodes.data;
+}
+
+/* Reserves all but the tiles themselves: their lanes, their nodes, and the scratch for building the BVH. */
+static bool spatiali_reserve_beside_tiles(spatial_grid *grid, spatiali_room room) {
+    spatiali_memory *const memory = &grid->memory;
+    const uint32_t tile_count = room.block_count / SPATIALI_LANES;
+    const uint64_t lane_bytes = (uint64_t)room.block_count * SPATIALI_LANES * sizeof(uint32_t);
+    const uint64_t leaf_bytes = sizeof(spatiali_leaf) + sizeof(spatiali_record) + SPATIALI_SORT_BYTES;
+    const bool has_room =
+        tile_count <= SPATIALI_MAX_TILES &&
+        (!room.has_bodies || spatiali_reserve_pages(memory, &grid->body_radii, SPATIALI_LANE_PAGE_BYTES, lane_bytes)) &&
+        (!room.has_layers || spatiali_reserve_pages(memory, &grid->layers, SPATIALI_LANE_PAGE_BYTES, lane_bytes)) &&
+        spatiali_reserve(memory, &grid->nodes, (uint64_t)spatiali_most_nodes(tile_count) * sizeof(spatiali_node),
+                         grid->usage.node_count * sizeof(spatiali_node)) &&
+        spatiali_reserve(memory, &grid->scratch, tile_count > 1 ? tile_count * leaf_bytes : 0, 0);
+    spatiali_refresh_index(grid);
+    return has_room;
+}
+
+/* Keeps the contents, after a failure too, but a grid's only tile may move. */
+static bool spatiali_reserve_room(spatial_grid *grid, spatiali_room room) {
+    const bool has_room = spatiali_reserve_beside_tiles(grid, room) &&
+                          spatiali_reserve_pages(&grid->memory, &grid->tiles, sizeof(spatiali_tile),
+                                                 spatiali_tile_bytes(room.block_count));
+    spatiali_refresh_index(grid);
+    return has_room;
+}
+
+/* `is_ordered` says that the tiles' numbers follow a partition already, as after a build. */
+static void spatiali_rebuild_bvh(spatial_grid *grid, bool is_ordered) {
+    const uint32_t count = grid->usage.tile_count - grid->usage.free_count;
+    spatiali_leaf only, *const leaves = count > 1 ? (spatiali_leaf *)grid->scratch.data : &only;
+    for (uint32_t number = 0, i = 0; i < count; number++) {
+        const spatiali_tile *const tile = spatiali_tile_at(&grid->index, number);
+        const spatiali_leaf leaf = {tile->extent, number, 0};
+        if (tile->count > 0) leaves[i++] = leaf;
+    }
+    if (!is_ordered && count > SPATIALI_LANES) {
+        spatiali_record *const centres = (spatiali_record *)(leaves + count);
+        for (uint32_t i = 0; i < count; i++) {
+            const spatiali_extent *const extent = &leaves[i].extent;
+            for (uint32_t axis = 0; axis < 3; axis++) {
+                centres[i].position[axis] = (extent->lower[axis] + extent->upper[axis]) / 2;
+            }
+            centres[i].row = leaves[i].tile;
+        }
+        const spatiali_sorter sorter = {grid->backend, centres + count, NULL, NULL};
+        const spatiali_range range = spatiali_whole_range(centres, count);
+        spatiali_partition(&sorter, &range, SPATIALI_BVH_LEAF);
+        for (uint32_t i = 0; i < count; i++) {
+            leaves[i].tile = centres[i].row;
+            leaves[i].extent = spatiali_tile_at(&grid->index, centres[i].row)->extent;
+        }
+    }
+    grid->usage.node_count = spatiali_build_bvh(&grid->index, leaves, count);
+    grid->usage.patch_count = 0;
+}
+
+/* Counts a patch. False when it is time to build the BVH again instead. */
+static bool spatiali_may_patch(spatial_grid *grid) {
+    spatiali_usage *const usage = &grid->usage;
+    return ++usage->patch_count <= (usage->tile_count - usage->free_count) / SPATIALI_PATCHED_FRACTION &&
+           usage->node_count < spatiali_most_nodes(usage->tile_count);
+}
+
+/* One is free, or has been reserved. */
+static uint32_t spatiali_take_tile(spatial_grid *grid) {
+    spatiali_usage *const usage = &grid->usage;
+    if (usage->free_count == 0) return usage->tile_count++;
+    const uint32_t number = usage->first_free;
+    usage->first_free = spatiali_tile_at(&grid->index, number)->parent;
+    usage->free_count--;
+    return number;
+}
+
+/* For a grid whose last entity has gone. */
+static void spatiali_free_all_tiles(spatial_grid *grid) {
+    memset(&grid->usage, 0, sizeof grid->usage);
+    memset(&grid->totals, 0, sizeof grid->totals);
+    grid->index.root = SPATIAL_NONE;
+    spatiali_refresh_index(grid);
+}
+
+/* For an empty tile that is not the last. */
+static void spatiali_free_tile(spatial_grid *grid, uint32_t number) {
+    spatiali_usage *const usage = &grid->usage;
+    usage->free_count++;
+    if (spatiali_may_patch(grid)) {
+        spatiali_remove_child(&grid->index, number | SPATIALI_TILE_BIT);
+    } else {
+        spatiali_rebuild_bvh(grid, false);
+    }
+    spatiali_tile_at(&grid->index, number)->parent = usage->first_free;
+    usage->first_free = number;
+}
+
+/* Clearing a word of the id map costs about this fraction of finding one entity's entry in it. */
+#define SPATIALI_CLEARING_FRACTION 32
+
+/* In time that follows the entities, not the most that there ever were. */
+static void spatiali_forget_all_ids(spatial_grid *grid) {
+    if (spatiali_id_map_words(&grid->ids) / SPATIALI_CLEARING_FRACTION < grid->totals.count) {
+        spatiali_clear_ids(&grid->ids);
+        return;
+    }
+    uint32_t place = SPATIAL_NONE;
+    for (spatial_id id; (id = spatiali_next_entity(grid, &place)) != SPATIAL_NONE;) spatiali_forget_id(&grid->ids, id);
+}
+
+/* For a grid that has just got new contents. From then on, only an arrival can leave the plane. */
+static void spatiali_note_flat_axes(spatial_grid *grid) {
+    const spatiali_extent extent = spatiali_child_bounds(&grid->index, grid->index.root).extent;
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        grid->totals.is_flat[axis] = extent.lower[axis] >= extent.upper[axis];
+        grid->totals.flat_at[axis] = extent.lower[axis];
+    }
+}

@@ -1,0 +1,154 @@
+#pragma once
+
+/* ---- A prepared query, and the working memory of searches. All of it lives on the stack. ---- */
+
+#include "base/numbers.h"
+#include "kernels/types.h"
+
+/* A hit's key is what range and rank go by: d2, unless one of these says otherwise. */
+enum {
+    SPATIALI_FLAT = 1 << 0,    /* entities and askers agree on all but x and `second_axis` */
+    SPATIALI_SURFACE = 1 << 1, /* the key is surface_distance */
+    SPATIALI_CONE = 1 << 2,
+    SPATIALI_LAYERS = 1 << 3,
+    SPATIALI_ABOVE = 1 << 4, /* only ids above the excluded one */
+    SPATIALI_WRAP = 1 << 5,
+    SPATIALI_BOX = 1 << 6,                  /* the key is 0 between `lower` and `upper` */
+    SPATIALI_PLANES = 1 << 7,               /* the key is 0 inside them */
+    SPATIALI_SEGMENT = 1 << 8,              /* the key is the way along `heading` to the first touch */
+    SPATIALI_AHEAD = 1 << 9,                /* a segment skips the bodies that it is leaving */
+    SPATIALI_BATCH_TESTS = SPATIALI_BOX - 1 /* those that a packet can have */
+};
+
+/* A checked question, from one asker or from anywhere in the box around a packet of them. */
+typedef struct spatiali_query {
+    float lower[3]; /* an asker's position */
+    float limit;    /* the largest key that passes */
+    float upper[3]; /* the same again, but for a box or a packet */
+    float body_radius;
+    uint32_t tests;
+    uint32_t second_axis;
+    spatial_id exclude;
+    uint32_t layers, layers_all, layers_none;
+    float period[3]; /* for a segment, the shift to the image that is being searched */
+    float heading[3];
+    float cone_edge; /* cos * |cos| * |heading|^2 */
+    float length;    /* of a segment */
+    float inverse_heading[3];
+    const spatial_planes *planes;
+} spatiali_query;
+
+SPATIALI_INLINE void spatiali_place_query(spatiali_query *query, const float position[3]) {
+    SPATIALI_UNROLL
+    for (uint32_t axis = 0; axis < 3; axis++) query->lower[axis] = query->upper[axis] = position[axis];
+}
+
+/* ---- Unordered traversal ---- */
+
+/* This many nodes are visited breadth first, which lets the CPU overlap them. The rest go depth first, which bounds the
+ * stack. */
+#define SPATIALI_BREADTH_FIRST 16
+#define SPATIALI_WALK_TILES 48   /* listed before their blocks are: more costs stack, fewer costs mispredicted loops */
+#define SPATIALI_WALK_BLOCKS 256 /* the same for blocks and their entities */
+
+typedef struct spatiali_walk {
+    uint32_t block_count;
+    uint32_t first_block; /* lower numbers are left out */
+    uint32_t node_begin, node_end, tile_begin, tile_end;
+    uint32_t blocks[SPATIALI_WALK_BLOCKS + SPATIALI_LANES];
+    uint32_t tiles[SPATIALI_WALK_TILES + SPATIALI_LANES];
+    uint32_t nodes[(SPATIALI_BREADTH_FIRST + SPATIALI_MAX_DEPTH + 1) * SPATIALI_LANES];
+} spatiali_walk;
+
+SPATIALI_INLINE void spatiali_begin_walk(spatiali_walk *walk, const spatiali_index *index) {
+    walk->block_count = walk->first_block = walk->node_begin = walk->tile_begin = 0;
+    walk->nodes[0] = walk->tiles[0] = index->root;
+    walk->node_end = index->root < SPATIALI_TILE_BIT;
+    walk->tile_end = index->root >= SPATIALI_TILE_BIT && index->root != SPATIAL_NONE;
+}
+
+SPATIALI_INLINE bool spatiali_walk_has_more(const spatiali_walk *walk) {
+    return (walk->node_begin < walk->node_end) | (walk->tile_begin < walk->tile_end);
+}
+
+/* ---- Ordered traversal and ranking ---- */
+
+/* A node or a tile, with the least key in each of its lanes. */
+typedef struct spatiali_frame {
+    float key[SPATIALI_LANES];
+    const spatiali_boxes *boxes;
+    uint32_t child;
+    uint32_t open; /* the lanes still to visit */
+} spatiali_frame;
+
+#define SPATIALI_POOL 1024  /* hits that may wait to be ranked or delivered: more costs stack */
+#define SPATIALI_RANKED 256 /* hits that are ranked at once, in time that grows as the square */
+#define SPATIALI_POOL_K 128 /* the largest k that is ranked in the pool. Above it, a heap is quicker. */
+SPATIALI_STATIC_ASSERT(ranking_drops_at_least_half, 2 * SPATIALI_POOL_K <= SPATIALI_RANKED);
+SPATIALI_STATIC_ASSERT(the_pool_holds_a_tile_more, SPATIALI_RANKED + SPATIALI_TILE_SLOTS <= SPATIALI_POOL);
+
+typedef struct spatiali_pool {
+    float key[SPATIALI_POOL + SPATIALI_LANES];
+    spatial_id id[SPATIALI_POOL + SPATIALI_LANES];
+    uint32_t count;
+} spatiali_pool;
+
+/* The worst hit that could still be among the best k. */
+typedef struct spatiali_cutoff {
+    float key;
+    spatial_id id;
+} spatiali_cutoff;
+
+typedef struct spatiali_search {
+    spatiali_pool pool;
+    spatiali_cutoff cutoff;
+    uint32_t k;
+    /* If set, it gets the hits from `begin` on as they are found, and it alone prunes the pool and moves the cutoff. */
+    void (*accept)(struct spatiali_search *search, uint32_t begin);
+} spatiali_search;
+
+/* ---- Packets: askers that lie close together, and the candidates that they share ---- */
+
+#define SPATIALI_GATHERED 1024 /* more lets packets serve wider radii, and costs a job's stack */
+#define SPATIALI_PACKET_K 32   /* the largest k for a chain of minima, whose cost grows with k for every candidate */
+SPATIALI_STATIC_ASSERT(the_pool_holds_every_candidate, SPATIALI_GATHERED <= SPATIALI_POOL);
+SPATIALI_STATIC_ASSERT(a_packet_is_ranked_in_the_pool, SPATIALI_PACKET_K <= SPATIALI_POOL_K);
+
+/* The lanes from `count` on repeat the first. */
+typedef struct spatiali_packet {
+    float position[3][SPATIALI_LANES];
+    float heading[3][SPATIALI_LANES];
+    float cone_edge[SPATIALI_LANES];
+    float limit[SPATIALI_LANES];
+    float body_radius[SPATIALI_LANES];
+    uint32_t layers[SPATIALI_LANES];
+    spatial_id exclude[SPATIALI_LANES];
+    uint32_t row[SPATIALI_LANES];
+    spatiali_query query; /* covers all of the askers */
+    uint32_t count;
+} spatiali_packet;
+
+#define SPATIALI_GATHERED_SLOTS (SPATIALI_GATHERED + SPATIALI_LANES)
+
+/* Only the fields that the query's tests read are filled. A block of empty slots follows the candidates. */
+typedef struct spatiali_gathered {
+    float position[3][SPATIALI_GATHERED_SLOTS];
+    spatial_id id[SPATIALI_GATHERED_SLOTS];
+    float body_radius[SPATIALI_GATHERED_SLOTS];
+    uint32_t layers[SPATIALI_GATHERED_SLOTS];
+    uint32_t count;
+} spatiali_gathered;
+
+/* Values are added up this many at a time: more would not stay in registers. */
+#define SPATIALI_SUM_VALUES 4
+
+/* One sum of a packet, for up to SPATIALI_SUM_VALUES of its values. */
+typedef struct spatiali_summation {
+    float totals[4 + SPATIALI_SUM_VALUES][SPATIALI_LANES];
+    float limit[SPATIALI_LANES]; /* on d2 */
+    float inverse_reach[SPATIALI_LANES];
+    const char *values;
+    size_t stride;
+    uint32_t value_count;
+    spatial_weight weight;
+} spatiali_summation;

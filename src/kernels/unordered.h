@@ -1,0 +1,88 @@
+#pragma once
+
+/* ---- Unordered traversal: listing the blocks that may hold a hit ----
+ *
+ * Nodes, then tiles, are tested in flat loops that append what passes without a branch. The order of the blocks does
+ * not depend on the width of a vector. */
+
+#include "base/numbers.h"
+#include "kernels/box_tests.h"
+#include "kernels/entity_tests.h"
+#include "kernels/isa/ops.h"
+#include "kernels/search_types.h"
+#include "kernels/types.h"
+
+SPATIALI_OP uint32_t spatiali_flags_above(const uint32_t *lanes, uint32_t value) {
+    uint32_t flags = 0;
+    for (uint32_t i = 0; i < SPATIALI_LANES; i += SPATIALI_WIDTH) {
+        flags |= spatiali_flags(spatiali_below(spatiali_splatu(value), spatiali_loadu(lanes + i))) << i;
+    }
+    return flags;
+}
+
+/* Writes `base` | lane for each flagged one of 16 lanes, and returns how many. It may write 16 words. */
+SPATIALI_OP uint32_t spatiali_append(uint32_t *to, const uint32_t *lanes, uint32_t base, uint32_t flags) {
+    uint32_t count = 0;
+#if SPATIALI_WIDTH < 8
+    for (; flags; flags &= flags - 1) to[count++] = base | lanes[spatiali_lowest_bit(flags)];
+#else
+    for (uint32_t i = 0; i < SPATIALI_LANES; i += SPATIALI_WIDTH) {
+        const uint32_t own = flags >> i & spatiali_first_bits(SPATIALI_WIDTH);
+        spatiali_pack(to + count, spatiali_or(spatiali_loadu(lanes + i), spatiali_splatu(base)), own);
+        count += spatiali_count(own);
+    }
+#endif
+    return count;
+}
+
+SPATIALI_OP void spatiali_find_blocks_with(const spatiali_index *index, const spatiali_query *query, uint32_t tests,
+                                           bool is_common, uint32_t enough, spatiali_walk *walk) {
+    const spatiali_askers askers = spatiali_splat_query(query, tests);
+    const uint32_t first_block = walk->first_block, first_tile = SPATIALI_TILE_BIT | first_block / SPATIALI_LANES;
+    uint32_t node_begin = walk->node_begin, node_end = walk->node_end;
+    uint32_t tile_begin = walk->tile_begin, tile_end = walk->tile_end, count = 0;
+    do {
+        if (tile_begin == tile_end) tile_begin = tile_end = 0;
+        while (node_begin < node_end && tile_end < SPATIALI_WALK_TILES) {
+            const uint32_t next = node_begin < SPATIALI_BREADTH_FIRST ? node_begin++ : --node_end;
+            const spatiali_node *const node = index->nodes + walk->nodes[next];
+            const uint32_t flags =
+                spatiali_test_boxes(&node->boxes, node->lane_count, &askers, query->limit, tests, is_common, NULL);
+            const uint32_t tiles = spatiali_flags_above(node->child, SPATIALI_TILE_BIT - 1);
+            const uint32_t wanted = first_block ? spatiali_flags_above(node->child, first_tile - 1) : tiles;
+            SPATIAL_ASSERT(node_end + SPATIALI_LANES <= sizeof walk->nodes / sizeof *walk->nodes);
+            node_end += spatiali_append(walk->nodes + node_end, node->child, 0, flags & ~tiles);
+            tile_end += spatiali_append(walk->tiles + tile_end, node->child, 0, flags & wanted);
+        }
+        while (tile_begin < tile_end && count < enough) {
+            const uint32_t child = walk->tiles[tile_begin++];
+            const spatiali_tile *const tile = spatiali_tile_at(index, child);
+            const uint32_t flags =
+                spatiali_test_boxes(&tile->boxes, tile->lane_count, &askers, query->limit, tests, is_common, NULL);
+            const uint32_t base = child * SPATIALI_LANES; /* without the tile bit */
+const uint32_t skipped = spatiali_first_bits(spatiali_maxu(first_block, base) - base);
+            count +=
+                spatiali_append(walk->blocks + count, spatiali_lane_numbers, base, flags & ~skipped);
+        }
+    } while (count < enough && node_begin < node_end);
+    walk->node_begin = node_begin;
+    walk->node_end = node_end;
+    walk->tile_begin = tile_begin;
+    walk->tile_end = tile_end;
+    walk->block_count = count;
+}
+
+/* Replaces the walk's blocks by the next ones: all that are left, or at least `enough`. */
+SPATIALI_KERNEL void spatiali_find_blocks(const spatiali_index *index, const spatiali_query *query, uint32_t tests,
+                                          uint32_t enough, spatiali_walk *walk) {
+    SPATIAL_ASSERT(enough > 0 && enough <= SPATIALI_WALK_BLOCKS);
+    switch (tests & ~(uint32_t)(SPATIALI_ABOVE | SPATIALI_BOX)) {
+    case 0: spatiali_find_blocks_with(index, query, 0, true, enough, walk); break;
+    case SPATIALI_FLAT: spatiali_find_blocks_with(index, query, SPATIALI_FLAT, true, enough, walk); break;
+    case SPATIALI_SURFACE: spatiali_find_blocks_with(index, query, SPATIALI_SURFACE, true, enough, walk); break;
+    case SPATIALI_SURFACE | SPATIALI_FLAT:
+        spatiali_find_blocks_with(index, query, SPATIALI_SURFACE | SPATIALI_FLAT, true, enough, walk);
+        break;
+    default: spatiali_find_blocks_with(index, query, tests, false, enough, walk);
+    }
+}

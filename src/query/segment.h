@@ -1,0 +1,163 @@
+#pragma once
+
+/* ---- Segments: the nearest search, with the way to the first touch as its key ----
+ *
+ * In a wrapping world, each image of the world that the segment comes near is searched in turn. */
+
+#include "base/input.h"
+#include "base/numbers.h"
+#include "kernels/dispatch.h"
+#include "kernels/search_types.h"
+#include "index/grid.h"
+#include "query/match.h"
+#include "query/nearest.h"
+#include "query/query.h"
+
+#define SPATIALI_FARTHEST_IMAGE 2 /* in periods, as spatial.h promises */
+/* A heading below this on an axis counts as this, so that its inverse times any offset is finite. */
+#define SPATIALI_FLATTEST 1e-19f
+
+typedef struct spatiali_sweeper {
+    spatiali_ranking ranking;
+    float shifts[3][2 * SPATIALI_FARTHEST_IMAGE + 1];
+    uint32_t shift_counts[3];
+    uint32_t image_count;
+    uint32_t image; /* that is being searched */
+} spatiali_sweeper;
+
+SPATIAL_API void spatial_segment_init(spatial_segment *segment) {
+    if (!segment) return;
+    memset(segment, 0, sizeof *segment);
+    segment->layers = SPATIAL_ALL_LAYERS;
+    segment->exclude = SPATIAL_NONE;
+}
+
+SPATIALI_INLINE spatial_status spatiali_prepare_segment(const spatial_grid *grid, const spatial_segment *segment,
+                                                        spatiali_query *query) {
+    const spatial_status status = spatiali_check_grid(grid);
+    if (status < 0) return status;
+    if (!segment || (segment->flags & ~(uint32_t)SPATIAL_SKIP_LEAVING) ||
+        !spatiali_is_zeroed(segment->reserved, sizeof segment->reserved)) {
+        return SPATIAL_ERROR_ARGUMENT;
+    }
+    float from[3] = {segment->from[0], segment->from[1], segment->from[2]};
+    if (!spatiali_accept_position(&grid->settings, from) || !spatiali_is_position(segment->to)) {
+        return SPATIAL_ERROR_POSITION;
+    }
+    if (!spatiali_is_body_radius(segment->body_radius)) return SPATIAL_ERROR_RADIUS;
+
+    double way[3]; /* the square of a float is exact in a double, so fusing changes nothing here */
+    SPATIALI_UNROLL
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        const float own = segment->to[axis] - segment->from[axis], period = grid->settings.period[axis];
+        if (period > 0 && fabsf(own) > period) return SPATIAL_ERROR_WRAPPING;
+        way[axis] = (double)own;
+    }
+    const double length = sqrt((way[0] * way[0] + way[1] * way[1]) + way[2] * way[2]);
+    spatiali_begin_query(query, grid, segment->layers, segment->layers_all, segment->layers_none, segment->exclude);
+    spatiali_place_query(query, from);
+    SPATIALI_UNROLL
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        const float heading = query->heading[axis] = length > 0 ? (float)(way[axis] / length) : 0;
+        query->inverse_heading[axis] = 1 / (fabsf(heading) < SPATIALI_FLATTEST ? SPATIALI_FLATTEST : heading);
+    }
+    query->tests |= SPATIALI_SEGMENT | (segment->flags ? (uint32_t)SPATIALI_AHEAD : 0);
+    query->limit = query->length = (float)length;
+    query->body_radius = segment->body_radius;
+    return SPATIAL_OK;
+}
+
+/* Lists on each axis the shifts that bring some of the world within reach of the segment. */
+static void spatiali_list_images(spatiali_sweeper *sweeper, const spatiali_query *query) {
+    const spatial_grid *const grid = sweeper->ranking.grid;
+    const float bodies = query->body_radius + spatiali_largest_body(grid);
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        const float period = grid->settings.period[axis], way = query->heading[axis] * query->length;
+        const float reach = bodies + (bodies + 4 * period) * SPATIALI_RELATIVE_SLACK + SPATIALI_ABSOLUTE_SLACK;
+        const float lowest = query->lower[axis] + spatiali_minf(way, 0) - reach;
+        const float highest = query->lower[axis] + spatiali_maxf(way, 0) + reach;
+        uint32_t count = 0;
+        for (int32_t n = -SPATIALI_FARTHEST_IMAGE; n <= SPATIALI_FARTHEST_IMAGE; n++) {
+            const float shift = (float)n * period;
+            if (n == 0 || (period > 0 && shift <= highest && shift + period >= lowest)) {
+                sweeper->shifts[axis][count++] = shift;
+            }
+        }
+        sweeper->shift_counts[axis] = count;
+        sweeper->image_count *= count;
+    }
+}
+
+static void spatiali_aim_at_image(const spatiali_sweeper *sweeper, uint32_t image, spatiali_query *query) {
+    query->tests |= SPATIALI_WRAP;
+    for (uint32_t axis = 0; axis < 3; image /= sweeper->shift_counts[axis++]) {
+        query->period[axis] = sweeper->shifts[axis][image % sweeper->shift_counts[axis]];
+    }
+}
+
+SPATIALI_INLINE bool spatiali_touch(const spatiali_query *query, const spatial_entity *entity, spatial_match *match) {
+    const SPATIALI_SCALAR(askers) segment = SPATIALI_SCALAR(splat_query)(query, 0);
+    return SPATIALI_SCALAR(sweep)(&segment, SPATIALI_SCALAR(splat3)(entity->position, 1, 1), entity->body_radius,
+                                  query->tests, &match->distance, &match->surface_distance);
+}
+
+/* Returns the image in which a body that is hit is hit first. */
+static uint32_t spatiali_first_touch(const spatiali_sweeper *sweeper, spatial_id id, spatial_match *best) {
+    const spatial_entity entity = spatiali_entity_of(sweeper->ranking.grid, id);
+    best->id = id;
+    if (sweeper->image_count == 1) {
+        spatiali_touch(sweeper->ranking.query, &entity, best);
+        return 0;
+    }
+    spatiali_query query = *sweeper->ranking.query;
+    uint32_t first = SPATIAL_NONE;
+    for (uint32_t image = 0; image < sweeper->image_count; image++) {
+        spatial_match own = {id, 0, 0};
+        spatiali_aim_at_image(sweeper, image, &query);
+        if (!spatiali_touch(&query, &entity, &own)) continue;
+        if (first == SPATIAL_NONE || own.distance < best->distance ||
+            (own.distance <= best->distance && own.surface_distance < best->surface_distance)) {
+            *best = own;
+            first = image;
+        }
+    }
+    return first;
+}
+
+/* Keeps a hit only in the image where its body is met first. */
+static void spatiali_rank_first_touches(spatiali_search *search, uint32_t begin) {
+    spatiali_sweeper *const sweeper = (spatiali_sweeper *)search;
+    spatiali_pool *const pool = &search->pool;
+    const uint32_t end = pool->count;
+    for (pool->count = begin; begin < end; begin++) {
+        spatial_match match;
+        pool->id[pool->count] = pool->id[begin];
+        pool->key[pool->count] = pool->key[begin];
+        pool->count += spatiali_first_touch(sweeper, pool->id[begin], &match) == sweeper->image;
+    }
+    spatiali_rank_pool(&sweeper->ranking);
+}
+
+SPATIAL_API spatial_status spatial_along_segment(const spatial_grid *grid, const spatial_segment *segment, uint32_t k,
+                                                 spatial_match *matches, uint32_t *count) {
+    static const spatiali_options none = {NULL, NULL, 0, 0};
+    spatiali_query query;
+    spatial_status status = spatiali_prepare_segment(grid, segment, &query);
+    if (!spatiali_accept_slots(&status, k, matches, count)) return status;
+
+    SPATIALI_ALIGNED spatiali_sweeper sweeper;
+    spatiali_begin_ranking(&sweeper.ranking, grid, &query, &none, k, matches);
+    sweeper.image_count = 1;
+    if (grid->settings.wraps) spatiali_list_images(&sweeper, &query);
+    if (sweeper.image_count > 1) sweeper.ranking.search.accept = spatiali_rank_first_touches;
+    for (sweeper.image = 0; sweeper.image < sweeper.image_count; sweeper.image++) {
+        if (sweeper.image_count > 1) spatiali_aim_at_image(&sweeper, sweeper.image, &query);
+        SPATIALI_RUN(grid->backend, search_nearest, &grid->index, &query, &sweeper.ranking.search);
+    }
+    const uint32_t found = spatiali_end_ranking(&sweeper.ranking);
+    for (uint32_t i = 0; i < found; i++)
+        spatiali_first_touch(&sweeper, spatiali_ranked_id(&sweeper.ranking, i), matches + i);
+    spatiali_clear_matches(matches + found, k - found);
+    if (count) *count = found;
+    return SPATIAL_OK;
+}

@@ -1,0 +1,87 @@
+#pragma once
+
+/* ---- Sorting a tile again, with room to spare in each block, and splitting one that is too full for that ---- */
+
+#include "base/numbers.h"
+#include "kernels/types.h"
+#include "index/bvh.h"
+#include "index/grid.h"
+#include "index/partition.h"
+#include "index/storage.h"
+#include "index/tile.h"
+
+/* Entities in a block after a sort, while the tile has blocks enough. More scan quicker, and take fewer arrivals. */
+#define SPATIALI_RESORTED_BLOCK 13
+/* A tile of this many is split when an arrival has it sorted. More save memory, and leave too little room. */
+#define SPATIALI_SPLIT_COUNT 216
+/* A split falls on one of this many equal shares: the middle, or the rim of a dense core. */
+#define SPATIALI_SPLIT_LEAVES 8
+SPATIALI_STATIC_ASSERT(a_full_tile_is_split, SPATIALI_SPLIT_COUNT < SPATIALI_TILE_SLOTS);
+
+/* A tile's entities and one newcomer. */
+typedef struct spatiali_unloaded {
+    spatiali_record records[SPATIALI_TILE_SLOTS + 1];
+    spatial_id id[SPATIALI_TILE_SLOTS + 1];
+    float body_radius[SPATIALI_TILE_SLOTS + 1];
+    uint32_t layers[SPATIALI_TILE_SLOTS + 1];
+} spatiali_unloaded;
+
+SPATIALI_INLINE void spatiali_unload(spatiali_unloaded *unloaded, uint32_t row, spatial_id id,
+                                     const spatial_entity *entity) {
+    const spatiali_record record = {{entity->position[0], entity->position[1], entity->position[2]}, row};
+    unloaded->records[row] = record;
+    unloaded->id[row] = id;
+    unloaded->body_radius[row] = entity->body_radius;
+    unloaded->layers[row] = entity->layers;
+}
+
+static void spatiali_reload(spatial_grid *grid, uint32_t number, spatiali_unloaded *unloaded, uint32_t begin,
+                            uint32_t end) {
+    const spatiali_attributes attributes = {{unloaded->id, 0}, {unloaded->body_radius, 0}, {unloaded->layers, 0}};
+    const uint32_t count = end - begin;
+    /* The smallest grids have room for one block only. */
+    const uint32_t lanes =
+        count <= SPATIALI_LANES ? 1 : spatiali_minu(spatiali_divide_up(count, SPATIALI_RESORTED_BLOCK), SPATIALI_LANES);
+    const uint32_t per_block = spatiali_divide_up(count, lanes);
+    spatiali_partition_tile(grid->backend, unloaded->records + begin, count, per_block);
+    spatiali_fill_tile(&grid->index, grid->backend, number, unloaded->records + begin, count, per_block, &attributes);
+    spatiali_map_tile(&grid->ids, &grid->index, number);
+}
+
+SPATIALI_APART uint32_t spatiali_split_records(spatial_backend backend, spatiali_record *records, uint32_t count) {
+    SPATIALI_ALIGNED spatiali_tile_sort_room room;
+    const spatiali_sorter sorter = {backend, &room, NULL, NULL};
+    const spatiali_range range = spatiali_whole_range(records, count);
+    spatiali_cuts cuts;
+    spatiali_cut(&sorter, &range, spatiali_divide_up(count, SPATIALI_SPLIT_LEAVES), 2, &cuts);
+    return cuts.at[1];
+}
+
+/* `newcomer` may be null. With one, room has been made for a split. */
+SPATIALI_APART void spatiali_resort(spatial_grid *grid, uint32_t number, spatial_id id,
+                                    const spatial_entity *newcomer) {
+    const spatiali_index index = grid->index;
+    const spatiali_tile *const tile = spatiali_tile_at(&index, number);
+    SPATIALI_ALIGNED spatiali_unloaded unloaded;
+    uint32_t count = 0;
+    for (uint32_t lane = 0; lane < tile->lane_count; lane++) {
+        const uint32_t first = (number * SPATIALI_LANES + lane) * SPATIALI_LANES;
+        for (uint32_t place = first, end = first + tile->block_counts[lane]; place < end; place++) {
+            const spatial_entity entity = spatiali_entity_at(&index, place);
+            spatiali_unload(&unloaded, count++, spatiali_id_at(&index, place), &entity);
+        }
+    }
+    if (newcomer) spatiali_unload(&unloaded, count++, id, newcomer);
+    if (!newcomer || count <= SPATIALI_SPLIT_COUNT) {
+        spatiali_reload(grid, number, &unloaded, 0, count);
+        spatiali_refit(&grid->index, number | SPATIALI_TILE_BIT);
+        return;
+    }
+    const uint32_t cut = spatiali_split_records(grid->backend, unloaded.records, count),
+                   twin = spatiali_take_tile(grid);
+    spatiali_reload(grid, number, &unloaded, 0, cut);
+    spatiali_reload(grid, twin, &unloaded, cut, count);
+    if (!spatiali_may_patch(grid) || !spatiali_insert_tile(&grid->index, &grid->usage.node_count, twin, number)) {
+        spatiali_rebuild_bvh(grid, false);
+    }
+}
