@@ -47,6 +47,9 @@ namespace Spatial
         /// <summary>Range and rank go by DistanceToSurface. Radius may then be 0 or negative.</summary>
         public bool BySurface;
 
+        /// <summary>A score only accepts or rejects. Rank stays by distance, so a search can end early.</summary>
+        public bool ScoreOnlyFilters;
+
         public Neighborhood(int maxNumNeighbors, float radius = float.PositiveInfinity, float fovDegrees = 360)
         {
             this = default;

@@ -118,6 +118,7 @@ namespace Spatial
             query.radius = neighborhood.Radius;
             query.fov_degrees = neighborhood.FovDegrees;
             if (neighborhood.BySurface) query.flags |= SPATIAL_BY_SURFACE;
+            if (neighborhood.ScoreOnlyFilters) query.flags |= SPATIAL_SCORE_FILTERS;
             if (request.OneSet) query.flags |= SPATIAL_EXCLUDE_ROW;
             if (score != null)
             {

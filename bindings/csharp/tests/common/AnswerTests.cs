@@ -26,6 +26,9 @@ namespace Spatial.Tests
         public void AScoreRanksAndRejects() =>
             ExpectPlainLoop(new Neighborhood(4, 3, 200), Scatter(1500, 6), Scatter(2000, 7), FarthestOnThisSide);
 
+        public void AScoreThatOnlyFiltersLeavesTheRankToDistance() => ExpectPlainLoop(
+            new Neighborhood(4, 3) { ScoreOnlyFilters = true }, Scatter(2000, 11), null, FarthestOnThisSide);
+
         public void OnlyInOneSetDoesAnAskerPassOverItsOwnIndex()
         {
             Agent[] agents = Line(0, 1, 3);

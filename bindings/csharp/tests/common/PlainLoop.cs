@@ -28,8 +28,9 @@ namespace Spatial.Tests
 
                 NeighborMatch match = default;
                 (match.OtherIndex, match.DistanceToOrigin, match.DistanceToSurface) = (j, distance, surface);
-                float rank = score?.Invoke(i, asker, other, match) ?? (neighborhood.BySurface ? surface : d2);
-                if (rank < float.PositiveInfinity) found.Add((rank, match));
+                float plainRank = neighborhood.BySurface ? surface : d2;
+                float rank = score?.Invoke(i, asker, other, match) ?? plainRank;
+                if (rank < float.PositiveInfinity) found.Add((neighborhood.ScoreOnlyFilters ? plainRank : rank, match));
             }
             int k = neighborhood.MaxNumNeighbors;
             return found.OrderBy(hit => hit.Rank).Select(hit => hit.Match)

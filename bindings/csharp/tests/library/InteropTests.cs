@@ -3,6 +3,7 @@ using System.IO;
 using System.Linq;
 using System.Reflection;
 using System.Runtime.InteropServices;
+using System.Threading.Tasks;
 using Spatial.Interop;
 using static Spatial.Interop.Native;
 using static Spatial.SpatialException;
@@ -74,6 +75,39 @@ namespace Spatial.Tests
 
             Expect.That(hits.count == 1 && id == 8 && distance == 5, "entity 8 at distance 5");
             Expect.That(Expect.Throws<SpatialException>(() => Check(removed)).Status == SPATIAL_ERROR_UNKNOWN_ID, "9");
+        }
+
+        public static void TheRawLayerFindsPairsOnAManagedScheduler()
+        {
+            spatial_scheduler_run run = (user, job, context, count) =>
+            {
+                var function = Marshal.GetDelegateForFunctionPointer<spatial_job_fn>(job);
+                Parallel.For(0, count, i => function(context, (uint)i));
+                *(uint*)user += count;
+            };
+            uint jobsRun = 0;
+            var scheduler = new spatial_scheduler { run = Marshal.GetFunctionPointerForDelegate(run), user = &jobsRun };
+            spatial_grid* grid;
+            spatial_batch* batch;
+            Check(spatial_create(null, &grid));
+            Check(spatial_batch_create(null, &batch));
+            for (uint id = 0; id < 20000; id++) Check(spatial_add(grid, id, id, 0, 0));
+
+            spatial_pair_query query;
+            spatial_pair_query_init(&query);
+            query.radius = 1;
+            Check(spatial_plan_pairs(batch, grid, &query));
+            Check(spatial_batch_run_on(batch, &scheduler));
+            GC.KeepAlive(run);
+            int adjacent = 0;
+            for (uint job = 0, count; job < spatial_batch_job_count(batch); job++)
+            {
+                spatial_pair* pairs = spatial_batch_pairs(batch, job, &count);
+                for (uint i = 0; i < count; i++) adjacent += pairs[i].b == pairs[i].a + 1 ? 1 : 0;
+            }
+            spatial_batch_destroy(batch);
+            spatial_destroy(grid);
+            Expect.That(adjacent == 19999 && jobsRun > 0, "each entity paired with the next, through the scheduler");
         }
 
         static string Differences(string header)

@@ -14,7 +14,7 @@ namespace Spatial.Interop
         const CallingConvention Cdecl = CallingConvention.Cdecl;
 
         public const int SPATIAL_VERSION_MAJOR = 1;
-        public const int SPATIAL_VERSION_MINOR = 0;
+        public const int SPATIAL_VERSION_MINOR = 1;
         public const int SPATIAL_VERSION_PATCH = 0;
         public const int SPATIAL_VERSION =
             SPATIAL_VERSION_MAJOR * 10000 + SPATIAL_VERSION_MINOR * 100 + SPATIAL_VERSION_PATCH;
@@ -22,6 +22,9 @@ namespace Spatial.Interop
         public const uint SPATIAL_ALL_LAYERS = 0xFFFFFFFFu;
         public const float SPATIAL_MAX_COORDINATE = 1e18f;
         public const uint SPATIAL_MAX_COUNT = 1u << 30;
+        public const int SPATIAL_MAX_SUMS = 4;
+        public const int SPATIAL_MAX_SUM_VALUES = 8;
+        public const int SPATIAL_MAX_PLANES = 8;
 
         public const int SPATIAL_OK = 0;
         public const int SPATIAL_TRUNCATED = 1;
@@ -51,6 +54,14 @@ namespace Spatial.Interop
         public const uint SPATIAL_SORT_BY_ID = 1 << 1;
         public const uint SPATIAL_EXCLUDE_ROW = 1 << 2;
         public const uint SPATIAL_PAIRS_ONCE = 1 << 3;
+        public const uint SPATIAL_LIST_DISTANCES = 1 << 4;
+        public const uint SPATIAL_SCORE_FILTERS = 1 << 5;
+        public const uint SPATIAL_SKIP_LEAVING = 1 << 6;
+
+        public const int SPATIAL_WEIGHT_ONE = 0;
+        public const int SPATIAL_WEIGHT_LINEAR = 1;
+        public const int SPATIAL_WEIGHT_SMOOTH = 2;
+        public const int SPATIAL_WEIGHT_INVERSE_SQUARE = 3;
 
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern uint spatial_version();
@@ -98,6 +109,10 @@ namespace Spatial.Interop
         public static extern int spatial_build(spatial_grid* grid, spatial_entities* entities, uint* bad_row);
 
         [DllImport(Library, CallingConvention = Cdecl)]
+        public static extern int spatial_build_parts(
+            spatial_grid* grid, spatial_entities* parts, uint part_count, spatial_scheduler* scheduler, uint* bad_row);
+
+        [DllImport(Library, CallingConvention = Cdecl)]
         public static extern int spatial_update_all(spatial_grid* grid, spatial_entities* entities, uint* bad_row);
 
         [DllImport(Library, CallingConvention = Cdecl)]
@@ -142,7 +157,39 @@ namespace Spatial.Interop
         public static extern int spatial_batch_run(spatial_batch* batch);
 
         [DllImport(Library, CallingConvention = Cdecl)]
+        public static extern int spatial_batch_run_on(spatial_batch* batch, spatial_scheduler* scheduler);
+
+        [DllImport(Library, CallingConvention = Cdecl)]
+        public static extern uint* spatial_batch_job_askers(spatial_batch* batch, uint job, uint* count);
+
+        [DllImport(Library, CallingConvention = Cdecl)]
         public static extern uint* spatial_batch_list(spatial_batch* batch, uint asker, uint* count);
+
+        [DllImport(Library, CallingConvention = Cdecl)]
+        public static extern float* spatial_batch_distances(spatial_batch* batch, uint asker);
+
+        [DllImport(Library, CallingConvention = Cdecl)]
+        public static extern int spatial_batch_flatten(
+            spatial_batch* batch, ulong* offsets, uint* ids, float* distances, ulong capacity);
+
+        [DllImport(Library, CallingConvention = Cdecl)]
+        public static extern int spatial_changes(
+            uint* before, uint before_count, uint* now, uint now_count, spatial_hits* entered, spatial_hits* left);
+
+        [DllImport(Library, CallingConvention = Cdecl)]
+        public static extern void spatial_pair_query_init(spatial_pair_query* query);
+
+        [DllImport(Library, CallingConvention = Cdecl)]
+        public static extern int spatial_plan_pairs(
+            spatial_batch* batch, spatial_grid* grid, spatial_pair_query* query);
+
+        [DllImport(Library, CallingConvention = Cdecl)]
+        public static extern spatial_pair* spatial_batch_pairs(spatial_batch* batch, uint job, uint* count);
+
+        [DllImport(Library, CallingConvention = Cdecl)]
+        public static extern int spatial_plan_sums(
+            spatial_batch* batch, spatial_grid* grid, spatial_query* query, spatial_askers* askers, spatial_sum* sums,
+            uint sum_count);
 
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern int spatial_any(spatial_grid* grid, spatial_query* query, uint* id);
@@ -152,6 +199,12 @@ namespace Spatial.Interop
 
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern int spatial_within_box(spatial_grid* grid, spatial_box* box, spatial_hits* hits);
+
+        [DllImport(Library, CallingConvention = Cdecl)]
+        public static extern void spatial_planes_init(spatial_planes* planes);
+
+        [DllImport(Library, CallingConvention = Cdecl)]
+        public static extern int spatial_within_planes(spatial_grid* grid, spatial_planes* planes, spatial_hits* hits);
 
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern void spatial_segment_init(spatial_segment* segment);

@@ -6,8 +6,14 @@ using System.Runtime.InteropServices;
 namespace Spatial.Interop
 {
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
+    public unsafe delegate void spatial_job_fn(void* context, uint job);
+
+    [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public unsafe delegate void spatial_score_fn(
         void* user, uint asker, spatial_match* candidates, uint count, float* scores);
+
+    [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
+    public unsafe delegate void spatial_scheduler_run(void* user, IntPtr job, void* context, uint job_count);
 
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public unsafe delegate void* spatial_allocator_allocate(void* user, nuint bytes, nuint alignment);
@@ -18,6 +24,12 @@ namespace Spatial.Interop
     public struct spatial_grid { }
 
     public struct spatial_batch { }
+
+    public unsafe struct spatial_scheduler
+    {
+        public IntPtr run;
+        public void* user;
+    }
 
     public unsafe struct spatial_allocator
     {
@@ -98,7 +110,9 @@ namespace Spatial.Interop
         public uint flags;
         public IntPtr score;
         public void* score_user;
-        public fixed uint reserved[16];
+        public fixed uint reserved[14];
+        public uint layers_all;
+        public uint layers_none;
     }
 
     public unsafe struct spatial_askers
@@ -120,6 +134,32 @@ namespace Spatial.Interop
         public fixed uint reserved[16];
     }
 
+    public struct spatial_pair
+    {
+        public uint a, b;
+    }
+
+    public unsafe struct spatial_pair_query
+    {
+        public float radius;
+        public uint a_layers;
+        public uint b_layers;
+        public uint flags;
+        public fixed uint reserved[16];
+    }
+
+    public unsafe struct spatial_sum
+    {
+        public float* results;
+        public float* values;
+        public nuint value_stride;
+        public uint value_count;
+        public uint value_rows;
+        public int weight;
+        public float radius;
+        public fixed uint reserved[16];
+    }
+
     public unsafe struct spatial_box
     {
         public fixed float lower[3];
@@ -127,7 +167,21 @@ namespace Spatial.Interop
         public uint layers;
         public uint exclude;
         public uint flags;
-        public fixed uint reserved[15];
+        public fixed uint reserved[13];
+        public uint layers_all;
+        public uint layers_none;
+    }
+
+    public unsafe struct spatial_planes
+    {
+        public fixed float planes[Native.SPATIAL_MAX_PLANES * 4];
+        public uint count;
+        public uint layers;
+        public uint layers_all;
+        public uint layers_none;
+        public uint exclude;
+        public uint flags;
+        public fixed uint reserved[16];
     }
 
     public unsafe struct spatial_segment
@@ -137,7 +191,10 @@ namespace Spatial.Interop
         public float body_radius;
         public uint layers;
         public uint exclude;
-        public fixed uint reserved[15];
+        public fixed uint reserved[12];
+        public uint layers_all;
+        public uint layers_none;
+        public uint flags;
     }
 
     public unsafe struct spatial_statistics
