@@ -5,12 +5,8 @@
 
 namespace {
 
-constexpr double width = 820, bars_left = 330, bars_width = 430, line_height = 22;
-constexpr const char *ink = "#1f2933", *faint_ink = "#616e7c";
-
-double speed_of(const Section &section, const Row &row) {
-    return section.charted ? section.score(row, row.cells.back()).value_or(0) : 0;
-}
+constexpr double width = 900, margin = 20, scenes_left = 220, bars_left = 450, bars_width = 270, line_height = 20;
+constexpr const char *ink = "#1f2933", *faint_ink = "#616e7c", *rule = "#e4e7eb", *win = "#2673c4", *loss = "#d9730d";
 
 void label(std::ostream &svg, double x, double y, const char *fill, const char *style, const std::string &text) {
     svg << "<text x='" << x << "' y='" << y << "' fill='" << fill << "' " << style << ">" << text << "</text>\n";
@@ -22,34 +18,41 @@ void box(std::ostream &svg, double x, double y, double w, double h, const char *
 
 } // namespace
 
-std::string svg_of(const Table &table) {
-    double fastest = 1;
-    for (const Section &section : table) {
-        for (const Row &row : section.rows) {
-            fastest = std::max(fastest, speed_of(section, row));
-        }
+std::string svg_of(const Section &races) {
+    double least = -1, most = 1; // in doublings
+    for (const Row &row : races.rows) {
+        const double doublings = std::log2(races.score(row, row.cells.back()).value_or(1));
+        least = std::min(least, doublings);
+        most = std::max(most, doublings);
     }
-    const double scale = bars_width / fastest;
+    const double scale = bars_width / (most - least), level = bars_left - least * scale;
 
     std::ostringstream body;
-    label(body, 20, 32, ink, "font-size='18' font-weight='bold'", "How many times as fast as a tuned k-d tree");
-    label(body, 20, 52, faint_ink, "",
-          "One thread, 100,000 entities unless stated. The grey part of a bar is nanoflann's speed.");
-    double y = 62;
-    for (const Section &section : table) {
-        if (!section.charted) continue;
-        y += 1.5 * line_height;
-        label(body, 20, y, ink, "font-weight='bold'", section.title);
-        for (const Row &row : section.rows) {
-            const double speed = speed_of(section, row);
-            if (speed == 0) continue;
-            y += line_height;
-            label(body, bars_left - 10, y, ink, "text-anchor='end'", row.description);
-            box(body, bars_left, y - 12, speed * scale, 15, "#2673c4");
-            box(body, bars_left, y - 12, std::min(speed, 1.0) * scale, 15, "#b4bdc7");
-            label(body, bars_left + speed * scale + 6, y, ink, "", format_number(speed) + "&#215;");
+    label(body, margin, 32, ink, "font-size='18' font-weight='bold'", "How many times as fast as the strongest rival");
+    label(body, margin, 52, faint_ink, "",
+          "One thread, 100,000 entities unless stated. A frame includes the build. The scale is logarithmic; losses "
+          "point left.");
+    constexpr double top = 66;
+    double y = top;
+    std::string job;
+    for (const Row &row : races.rows) {
+        const std::optional<double> speed = races.score(row, row.cells.back());
+        if (!speed) continue;
+        if (row.job != job) {
+            job = row.job;
+            box(body, margin, y += 4, width - 2 * margin, 1, rule);
+            label(body, margin, (y += 4) + 15, ink, "font-weight='bold'", job);
         }
+        const double end = level + std::log2(*speed) * scale;
+        const bool wins = *speed >= 1;
+        label(body, scenes_left, y + 15, ink, "", row.description);
+        box(body, std::min(level, end), y + 3, std::fabs(end - level), 15, wins ? win : loss);
+        label(body, wins ? end + 5 : end - 5, y + 15, ink, wins ? "" : "text-anchor='end'",
+              format_ratio(*speed) + "&#215;");
+        label(body, width - margin, y + 15, faint_ink, "text-anchor='end'", row.rivals().front()->name);
+        y += line_height;
     }
+    box(body, level - 0.5, top + 4, 1, y - top, faint_ink);
 
     std::ostringstream svg;
     const double height = y + line_height;

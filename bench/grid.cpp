@@ -1,6 +1,9 @@
 #include "grid.h"
+#include "clock.h"
 
 #include <algorithm>
+#include <atomic>
+#include <future>
 
 namespace {
 
@@ -12,6 +15,12 @@ spatial_vectors view_of(const Points &points) {
 
 template <class T> const T *column(const std::vector<T> &values) { return values.empty() ? nullptr : values.data(); }
 
+void score_wanted(void * /*user*/, uint32_t /*asker*/, const spatial_match *candidates, uint32_t count, float *scores) {
+    for (uint32_t i = 0; i < count; i++) {
+        scores[i] = is_wanted(candidates[i].id) ? 0 : INFINITY;
+    }
+}
+
 spatial_query query_for(const Question &question) {
     spatial_query query;
     spatial_query_init(&query);
@@ -19,6 +28,10 @@ spatial_query query_for(const Question &question) {
     query.fov_degrees = question.fov_degrees;
     query.layers = question.layers;
     query.flags = question.by_surface ? SPATIAL_BY_SURFACE : 0;
+    if (question.picky) {
+        query.score = score_wanted;
+        query.flags |= SPATIAL_SCORE_FILTERS;
+    }
     return query;
 }
 
@@ -29,7 +42,6 @@ Grid::Grid(const Setup &setup, const Scene &scene, const spatial_allocator &grid
     : setup(setup), scene(scene), ids(scene.count()) {
     spatial_desc desc{};
     desc.backend = setup.backend;
-    desc.cell_size = setup.cell_size;
     desc.allocator = grid_allocator;
     std::fill_n(desc.period, 3, setup.period);
     spatial_grid *new_grid = nullptr;
@@ -38,10 +50,31 @@ Grid::Grid(const Setup &setup, const Scene &scene, const spatial_allocator &grid
 
     spatial_batch_desc batch_desc{};
     batch_desc.allocator = batch_allocator;
-    batch_desc.max_list_ids = 1U << 30; // the lists of ten million pass the default
     spatial_batch *new_batch = nullptr;
     check(spatial_batch_create(&batch_desc, &new_batch));
     batch.reset(new_batch);
+
+    for (const uint32_t layers : scene.layers) {
+        other_layers.push_back(~layers);
+    }
+}
+
+// Starts its threads anew each time, which an engine's pool would not have to.
+void Grid::run_jobs(void *self, spatial_job_fn *job, void *context, uint32_t job_count) {
+    Grid &grid = *static_cast<Grid *>(self);
+    std::atomic<uint32_t> next{0};
+    auto work = [&] {
+        for (uint32_t i = next++; i < job_count; i = next++) {
+            job(context, i);
+        }
+    };
+    grid.scheduled_nanoseconds += nanoseconds([&] {
+        std::vector<std::future<void>> others; // each waits for its thread as it is destroyed
+        while (others.size() + 1 < std::min(grid.setup.threads, job_count)) {
+            others.push_back(std::async(std::launch::async, work));
+        }
+        work();
+    });
 }
 
 spatial_entities Grid::entities() const {
@@ -57,7 +90,7 @@ spatial_entities Grid::entities() const {
 void Grid::fill() {
     if (!setup.fill_by_add) {
         const spatial_entities all = entities();
-        return check(spatial_build(get(), &all, nullptr));
+        return check(spatial_build_parts(get(), &all, 1, scheduler(), nullptr));
     }
     spatial_reset(get());
     for (uint32_t row = 0; row < scene.count(); row++) {
@@ -89,13 +122,28 @@ void Grid::patch(const std::vector<Change> &moves, const std::vector<Change> &re
 }
 
 void Grid::plan(const Question &question, const Points &headings, const float *radii) {
+    if (question.kind == Question::pairs) {
+        spatial_pair_query touching;
+        spatial_pair_query_init(&touching);
+        return check(spatial_plan_pairs(get_batch(), get(), &touching));
+    }
     spatial_query query = query_for(question);
-    query.flags |= SPATIAL_EXCLUDE_ROW;
     spatial_askers askers{};
     askers.count = scene.count();
     askers.position = view_of(scene.points);
     askers.heading = view_of(headings);
     askers.radius.data = radii;
+    if (question.kind == Question::enemy) {
+        askers.layers.data = other_layers.data();
+    } else {
+        query.flags |= SPATIAL_EXCLUDE_ROW;
+    }
+    if (question.kind == Question::sums) {
+        sums.resize(scene.points.size() * (4 + scene.dimensions()));
+        const spatial_sum sum{sums.data(), scene.velocities[0].data(), sizeof(Point), scene.dimensions(),
+                              scene.count()};
+        return check(spatial_plan_sums(get_batch(), get(), &query, &askers, &sum, 1));
+    }
     if (question.k == 0) return check(spatial_plan_lists(get_batch(), get(), &query, &askers));
     matches.resize(scene.points.size() * question.k);
     check(spatial_plan_nearest(get_batch(), get(), &query, &askers, question.k, matches.data()));
@@ -103,20 +151,32 @@ void Grid::plan(const Question &question, const Points &headings, const float *r
 
 void Grid::ask_all(const Question &question, const Points &headings, Answers *answers) {
     plan(question, headings);
-    check(spatial_batch_run(get_batch()));
-    for (uint32_t row = 0; answers != nullptr && row < scene.count(); row++) {
+    check(spatial_batch_run_on(get_batch(), scheduler()));
+    if (answers != nullptr) collect(question, *answers);
+}
+
+void Grid::collect(const Question &question, Answers &answers) const {
+    uint32_t count = 0;
+    if (question.kind == Question::sums) return answers.add_sums(scene, sums);
+    if (question.kind == Question::pairs) {
+        for (uint32_t job = 0; job < spatial_batch_job_count(get_batch()); job++) {
+            const spatial_pair *pairs = spatial_batch_pairs(get_batch(), job, &count);
+            answers.add_pairs(scene, pairs, count);
+        }
+        return;
+    }
+    for (uint32_t row = 0; row < scene.count(); row++) {
         if (question.k > 0) {
-            answers->add_nearest(scene, scene.points[row], &matches[size_t{row} * question.k], question.k);
+            answers.add_nearest(scene, scene.points[row], &matches[size_t{row} * question.k], question.k);
         } else {
-            uint32_t count = 0;
             const spatial_id *list = spatial_batch_list(get_batch(), row, &count);
-            answers->add_list(list, count);
+            answers.add_list(list, count);
         }
     }
 }
 
 void Grid::ask_each(const Question &question, const Points &places, Answers *answers) {
-    const bool plain = !question.by_surface && question.layers == SPATIAL_ALL_LAYERS;
+    const bool plain = !question.by_surface && question.layers == SPATIAL_ALL_LAYERS && !question.picky;
     spatial_query query = query_for(question);
     if (question.fov_degrees < 360) std::fill_n(query.heading, 3, 1.F); // every asker faces along the diagonal
     spatial_hits hits = room_for_all();
@@ -131,5 +191,18 @@ void Grid::ask_each(const Question &question, const Points &places, Answers *ans
                         : spatial_within(get(), &query, &hits));
             if (answers != nullptr) answers->add_list(hits.ids, hits.count);
         }
+    }
+}
+
+void Grid::cast(const std::vector<Path> &paths, Answers *answers) {
+    spatial_segment segment;
+    spatial_segment_init(&segment);
+    for (const auto &[from, way] : paths) {
+        std::copy_n(from.begin(), 3, segment.from);
+        std::copy_n((from + way).begin(), 3, segment.to);
+        spatial_match first;
+        uint32_t count = 0;
+        check(spatial_along_segment(get(), &segment, 1, &first, &count));
+        if (answers != nullptr) answers->add_list(&first.id, count);
     }
 }

@@ -1,5 +1,7 @@
 // Runs the table through Google Benchmark, checks the answers and prints the results.
+#include "publish.h"
 #include "report.h"
+#include "rows.h"
 
 #include <algorithm>
 #include <benchmark/benchmark.h>
@@ -13,15 +15,17 @@
 namespace {
 
 struct Options {
-    std::string page;
+    std::string cpu;
     std::vector<std::pair<std::string, float>> files;
 };
 
 void print_help() {
-    std::cout << "spatial_bench [--smoke] [--publish=PAGE.md] [--points=FILE,RADIUS]... [Google Benchmark's options]\n"
-                 "  --smoke    shrink every scene: checks the answers, and the figures mean nothing\n"
-                 "  --publish  put the tables into a Markdown page, and the chart beside it\n"
-                 "  --points   add benchmarks named file/... on your own points, one \"x y z\" to a line\n\n";
+    std::cout
+        << "spatial_bench [--smoke] [--publish] [--cpu=NAME] [--points=FILE,RADIUS]... [Google Benchmark's options]\n"
+           "  --smoke    shrink every scene: checks the answers, and the figures mean nothing\n"
+           "  --publish  run the manual's rows, then rewrite its tables and chart; from the project's root\n"
+           "  --cpu      what the report calls this CPU\n"
+           "  --points   add benchmarks named file/... on your own points, one \"x y z\" to a line\n\n";
     benchmark::PrintDefaultHelp();
 }
 
@@ -33,11 +37,11 @@ Options parse(const std::vector<std::string> &arguments) {
         const std::string value = equals == std::string::npos ? "" : argument.substr(equals + 1);
         const size_t comma = value.rfind(',');
         float radius = 0;
-        if (name == "--publish" && !value.empty()) {
-            options.page = value;
+        if (name == "--cpu" && !value.empty()) {
+            options.cpu = value;
         } else if (name == "--points" && std::istringstream(value.substr(comma + 1)) >> radius && radius > 0) {
             options.files.emplace_back(value.substr(0, comma), radius);
-        } else if (argument != "--smoke") {
+        } else if (argument != "--smoke" && argument != "--publish") {
             throw std::runtime_error("cannot use the argument " + argument + "; see --help");
         }
     }
@@ -58,7 +62,7 @@ class Runner {
   private:
     // Slow work would otherwise get one round, on cold caches.
     static constexpr int most_early_rounds = 3;
-    static constexpr double early_nanoseconds = 4e8;
+    static constexpr double early_nanoseconds = 1e8;
 
     void play_round() {
         const double figure = trial.round();
@@ -68,13 +72,14 @@ class Runner {
     void start(const Section &section, Row &row, Cell &cell) {
         trial = {}; // frees the last scene before the next is made
         trial = cell.workload(cell.setup);
+        const bool checked = cell.figure.has_value(); // in an earlier repetition
         current = &cell;
         cell.unit = trial.unit;
         double spent = 0;
         for (int i = 0; i < most_early_rounds && spent < early_nanoseconds; i++) {
             spent += nanoseconds([&] { play_round(); });
         }
-        if (section.kind != Section::speedups || !trial.answers) return;
+        if (checked || !section.compares_speeds() || !trial.answers) return;
         const Answers answers = trial.answers();
         if (!row.answers) row.answers = answers;
         if (!answers.agree_with(*row.answers)) row.answers_differ = true;
@@ -105,15 +110,22 @@ bool answers_agree(const Table &table) {
 }
 
 int run(std::vector<char *> arguments) {
-    const bool smoke = std::count(arguments.begin(), arguments.end(), std::string("--smoke")) > 0;
+    auto given = [&](const std::string &flag) { return std::count(arguments.begin(), arguments.end(), flag) > 0; };
+    const bool smoke = given("--smoke"), publishing = given("--publish");
     if (smoke) limit_counts(2000);
-    std::string default_time = smoke ? "--benchmark_min_time=0" : "--benchmark_min_time=0.05";
-    arguments.insert(arguments.begin() + 1, default_time.data()); // first, so that the user's own wins
+    std::vector<std::string> defaults{smoke ? "--benchmark_min_time=0" : "--benchmark_min_time=0.05"};
+    if (publishing && !smoke) { // spreads each figure's rounds over the whole run
+        defaults.insert(defaults.end(), {"--benchmark_repetitions=3", "--benchmark_enable_random_interleaving=true"});
+    }
+    for (std::string &option : defaults) {
+        arguments.insert(arguments.begin() + 1, option.data()); // first, so that the user's own wins
+    }
     int count = static_cast<int>(arguments.size());
     benchmark::Initialize(&count, arguments.data(), print_help);
     const Options options = parse({arguments.begin() + 1, arguments.begin() + count});
+    if (publishing) check_pages();
 
-    Table table = all_benchmarks();
+    Table table = publishing ? published_benchmarks() : all_benchmarks();
     for (const auto &[path, radius] : options.files) {
         table.push_back(file_benchmarks(path, radius));
     }
@@ -122,9 +134,9 @@ int run(std::vector<char *> arguments) {
     if (benchmark::RunSpecifiedBenchmarks() == 0) return 1;
     benchmark::Shutdown();
 
-    std::cout << "\n" << markdown_of(table);
+    std::cout << "\n" << machine(options.cpu) << tables_of(table, Bounds::shown) << verdicts_of(table);
     if (!answers_agree(table)) return 1;
-    if (!options.page.empty()) publish(table, options.page);
+    if (publishing) publish(table, options.cpu);
     return 0;
 }
 

@@ -2,10 +2,8 @@
 #include "workloads.h"
 
 #include <algorithm>
-#include <atomic>
 #include <benchmark/benchmark.h>
 #include <cstring>
-#include <future>
 #include <new>
 
 namespace {
@@ -72,23 +70,6 @@ struct Ledger {
         ::operator delete (memory, std::align_val_t{block_alignment});
     }
 };
-
-void run_jobs(spatial_batch *batch, int threads) {
-    std::atomic<uint32_t> next{0};
-    auto work = [&, count = spatial_batch_job_count(batch)] {
-        for (uint32_t job = next++; job < count; job = next++) {
-            check(spatial_batch_run_job(batch, job));
-        }
-    };
-    std::vector<std::future<void>> others;
-    for (int i = 1; i < threads; i++) {
-        others.push_back(std::async(std::launch::async, work));
-    }
-    work();
-    for (std::future<void> &other : others) {
-        other.get();
-    }
-}
 
 // Replays the scene on a new grid, and lowers each call's entry in `times` to what it took.
 void time_each_update(Scene scene, const Setup &setup, std::vector<double> &times) {
@@ -165,26 +146,14 @@ Workload lists_per_hit(const Source &source, float radius, float huge_radius) {
     });
 }
 
-Workload batch_on_threads(const Source &source, const Question &question, int threads) {
-    return per_entity(source, [=](Grid &grid, const Scene &scene) {
+Workload serial_share(const Source &source, const Question &question) {
+    return on_grid(source, "%", [=](Grid &grid, const Scene &scene) {
         return [=, &grid, headings = headings_for(scene, question)] {
-            grid.plan(question, headings);
-            run_jobs(grid.get_batch(), threads);
+            grid.scheduled_nanoseconds = 0;
+            const double total = nanoseconds([&] { grid.fill(), grid.ask_all(question, headings, nullptr); });
+            return 100 * (1 - grid.scheduled_nanoseconds / total);
         };
     });
-}
-
-Workload serial_share(const Source &source, const Question &question) {
-    return [=](const Setup &setup) {
-        Filled filled(source, setup);
-        const Points headings = headings_for(filled.scene, question);
-        double plan = INFINITY, jobs = INFINITY;
-        for (int repeat = 0; repeat < 20; repeat++) {
-            plan = std::min(plan, nanoseconds([&] { filled.grid.plan(question, headings); }));
-            jobs = std::min(jobs, nanoseconds([&] { run_jobs(filled.grid.get_batch(), 1); }));
-        }
-        return measured_once("%", 100 * plan / (plan + jobs));
-    };
 }
 
 Workload peak_bytes(const Source &source) {
@@ -245,6 +214,24 @@ Workload segment_queries(const Source &source, const Point &way, uint32_t k) {
             segment.to[axis] = place[axis] + way[axis] / 2;
         }
         return spatial_along_segment(grid.get(), &segment, k, matches->data(), nullptr);
+    });
+}
+
+Workload view_queries(const Source &source, float depth) {
+    return per_query(source, [=](Grid &grid, const Point &place) {
+        const auto [x, y, z] = place;
+        constexpr float slope = 0.05F;
+        spatial_planes view;
+        spatial_planes_init(&view);
+        const float planes[5][4] = {{slope, 1, 0, -slope * x - y},
+                                    {slope, -1, 0, -slope * x + y},
+                                    {slope, 0, 1, -slope * x - z},
+                                    {slope, 0, -1, -slope * x + z},
+                                    {-1, 0, 0, x + depth}};
+        std::memcpy(view.planes, planes, sizeof planes);
+        view.count = 5;
+        spatial_hits hits = grid.room_for_all();
+        return spatial_within_planes(grid.get(), &view, &hits);
     });
 }
 

@@ -1,10 +1,8 @@
 #include "report.h"
-#include "chart.h"
 #include "grid.h"
 #include "rivals.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <fstream>
 #include <iomanip>
 #include <sstream>
@@ -13,8 +11,6 @@
 namespace {
 
 using Line = std::vector<std::string>;
-
-constexpr size_t text_columns = 3; // these come first, and are set flush left
 
 std::string cpu_name() {
     std::ifstream info("/proc/cpuinfo");
@@ -27,51 +23,57 @@ std::string cpu_name() {
     return "an unnamed CPU";
 }
 
-std::string machine() {
-    const Scene nothing;
-    const Grid grid(Setup{}, nothing);
-    std::ostringstream text;
-    text << "Measured on " << cpu_name() << " with " << std::thread::hardware_concurrency() << " hardware threads, "
-         << "the " << spatial_backend_name(spatial_get_backend(grid.get())) << " backend, compiler " << COMPILER_NAME
-         << (nanoflann_version().empty() ? ", without nanoflann" : ", nanoflann ") << nanoflann_version() << ".\n";
-    return text.str();
-}
-
 bool misses_bound(const Section &section, const Row &row, const Cell &cell) {
     const std::optional<double> score = section.score(row, cell);
     if (!score || !cell.bound) return false;
-    return section.kind == Section::speedups ? *score < *cell.bound : *score > *cell.bound;
+    return section.compares_speeds() ? *score < *cell.bound : *score > *cell.bound;
 }
 
 std::string verdict(const Section &section, const Row &row, const Cell &cell) {
     if (!cell.bound || !section.score(row, cell)) return "";
     std::ostringstream text;
-    text << (misses_bound(section, row, cell) ? "MISSES " : "") << (section.kind == Section::speedups ? ">= " : "<= ")
+    text << (misses_bound(section, row, cell) ? "MISSES " : "") << (section.compares_speeds() ? ">= " : "<= ")
          << std::setprecision(3) << *cell.bound;
     return text.str();
 }
 
+bool has_run(const Row &row) {
+    return std::any_of(row.cells.begin(), row.cells.end(), [](const Cell &cell) { return cell.figure; });
+}
+
+std::string figure_of(const Cell &cell) { return cell.figure ? format_number(*cell.figure) : ""; }
+
 // The heading of each column and the row's entry in it, side by side.
-std::pair<Line, Line> columns_of(const Section &section, const Row &row) {
-    Line heads{section.name + "/", "Work", "Unit"}, entries{row.name, row.description, ""};
+std::pair<Line, Line> columns_of(const Section &section, const Row &row, Bounds bounds) {
+    Line heads{section.name + "/", "Work", "Unit"},
+        entries{row.name, (row.job.empty() ? "" : row.job + ": ") + row.description, ""};
     auto add = [&](const std::string &head, const std::string &entry) {
         heads.push_back(head);
         entries.push_back(entry);
     };
+    if (section.kind == Section::races) {
+        const std::vector<const Cell *> rivals = row.rivals();
+        auto entry = [&](size_t rank) {
+            return rank < rivals.size() ? rivals[rank]->name + " " + figure_of(*rivals[rank]) : "";
+        };
+        add("Next rival", entry(1));
+        add("Strongest rival", entry(0));
+    }
     for (const Cell &cell : row.cells) {
         if (cell.figure) entries[2] = cell.unit;
-        add(cell.name, cell.figure ? format_number(*cell.figure) : "");
+        if (cell.setup.rival != nullptr) continue;
+        add(cell.name, figure_of(cell));
         const std::optional<double> score = section.score(row, cell);
         if (section.kind != Section::figures) {
-            add(section.kind == Section::speedups ? "Speed" : "Cost", score ? format_number(*score) + "x" : "");
+            add(section.compares_speeds() ? "Speed" : "Cost", score ? format_ratio(*score) + "x" : "");
         }
-        add("Bound", verdict(section, row, cell));
+        if (bounds == Bounds::shown) add("Bound", verdict(section, row, cell));
     }
     return {heads, entries};
 }
 
-// The first line is the heading. A column with no entry is left out.
-std::string aligned(const std::vector<Line> &lines) {
+// The first line is the heading, and the first `text_columns` are set flush left. A column with no entry is left out.
+std::string aligned(const std::vector<Line> &lines, size_t text_columns) {
     std::vector<std::string> text(lines.size() + 1, "|");
     for (size_t column = 0; column < lines[0].size(); column++) {
         size_t width = 0;
@@ -94,42 +96,69 @@ std::string aligned(const std::vector<Line> &lines) {
     return joined;
 }
 
-void write_file(const std::filesystem::path &path, const std::string &text) {
-    std::ofstream file(path, std::ios::binary);
-    if (!(file << text << std::flush)) throw std::runtime_error("cannot write " + path.string());
-}
-
 } // namespace
 
-std::string markdown_of(const Table &table) {
-    std::string text = machine(), missed, differing;
+std::string machine(const std::string &cpu) {
+    const Scene nothing;
+    const Grid grid(Setup{}, nothing);
+    std::ostringstream text;
+    text << "Measured on " << (cpu.empty() ? cpu_name() : cpu) << " with " << std::thread::hardware_concurrency()
+         << " hardware threads and the " << spatial_backend_name(spatial_get_backend(grid.get())) << " backend; "
+         << COMPILER_NAME;
+    for (const Rival *rival : {&kd_tree, &embree}) {
+        if (rival->make != nullptr)
+            text << ", " << rival->name << " " << rival->major_version << "." << rival->minor_version;
+    }
+    return text.str() + ".\n";
+}
+
+std::string tables_of(const Table &table, Bounds bounds) {
+    std::string text;
     for (const Section &section : table) {
         std::vector<Line> lines(1);
         for (const Row &row : section.rows) {
-            if (std::none_of(row.cells.begin(), row.cells.end(), [](const Cell &cell) { return cell.figure; }))
-                continue;
-            auto [heads, entries] = columns_of(section, row);
+            if (!has_run(row)) continue;
+            auto [heads, entries] = columns_of(section, row, bounds);
             lines[0] = heads;
             lines.push_back(entries);
+        }
+        if (lines.size() > 1) text += "\n### " + section.title + "\n\n" + aligned(lines, 3);
+    }
+    return text;
+}
+
+std::string verdicts_of(const Table &table) {
+    std::string missed, differing;
+    for (const Section &section : table) {
+        for (const Row &row : section.rows) {
             const std::string item = " `" + section.name + "/" + row.name + "`";
             auto misses = [&](const Cell &cell) { return misses_bound(section, row, cell); };
             if (std::any_of(row.cells.begin(), row.cells.end(), misses)) missed += item;
             if (row.answers_differ) differing += item;
         }
-        if (lines.size() > 1) text += "\n### " + section.title + "\n\n" + aligned(lines);
     }
-    text += missed.empty() ? "\nNo row above misses its bound.\n" : "\nRows that miss their bound:" + missed + "\n";
+    const std::string text =
+        missed.empty() ? "\nNo row above misses its bound.\n" : "\nRows that miss their bound:" + missed + "\n";
     return differing.empty() ? text : text + "\nANSWERS DIFFER:" + differing + "\n";
 }
 
-void publish(const Table &table, const std::string &page_path) {
-    const std::string begin = "<!-- figures -->\n", end = "<!-- end of figures -->";
-    std::ostringstream contents;
-    contents << std::ifstream(page_path, std::ios::binary).rdbuf();
-    const std::string page = contents.str();
-    const size_t from = page.find(begin), to = page.find(end, from);
-    if (to == std::string::npos)
-        throw std::runtime_error(page_path + " is missing, or has no place marked for figures");
-    write_file(page_path, page.substr(0, from) + begin + "\n" + markdown_of(table) + "\n" + page.substr(to));
-    write_file(std::filesystem::path(page_path).replace_extension(".svg"), svg_of(table));
+std::string summary_of(const Section &races) {
+    std::vector<Line> lines{{"Job", "Strongest rival", "Times as fast"}};
+    double least = 0, most = 0;
+    for (const Row &row : races.rows) {
+        const std::optional<double> speed = races.score(row, row.cells.back());
+        if (!speed) continue;
+        const std::string &rival = row.rivals().front()->name;
+        if (lines.back()[0] != row.job) {
+            lines.push_back({row.job, rival, ""});
+            least = most = *speed;
+        }
+        Line &line = lines.back();
+        if (line[1].find(rival) == std::string::npos) line[1] += ", " + rival;
+        least = std::min(least, *speed);
+        most = std::max(most, *speed);
+        line[2] = format_ratio(least);
+        if (format_ratio(most) != line[2]) line[2] += " to " + format_ratio(most);
+    }
+    return aligned(lines, 2);
 }

@@ -3,7 +3,13 @@
 
 #include "table.h"
 
-// The machine, then a table for each section that ran, then the bounds that were missed.
-std::string markdown_of(const Table &table);
-// Replaces the figures in a Markdown page, and writes the chart beside it.
-void publish(const Table &table, const std::string &page_path);
+enum class Bounds { hidden, shown };
+
+// A sentence on the machine and the build. An empty `cpu` is looked up.
+std::string machine(const std::string &cpu);
+// A table for each section that ran.
+std::string tables_of(const Table &table, Bounds bounds);
+// The rows that miss their bound, and those whose answers differ.
+std::string verdicts_of(const Table &table);
+// A line for each job: its strongest rivals, and the range of speeds over its scenes.
+std::string summary_of(const Section &races);

@@ -50,6 +50,13 @@ Points velocities(size_t count, float speed) {
 
 float square_side(size_t count) { return std::sqrt(static_cast<float>(limited(count))); }
 
+Source in_two_teams(const Source &source, size_t second_count) {
+    return edited(source, [=](Scene &scene, Random &) {
+        scene.layers.assign(scene.count() - second_count, 1);
+        scene.layers.resize(scene.count(), 2);
+    });
+}
+
 } // namespace
 
 Point Random::direction(int flat_axis) {
@@ -144,6 +151,23 @@ Source pile(size_t count) {
     return generated(count, -1, [](Random &, size_t) { return Point{3, 4, 5}; });
 }
 
+Source knot(size_t count) {
+    return generated(count, -1, [](Random &random, size_t) {
+        return random.below(100) == 0 ? random.in_cube(-500, 500) : random.in_cube(0, 10);
+    });
+}
+
+Source armies(size_t count) {
+    const size_t half = limited(count) / 2;
+    auto place = [=](Random &random, size_t row) {
+        const Point p = random.in_cube(0, 300);
+        return Point{0.8F, 0.6F, 0} * (row < half ? p[0] : p[0] + 1200) + Point{-0.6F, 0.8F, 0} * p[1];
+    };
+    return in_two_teams(generated(count, 2, place), half);
+}
+
+Source outnumbered(size_t count, size_t few) { return in_two_teams(plane(count, 2), few); }
+
 Source from_file(const std::string &path) {
     return [=] {
         Scene scene;
@@ -183,6 +207,29 @@ Source with_bodies(const Source &source, float giant_radius) {
             scene.body_radii.push_back(random.between(0.1F, 0.4F));
         }
         if (giant_radius > 0) scene.body_radii[0] = giant_radius;
+    });
+}
+
+Source with_equal_bodies(const Source &source, float radius) {
+    return edited(source, [=](Scene &scene, Random &) { scene.body_radii.assign(scene.count(), radius); });
+}
+
+Source with_mixed_bodies(const Source &source, float smallest, float tail) {
+    return edited(source, [=](Scene &scene, Random &random) {
+        for (uint32_t row = 0; row < scene.count(); row++) {
+            scene.body_radii.push_back(smallest * std::min(100.F, std::pow(1 - random.between(0, 1), -1 / tail)));
+        }
+    });
+}
+
+Source with_velocities(const Source &source) {
+    return edited(source, [](Scene &scene, Random &) { scene.velocities = velocities(scene.count(), 1); });
+}
+
+Source asked_from(const Source &source, size_t count, float low, float high) {
+    return edited(source, [=](Scene &scene, Random &random) {
+        scene.places.resize(limited(count));
+        std::generate(scene.places.begin(), scene.places.end(), [&] { return random.in_cube(low, high); });
     });
 }
 

@@ -31,11 +31,14 @@ struct Scene {
     std::vector<uint32_t> ids; // empty: the row; likewise the library's defaults for the next two
     std::vector<float> body_radii;
     std::vector<uint32_t> layers;
+    Points velocities;  // for sums
+    Points places;      // where single queries come from; empty: beside the entities
     int flat_axis = -1; // the axis on which all points agree
     int ticks = 0;      // how many times `move` is called, with tick 1 first
     std::function<void(Points &, int tick)> move;
 
     uint32_t count() const { return static_cast<uint32_t>(points.size()); }
+    uint32_t dimensions() const { return flat_axis < 0 ? 3 : 2; }
     uint32_t id(uint32_t row) const { return ids.empty() ? row : ids[row]; }
 };
 
@@ -58,13 +61,21 @@ Source shell(size_t count);
 Source corridors(size_t count);
 Source towns(size_t count);
 Source pile(size_t count);
-Source from_file(const std::string &path); // "x y z" on each line
+Source knot(size_t count);                    // a crowd 10 wide at the origin, and one in a hundred spread over 1000
+Source armies(size_t count);                  // two teams on a plane, four times their width apart
+Source outnumbered(size_t count, size_t few); // two teams mixed on a plane, the second of `few`
+Source from_file(const std::string &path);    // "x y z" on each line
 
 Source transformed(const Source &source, float scale, float offset);
 Source in_lines(const Source &source); // rows in order of x, then y, then z
 Source with_strays(const Source &source);
 Source with_bodies(const Source &source, float giant_radius = 0);
-Source with_layers(const Source &source); // each entity in one of four
+Source with_equal_bodies(const Source &source, float radius);
+// Up to 100 times the smallest, in a Pareto distribution: one body in n^tail is over n times as large.
+Source with_mixed_bodies(const Source &source, float smallest, float tail);
+Source with_velocities(const Source &source);
+Source asked_from(const Source &source, size_t count, float low, float high); // places in a cube
+Source with_layers(const Source &source);                                     // each entity in one of four
 Source with_ids(const Source &source, uint32_t multiplier);
 
 Source redrawn(size_t count); // a new cube on each tick, so that no branch predictor learns a small one

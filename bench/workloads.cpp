@@ -1,22 +1,18 @@
 #include "workloads.h"
 #include "grid.h"
-#include "rivals.h"
 
 #include <algorithm>
 
 namespace {
-
-std::unique_ptr<Index> make_index(const Setup &setup, const Scene &scene) {
-    if (setup.engine == Setup::library) return std::make_unique<Grid>(setup, scene);
-    return make_rival(setup.engine, scene);
-}
 
 struct World {
     Scene scene;
     Points start = scene.points;
     std::unique_ptr<Index> index;
 
-    World(const Source &source, const Setup &setup) : scene(source()), index(make_index(setup, scene)) {}
+    World(const Source &source, const Setup &setup, const Question &question = {})
+        : scene(source()),
+          index(setup.rival != nullptr ? setup.rival->make(scene, question) : std::make_unique<Grid>(setup, scene)) {}
 
     void restart() {
         scene.points = start;
@@ -61,6 +57,25 @@ std::vector<LiveFrame> script_for(const Scene &scene) {
     return script;
 }
 
+// From inside a body, Embree reports where a ray leaves it and the library where it starts, so such paths are left out.
+std::vector<Path> paths_in(const Scene &scene, float length) {
+    Grid bodies(Setup{}, scene);
+    bodies.fill();
+    spatial_query query;
+    spatial_query_init(&query);
+    query.radius = 1e-3F;
+    query.flags = SPATIAL_BY_SURFACE;
+    std::vector<Path> paths;
+    Random random(5);
+    for (const Point &from : places_near(scene, many_askers, 1, random)) {
+        std::copy(from.begin(), from.end(), query.position);
+        spatial_id inside = SPATIAL_NONE;
+        check(spatial_any(bodies.get(), &query, &inside));
+        if (inside == SPATIAL_NONE) paths.push_back({from, random.direction() * length});
+    }
+    return paths;
+}
+
 std::function<Answers()> answers_at(const std::shared_ptr<World> &world, const Question &question,
                                     const Points &places) {
     return [=] {
@@ -73,7 +88,7 @@ std::function<Answers()> answers_at(const std::shared_ptr<World> &world, const Q
 } // namespace
 
 bool can_run(const Setup &setup) {
-    if (setup.engine == Setup::nanoflann) return !nanoflann_version().empty();
+    if (setup.rival != nullptr) return setup.rival->make != nullptr;
     spatial_desc desc{};
     desc.backend = setup.backend;
     spatial_grid *grid = nullptr;
@@ -98,7 +113,7 @@ Workload upkeep(const Source &source) {
 
 Workload frames(const Source &source, const Question &question) {
     return [=](const Setup &setup) -> Trial {
-        auto world = std::make_shared<World>(source, setup);
+        auto world = std::make_shared<World>(source, setup, question);
         const Points headings = headings_for(world->scene, question);
         auto round = [=] { return world->play([&] { world->index->ask_all(question, headings, nullptr); }); };
         auto answers = [=] {
@@ -112,10 +127,11 @@ Workload frames(const Source &source, const Question &question) {
 
 Workload queries(const Source &source, const Question &question, float spread, size_t askers) {
     return [=](const Setup &setup) -> Trial {
-        auto world = std::make_shared<World>(source, setup);
+        auto world = std::make_shared<World>(source, setup, question);
         world->play([] {});
         Random random(5);
-        const Points places = places_near(world->scene, askers, spread, random);
+        const Scene &scene = world->scene;
+        const Points places = scene.places.empty() ? places_near(scene, askers, spread, random) : scene.places;
         auto round = [=] {
             return nanoseconds([&] { world->index->ask_each(question, places, nullptr); }) /
                    static_cast<double>(places.size());
@@ -124,9 +140,26 @@ Workload queries(const Source &source, const Question &question, float spread, s
     };
 }
 
-Workload live_world(const Source &source, const Question &question) {
+Workload first_hits(const Source &source, float length) {
     return [=](const Setup &setup) -> Trial {
         auto world = std::make_shared<World>(source, setup);
+        world->index->fill();
+        const std::vector<Path> paths = paths_in(world->scene, length);
+        auto round = [=] {
+            return nanoseconds([&] { world->index->cast(paths, nullptr); }) / static_cast<double>(paths.size());
+        };
+        auto answers = [=] {
+            Answers all;
+            world->index->cast(paths, &all);
+            return all;
+        };
+        return {"ns/query", round, answers};
+    };
+}
+
+Workload live_world(const Source &source, const Question &question) {
+    return [=](const Setup &setup) -> Trial {
+        auto world = std::make_shared<World>(source, setup, question);
         const std::vector<LiveFrame> script = script_for(world->scene);
         auto round = [=] {
             world->restart();

@@ -1,9 +1,8 @@
 // The kinds of work that are measured.
 #pragma once
 
+#include "clock.h"
 #include "index.h"
-
-#include <chrono>
 
 // Work that is set up and ready to repeat.
 struct Trial {
@@ -12,12 +11,6 @@ struct Trial {
     std::function<Answers()> answers{}; // optional
 };
 using Workload = std::function<Trial(const Setup &)>;
-
-template <class Work> double nanoseconds(Work &&work) {
-    const auto start = std::chrono::steady_clock::now();
-    work();
-    return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count();
-}
 
 // Enough askers that no branch predictor learns their answers.
 constexpr size_t many_askers = 50000;
@@ -34,8 +27,11 @@ Points headings_for(const Scene &scene, const Question &question);
 Workload upkeep(const Source &source);
 // The same, and each time every entity asks.
 Workload frames(const Source &source, const Question &question);
-// One query at a time, from up to `spread` beside the entities, after the index has followed all the scene's ticks.
+// One query at a time, after the index has followed all the scene's ticks. They come from the scene's places, or else
+// from up to `spread` beside the entities.
 Workload queries(const Source &source, const Question &question, float spread = 1, size_t askers = many_askers);
+// One path at a time, in any direction, from beside the entities and outside their bodies.
+Workload first_hits(const Source &source, float length);
 // In each frame a tenth of the entities step, a hundredth respawn and a hundredth ask.
 Workload live_world(const Source &source, const Question &question);
 
@@ -45,13 +41,13 @@ Workload removals(const Source &source);
 Workload slowest_update(const Source &source);
 Workload whole_build(const Source &source); // in the unit of slowest_update
 Workload lists_per_hit(const Source &source, float radius, float huge_radius);
-Workload batch_on_threads(const Source &source, const Question &question, int threads);
-Workload serial_share(const Source &source, const Question &question);
+Workload serial_share(const Source &source, const Question &question); // of a frame, outside the scheduler
 Workload peak_bytes(const Source &source);
 Workload steady_allocations(const Source &source, const Question &question);
 
 Workload box_queries(const Source &source, float side);
 Workload segment_queries(const Source &source, const Point &way, uint32_t k);
+Workload view_queries(const Source &source, float depth); // a square pyramid, a tenth as wide as deep
 Workload any_queries(const Source &source, float radius);
 
 Workload copies(const Source &source);

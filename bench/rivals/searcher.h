@@ -1,21 +1,13 @@
-// nanoflann and a plain loop, each as an Index. This file alone is compiled for the machine that it runs on.
-#include "rivals.h"
+// Makes an Index of any structure that can offer the candidates near a point.
+#pragma once
+
+#include "index.h"
 
 #include <algorithm>
 #include <cfloat>
-#include <numeric>
-#include <optional>
-#include <sstream>
-#include <stdexcept>
-
-#ifdef WITH_NANOFLANN
-#include <nanoflann.hpp>
-#endif
-
-namespace {
 
 // A searcher offers every candidate whose squared distance is below `reach`.
-float reach_of(float radius) { return std::min(radius * radius * (1 + FLT_EPSILON), FLT_MAX); }
+inline float reach_of(float radius) { return std::min(radius * radius * (1 + FLT_EPSILON), FLT_MAX); }
 
 // The tests of a question beyond its radius.
 struct Filter {
@@ -27,6 +19,7 @@ struct Filter {
 
     bool sees(uint32_t id, const Point &at, float d2) const {
         if (question.layers != SPATIAL_ALL_LAYERS && (scene.layers[id] & question.layers) == 0) return false;
+        if (question.picky && !is_wanted(id)) return false;
         if (question.fov_degrees == 360) return true;
         const Point d = at + from * -1;
         const float ahead = d[0] * heading[0] + d[1] * heading[1] + d[2] * heading[2];
@@ -47,7 +40,7 @@ template <bool Plain> struct ListSink {
         if (!Plain) hit &= filter.sees(id, at, d2);
         if (!Plain && filter.question.by_surface) hit &= filter.surface_distance(id, d2) <= filter.question.radius;
         *end = id;
-        end += hit ? 1 : 0;
+        end += static_cast<size_t>(hit);
     }
 };
 
@@ -83,96 +76,12 @@ template <bool Plain> struct NearestSink {
     }
 };
 
-class Loop {
+// A Searcher has build() and search(from, sink), and an order in which askers take turns: row_at and place_at.
+template <class Searcher> class Searching : public Index {
   public:
-    explicit Loop(const Scene &scene) : points(scene.points) {}
-    void build() {}
-    static uint32_t row_at(uint32_t turn) { return turn; }
-    template <class Sink> Sink search(const Point &from, Sink sink) const {
-        for (uint32_t id = 0, count = static_cast<uint32_t>(points.size()); id < count; id++) {
-            const Point d = points[id] + from * -1;
-            sink.offer(id, points[id], d[0] * d[0] + d[1] * d[1] + d[2] * d[2]);
-        }
-        return sink;
-    }
-
-  private:
-    const Points &points;
-};
-
-#ifdef NANOFLANN_VERSION
-// A flat scene gets a tree of two dimensions.
-template <int Dimensions> class KdTree {
-  public:
-    explicit KdTree(const Scene &scene) : scene(scene), points(scene.count()) {}
-
-    void build() {
-        std::transform(scene.points.begin(), scene.points.end(), points.begin(),
-                       [&](const Point &p) { return project(p); });
-        tree.emplace(Dimensions, *this, nanoflann::KDTreeSingleIndexAdaptorParams(leaf_size));
-        // Store the points leaf by leaf, so that a search reads runs of memory.
-        rows = leaf_order();
-        std::transform(rows.begin(), rows.end(), points.begin(),
-                       [&](uint32_t row) { return project(scene.points[row]); });
-        std::iota(leaf_order().begin(), leaf_order().end(), 0);
-    }
-    // Askers take turns leaf by leaf, so that each finds the last one's nodes in the cache.
-    uint32_t row_at(uint32_t turn) const { return rows[turn]; }
-    template <class Sink> Sink search(const Point &from, Sink sink) const {
-        Results<Sink> results{sink, rows.data(), points.data()};
-        tree->findNeighbors(results, project(from).data(), {});
-        return results.sink;
-    }
-
-    size_t kdtree_get_point_count() const { return points.size(); }
-    float kdtree_get_pt(size_t slot, size_t axis) const { return points[slot][axis]; }
-    template <class Box> bool kdtree_get_bbox(Box & /*box*/) const { return false; }
-
-  private:
-    static constexpr size_t leaf_size = 32;
-    using Stored = std::array<float, Dimensions>;
-    using Metric = nanoflann::L2_Simple_Adaptor<float, KdTree, float, uint32_t>;
-
-    template <class Sink> struct Results {
-        Sink sink;
-        const uint32_t *rows;
-        const Stored *points;
-        bool addPoint(float d2, uint32_t slot) {
-            if constexpr (Dimensions == 3) {
-                sink.offer(rows[slot], points[slot], d2);
-            } else {
-                sink.offer(rows[slot], sink.filter.scene.points[rows[slot]], d2);
-            }
-            return true;
-        }
-        float worstDist() const { return sink.reach; }
-        bool full() const { return true; }
-        void sort() {}
-    };
-
-    Stored project(const Point &p) const {
-        if constexpr (Dimensions == 3) {
-            return p;
-        } else {
-            return {p[scene.flat_axis == 0 ? 1 : 0], p[scene.flat_axis == 2 ? 1 : 2]};
-        }
-    }
-#if NANOFLANN_VERSION >= 0x150
-    std::vector<uint32_t> &leaf_order() { return tree->vAcc_; }
-#else
-    std::vector<uint32_t> &leaf_order() { return tree->vAcc; }
-#endif
-
-    const Scene &scene;
-    std::vector<Stored> points;
-    std::vector<uint32_t> rows; // of each stored point
-    std::optional<nanoflann::KDTreeSingleIndexAdaptor<Metric, KdTree, Dimensions, uint32_t>> tree;
-};
-#endif
-
-template <class Searcher> class Rival final : public Index {
-  public:
-    explicit Rival(const Scene &scene) : scene(scene), searcher(scene), lists(scene.count()) {}
+    template <class... Settings>
+    explicit Searching(const Scene &scene, Settings... settings)
+        : scene(scene), searcher(scene, settings...), lists(scene.count()) {}
     void fill() override { searcher.build(); }
 
     void ask_all(const Question &question, const Points &headings, Answers *answers) override {
@@ -181,7 +90,7 @@ template <class Searcher> class Rival final : public Index {
         size_t used = 0;
         for (uint32_t turn = 0; turn < scene.count(); turn++) {
             const uint32_t row = searcher.row_at(turn);
-            filter.from = scene.points[row];
+            filter.from = searcher.place_at(turn);
             if (!headings.empty()) filter.heading = headings[row];
             if (question.k > 0) {
                 nearest(filter, row, &matches[size_t{row} * question.k]);
@@ -211,13 +120,18 @@ template <class Searcher> class Rival final : public Index {
         }
     }
 
+  protected:
+    const Scene &scene;
+    Searcher searcher;
+
   private:
     struct Span {
         size_t begin, count;
     };
 
     static bool is_plain(const Question &question) {
-        return question.fov_degrees == 360 && !question.by_surface && question.layers == SPATIAL_ALL_LAYERS;
+        return question.fov_degrees == 360 && !question.by_surface && question.layers == SPATIAL_ALL_LAYERS &&
+               !question.picky;
     }
     Filter filter_for(const Question &question) const {
         Filter filter{scene, question};
@@ -239,29 +153,7 @@ template <class Searcher> class Rival final : public Index {
                                   : run(NearestSink<false>{filter, self, best});
     }
 
-    const Scene &scene;
-    Searcher searcher;
     std::vector<Span> lists;
     std::vector<uint32_t> ids;
     std::vector<spatial_match> matches;
 };
-
-} // namespace
-
-std::string nanoflann_version() {
-    std::ostringstream text;
-#ifdef NANOFLANN_VERSION
-    text << (NANOFLANN_VERSION >> 8) << '.' << (NANOFLANN_VERSION >> 4 & 15);
-#endif
-    return text.str();
-}
-
-std::unique_ptr<Index> make_rival(Setup::Engine engine, const Scene &scene) {
-    if (engine == Setup::plain_loop) return std::make_unique<Rival<Loop>>(scene);
-#ifdef NANOFLANN_VERSION
-    if (scene.flat_axis >= 0) return std::make_unique<Rival<KdTree<2>>>(scene);
-    return std::make_unique<Rival<KdTree<3>>>(scene);
-#else
-    throw std::logic_error("built without nanoflann");
-#endif
-}
