@@ -6,8 +6,8 @@
 
 #define TAU 6.2831853f
 
-enum { MATES = 7, FRAMES_BETWEEN_SORTS = 16 };
-static const float prey_sight = 24, prey_fov_degrees = 270, prey_speed = 1.3f;
+enum { FRAMES_BETWEEN_SORTS = 16 };
+static const float prey_sight = 6, prey_fov_degrees = 270, prey_speed = 1.3f;
 static const float predator_speed = 2;
 static const float elbow_room = 3.3f, fright_radius = 60;
 
@@ -21,24 +21,62 @@ static spatial_vectors headings(const species *kind) {
     return (spatial_vectors){&kind->boids->vx, &kind->boids->vy, NULL, sizeof(boid)};
 }
 
-static void rebuild(species *kind) {
-    check(spatial_build(kind->grid, &(spatial_entities){.count = kind->count, .position = positions(kind)}, NULL));
+static void run_on_openmp(void *user, spatial_job_fn *job, void *context, uint32_t job_count) {
+    (void)user;
+#pragma omp parallel for schedule(dynamic)
+    for (int i = 0; i < (int)job_count; i++) job(context, (uint32_t)i);
 }
 
-/* Gives each of `who` the k nearest of `among` that it can see. */
-static void look(spatial_batch *batch, const species *who, const species *among, float radius, float fov_degrees,
-                 uint32_t k, spatial_match *matches) {
+static const spatial_scheduler threads = {run_on_openmp, NULL};
+
+static void rebuild(species *kind) {
+    const spatial_entities all = {.count = kind->count, .position = positions(kind)};
+    check(spatial_build_parts(kind->grid, &all, 1, &threads, NULL));
+}
+
+static spatial_askers askers_of(const species *kind) {
+    return (spatial_askers){.count = kind->count, .position = positions(kind), .heading = headings(kind)};
+}
+
+static spatial_query sight(float radius, float fov_degrees) {
     spatial_query query;
     spatial_query_init(&query);
     query.radius = radius;
     query.fov_degrees = fov_degrees;
-    query.flags = who == among ? SPATIAL_EXCLUDE_ROW : 0;
-    const spatial_askers askers = {.count = who->count, .position = positions(who), .heading = headings(who)};
-    check(spatial_plan_nearest(batch, among->grid, &query, &askers, k, matches));
+    return query;
+}
 
-    const int jobs = (int)spatial_batch_job_count(batch);
-#pragma omp parallel for schedule(dynamic)
-    for (int job = 0; job < jobs; job++) check(spatial_batch_run_job(batch, (uint32_t)job));
+/* One search gives both sums, and no list of neighbours is ever written. */
+static void watch_mates(flock *world) {
+    const species *prey = &world->prey;
+    const spatial_askers askers = askers_of(prey);
+    spatial_query query = sight(prey_sight, prey_fov_degrees);
+    query.flags = SPATIAL_EXCLUDE_ROW;
+    const spatial_sum sums[] = {
+        {.results = (float *)world->mates,
+         .values = &prey->boids->vx,
+         .value_stride = sizeof(boid),
+         .value_count = 2,
+         .value_rows = prey->count},
+        {.results = (float *)world->crowding, .weight = SPATIAL_WEIGHT_LINEAR, .radius = elbow_room},
+    };
+    check(spatial_plan_sums(world->batch, prey->grid, &query, &askers, sums, 2));
+    check(spatial_batch_run_on(world->batch, &threads));
+}
+
+static void watch_predators(flock *world) {
+    const spatial_askers askers = askers_of(&world->prey);
+    const spatial_query query = sight(fright_radius, 360);
+    const spatial_sum sum = {.results = (float *)world->threats, .weight = SPATIAL_WEIGHT_LINEAR};
+    check(spatial_plan_sums(world->batch, world->predators.grid, &query, &askers, &sum, 1));
+    check(spatial_batch_run_on(world->batch, &threads));
+}
+
+static void pick_targets(flock *world) {
+    const spatial_askers askers = askers_of(&world->predators);
+    const spatial_query query = sight(PREDATOR_SIGHT, PREDATOR_FOV_DEGREES);
+    check(spatial_plan_nearest(world->batch, world->prey.grid, &query, &askers, 1, world->targets));
+    check(spatial_batch_run_on(world->batch, &threads));
 }
 
 /* ---- Steering ---- */
@@ -55,9 +93,8 @@ static void add_scaled(vector *sum, vector v, float scale) {
 /* The short way, which may cross an edge of the world. */
 static vector toward(const boid *self, const species *among, spatial_id id) {
     const float from[3] = {self->x, self->y, 0}, to[3] = {among->boids[id].x, among->boids[id].y, 0};
-    float offset[3] = {to[0] - from[0], to[1] - from[1], 0};
-    if (2 * fabsf(offset[0]) > WORLD_WIDTH || 2 * fabsf(offset[1]) > WORLD_HEIGHT)
-        check(spatial_offset(among->grid, from, to, offset));
+    float offset[3];
+    check(spatial_offset(among->grid, from, to, offset));
     return (vector){offset[0], offset[1]};
 }
 
@@ -80,23 +117,24 @@ static boid fly(const boid *self, vector steer, float speed, float fear) {
 
 static boid steer_prey(const flock *world, size_t i) {
     const boid *self = &world->prey.boids[i];
-    const spatial_match *mates = &world->mates[i * MATES], *threat = &world->threats[i];
+    const company *mates = &world->mates[i];
+    const pull *crowding = &world->crowding[i], *threat = &world->threats[i];
     vector steer = {0, 0};
     float fear = 0.96f * self->fear;
     const float sociability = self->size > 0.985f ? 0.05f : 1; /* the largest keep to themselves */
     add_scaled(&steer, wind(self, world->frame), 0.03f);
 
-    for (int m = 0; m < MATES && mates[m].id != SPATIAL_NONE; m++) {
-        const boid *mate = &world->prey.boids[mates[m].id];
-        const vector offset = toward(self, &world->prey, mates[m].id);
-        const float crowding = elbow_room / (mates[m].distance + 0.2f) - 1;
-        add_scaled(&steer, (vector){mate->vx - self->vx, mate->vy - self->vy}, 0.04f * sociability); /* alignment */
-        add_scaled(&steer, offset,
-                   (crowding > 0 ? -0.05f * crowding : 0.001f) * sociability); /* separation, or cohesion */
+    if (mates->pull.weight > 0) {
+        const float share = 1 / mates->pull.weight;
+        const vector alignment = {mates->vx * share - self->vx, mates->vy * share - self->vy};
+        const vector cohesion = {mates->pull.x * share, mates->pull.y * share};
+        add_scaled(&steer, alignment, 0.28f * sociability);
+        add_scaled(&steer, cohesion, 0.005f * sociability);
+        add_scaled(&steer, (vector){crowding->x, crowding->y}, -0.07f * sociability);
     }
-    if (threat->id != SPATIAL_NONE) {
-        const float closeness = 1 - threat->distance / fright_radius;
-        add_scaled(&steer, toward(self, &world->predators, threat->id), -0.9f * closeness / (threat->distance + 1));
+    if (threat->weight > 0) {
+        const float closeness = fminf(1, threat->weight), length = sqrtf(threat->x * threat->x + threat->y * threat->y);
+        add_scaled(&steer, (vector){threat->x, threat->y}, -0.9f * closeness / (length + threat->weight));
         fear = fmaxf(fear, fminf(1, 2 * closeness));
     }
     return fly(self, steer, prey_speed * (0.9f + 0.2f * self->size + 0.7f * fear), fear);
@@ -117,7 +155,7 @@ static void advance(species *kind) {
     kind->next = old;
 }
 
-/* Stores neighbours side by side, so that steering finds its mates in the cache. */
+/* Stores neighbours side by side, so that a job finds its boids' velocities and results in the cache. */
 static void sort_by_place(species *kind, spatial_id *order) {
     rebuild(kind);
     check(spatial_all_ids(kind->grid, &(spatial_hits){.ids = order, .capacity = kind->count}));
@@ -132,9 +170,9 @@ void flock_step(flock *world) {
     const double start = milliseconds();
     rebuild(prey);
     rebuild(predators);
-    look(world->batch, prey, prey, prey_sight, prey_fov_degrees, MATES, world->mates);
-    look(world->batch, prey, predators, fright_radius, 360, 1, world->threats);
-    look(world->batch, predators, prey, PREDATOR_SIGHT, PREDATOR_FOV_DEGREES, 1, world->targets);
+    watch_mates(world);
+    watch_predators(world);
+    pick_targets(world);
     world->query_milliseconds = milliseconds() - start;
 
 #pragma omp parallel for
@@ -173,8 +211,9 @@ void flock_set_backend(flock *world, spatial_backend backend) {
 
 flock flock_create(uint32_t prey_count, spatial_backend backend) {
     flock world = {.prey = scatter(prey_count, 1), .predators = scatter(PREDATOR_COUNT, 2)};
-    world.mates = allocate_zeroed(prey_count, MATES * sizeof(spatial_match));
-    world.threats = allocate_zeroed(prey_count, sizeof(spatial_match));
+    world.mates = allocate_zeroed(prey_count, sizeof(company));
+    world.crowding = allocate_zeroed(prey_count, sizeof(pull));
+    world.threats = allocate_zeroed(prey_count, sizeof(pull));
     world.targets = allocate_zeroed(PREDATOR_COUNT, sizeof(spatial_match));
     world.order = allocate_zeroed(prey_count, sizeof(spatial_id));
     check(spatial_batch_create(NULL, &world.batch));
@@ -187,6 +226,7 @@ void flock_destroy(flock *world) {
     free(world->order);
     free(world->targets);
     free(world->threats);
+    free(world->crowding);
     free(world->mates);
     release(&world->predators);
     release(&world->prey);

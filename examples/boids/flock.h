@@ -23,11 +23,21 @@ typedef struct species {
     spatial_grid *grid;
 } species;
 
+/* Rows of results, as spatial_plan_sums lays them out: the weights, the weighted offsets, then the weighted values. */
+typedef struct pull {
+    float weight, x, y, z;
+} pull;
+typedef struct company {
+    pull pull;
+    float vx, vy;
+} company;
+
 typedef struct flock {
     species prey, predators;
     spatial_batch *batch;
-    spatial_match *mates;   /* for each prey, the nearest prey in view */
-    spatial_match *threats; /* for each prey, the nearest predator */
+    company *mates;         /* for each prey, the prey in view */
+    pull *crowding;         /* for each prey, those of them that are too close */
+    pull *threats;          /* for each prey, the predators nearby */
     spatial_match *targets; /* for each predator, the nearest prey in view */
     spatial_id *order;
     uint32_t frame;
