@@ -5,7 +5,7 @@
 
 namespace {
 
-constexpr double width = 900, margin = 20, scenes_left = 220, bars_left = 450, bars_width = 270, line_height = 20;
+constexpr double width = 930, margin = 20, scenes_left = 245, bars_left = 470, bars_width = 270, line_height = 20;
 constexpr const char *ink = "#1f2933", *faint_ink = "#616e7c", *rule = "#e4e7eb", *win = "#2673c4", *loss = "#d9730d";
 
 void label(std::ostream &svg, double x, double y, const char *fill, const char *style, const std::string &text) {

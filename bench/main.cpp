@@ -113,9 +113,9 @@ int run(std::vector<char *> arguments) {
     auto given = [&](const std::string &flag) { return std::count(arguments.begin(), arguments.end(), flag) > 0; };
     const bool smoke = given("--smoke"), publishing = given("--publish");
     if (smoke) limit_counts(2000);
-    std::vector<std::string> defaults{smoke ? "--benchmark_min_time=0" : "--benchmark_min_time=0.05"};
+    std::vector<std::string> defaults{smoke || publishing ? "--benchmark_min_time=0" : "--benchmark_min_time=0.05"};
     if (publishing && !smoke) { // spreads each figure's rounds over the whole run
-        defaults.insert(defaults.end(), {"--benchmark_repetitions=3", "--benchmark_enable_random_interleaving=true"});
+        defaults.insert(defaults.end(), {"--benchmark_repetitions=6", "--benchmark_enable_random_interleaving=true"});
     }
     for (std::string &option : defaults) {
         arguments.insert(arguments.begin() + 1, option.data()); // first, so that the user's own wins
