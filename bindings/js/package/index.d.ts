@@ -1,0 +1,179 @@
+/** No entity: the id in an empty slot of `nearestAll`. */
+export const NONE: 0xffffffff;
+
+/** Loads the WebAssembly module on first use. Rejects with the code `UNSUPPORTED` where SIMD is missing. */
+export function createGrid(options?: GridOptions): Promise<Grid>;
+
+export interface GridOptions {
+    /** The floats in each row of `positions` and `headings`. Default 3. With 2, z is 0. */
+    dimensions?: 2 | 3;
+    /** The world's size along x, y and z, where it wraps. An axis that is 0 or left out is open. */
+    period?: ArrayLike<number>;
+    /** Both give the same bits. Default `"simd128"`. */
+    backend?: Backend;
+}
+
+export type Backend = "scalar" | "simd128";
+
+/** The C status without `SPATIAL_ERROR_`, or `SKIPPED` for a batch with an invalid asker. */
+export type ErrorCode =
+    | "ARGUMENT"
+    | "POSITION"
+    | "RADIUS"
+    | "VIEW"
+    | "UNKNOWN_ID"
+    | "DUPLICATE_ID"
+    | "MEMORY"
+    | "LIMIT"
+    | "UNSUPPORTED"
+    | "SKIPPED";
+
+/** The library refused a call. An argument of the wrong type or length is a TypeError or a RangeError instead. */
+export class SpatialError extends Error {
+    constructor(code: ErrorCode, message: string, row?: number);
+    readonly code: ErrorCode;
+    /** The first bad row of `build` or `updateAll`. */
+    readonly row: number | undefined;
+}
+
+/** One value for each row of `positions`. */
+export interface Columns {
+    /** Default: row i has id i. */
+    ids?: Uint32Array;
+    bodyRadii?: Float32Array;
+    layers?: Uint32Array;
+}
+
+export interface Entity {
+    position: [x: number, y: number, z: number];
+    bodyRadius: number;
+    layers: number;
+}
+
+export interface Query {
+    /** Inclusive. Default infinite. */
+    radius?: number;
+    /** The axis of the field of view, of any length. Without one the asker sees all around. */
+    heading?: ArrayLike<number>;
+    /** The full angle of the field of view. Default 360. */
+    fovDegrees?: number;
+    /** The asker's own, for `bySurface`. */
+    bodyRadius?: number;
+    /** The entity must be in one of these. Default all. */
+    layers?: number;
+    /** The entity must be in every one of these. */
+    layersAll?: number;
+    /** The entity must be in none of these. */
+    layersNone?: number;
+    /** An id to leave out. */
+    exclude?: number;
+    /** Range and rank go by the gap between the bodies. The radius may then be 0 or negative. */
+    bySurface?: boolean;
+    /** Lists come by rising id. Otherwise their order is unspecified. */
+    sortById?: boolean;
+}
+
+/** Each array has one entry for each asker, which replaces the query's. */
+export interface BatchQuery extends Query {
+    /** The askers are the grid's own entities, with ids from 0: row i leaves out id i. */
+    excludeRow?: boolean;
+    headings?: Float32Array;
+    radii?: Float32Array;
+    bodyRadii?: Float32Array;
+    askerLayers?: Uint32Array;
+    excludes?: Uint32Array;
+}
+
+export interface Hits {
+    ids: Uint32Array;
+    /** From centre to centre. */
+    distances: Float32Array;
+}
+
+export interface Matches extends Hits {
+    /** The distances less both body radii. */
+    surfaceDistances: Float32Array;
+}
+
+/** Asker i has the entries from `offsets[i]` up to `offsets[i + 1]`. */
+export interface Lists {
+    offsets: Uint32Array;
+    ids: Uint32Array;
+    /** Present when the query has `distances: true`. */
+    distances?: Float32Array;
+}
+
+export interface PairQuery {
+    /** The greatest distance between centres. Default: none, and the pairs are the bodies that touch. */
+    radius?: number;
+    /** The radius is the greatest gap between the bodies. Default: true exactly when there is no radius. */
+    bySurface?: boolean;
+    /** The first of each pair is in one of these. Default all. */
+    aLayers?: number;
+    /** The second of each pair is in one of these. Default all. */
+    bLayers?: number;
+}
+
+export interface Sum {
+    /** A neighbour's weight w at distance d: 1 (the default), 1 - d/r, (1 - d²/r²)³ or 1/d² (0 where d is 0). */
+    weight?: "one" | "linear" | "smooth" | "inverseSquare";
+    /** The reach r, where it is to be shorter than the query's radius. */
+    radius?: number;
+    /** `valueCount` floats for each id, from id 0 to the highest in the grid. */
+    values?: Float32Array;
+    /** Up to 8. Default: 1 with `values`. */
+    valueCount?: number;
+    /** An array to fill and return, in place of a new one. */
+    results?: Float32Array;
+}
+
+/**
+ * An id is any integer from 0 to 2^32 - 2. Arrays are copied in and out: the grid keeps none of yours, and those
+ * that it returns stay valid whatever happens to the grid.
+ */
+export interface Grid {
+    readonly count: number;
+    readonly backend: Backend;
+
+    /** Replaces the contents. One bad row refuses the call. */
+    build(positions: Float32Array, columns?: Columns): void;
+    /** Moves or adds each row. Other entities stay, and so does what a missing column would set. */
+    updateAll(positions: Float32Array, columns?: Columns): void;
+    /** A new entity has body radius 0 and layers 1. */
+    add(id: number, x: number, y: number, z: number): void;
+    /** Moves the entity, or adds it. */
+    update(id: number, x: number, y: number, z: number): void;
+    remove(id: number): void;
+    setBodyRadius(id: number, bodyRadius: number): void;
+    setLayers(id: number, layers: number): void;
+    /** Undefined when no entity has this id. */
+    get(id: number): Entity | undefined;
+    /** Removes every entity. */
+    reset(): void;
+
+    /** The ids within `radius` of a point. */
+    neighbors(x: number, y: number, z: number, radius: number): Uint32Array;
+    /** The ids within `radius` of an entity, without its own. */
+    neighborsOf(id: number, radius: number): Uint32Array;
+    /** Everything that passes the query. */
+    within(x: number, y: number, z: number, query?: Query): Hits;
+    /** The k nearest that pass the query, or all where fewer do: nearest first, and ties to the lower id. */
+    nearest(x: number, y: number, z: number, k: number, query?: Query): Matches;
+    /** Every id, with neighbours close together: an order in which to store your own data. */
+    allIds(): Uint32Array;
+
+    /** `within` for each row of `positions`. */
+    lists(positions: Float32Array, query: BatchQuery & { distances?: boolean }): Lists;
+    /** `nearest` for each row, in k slots a row. A slot left empty has the id `NONE` and infinite distances. */
+    nearestAll(positions: Float32Array, k: number, query?: BatchQuery): Matches;
+    /** Each pair once, as a, b, a, b, ... Where either entity could be a, it is the lower id. */
+    pairs(query?: PairQuery): Uint32Array;
+    /**
+     * Up to 4 sums over each row's neighbours, in one search. Each gives an array with 4 + valueCount floats a row:
+     * the sums of w, of w times the offset to the neighbour along x, y and z, and of w times each value.
+     */
+    sums(positions: Float32Array, query: Omit<BatchQuery, "bySurface" | "sortById">, sums: Sum[]): Float32Array[];
+
+    /** Frees the grid, which garbage collection does not. Every later call but this one throws. */
+    dispose(): void;
+}

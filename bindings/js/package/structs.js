@@ -1,0 +1,167 @@
+// The structs of spatial.h, from their JavaScript options. On wasm32 each field is one 32-bit word, so a struct is
+// the list of its words in the header's order. Arrays that it points to are copied to the library's scratch.
+
+/** @import { BatchQuery, Columns, GridOptions, PairQuery, Sum } from "./index.js" */
+/** @import { Library } from "./library.js" */
+import * as check from "./checks.js";
+
+export const NONE = 0xffffffff;
+const ALL_LAYERS = 0xffffffff;
+const BY_SURFACE = 1 << 0;
+const SORT_BY_ID = 1 << 1;
+const EXCLUDE_ROW = 1 << 2;
+const LIST_DISTANCES = 1 << 4;
+const WEIGHTS = ["one", "linear", "smooth", "inverseSquare"];
+
+const FILTERS = ["radius", "heading", "fovDegrees", "bodyRadius", "layers", "layersAll", "layersNone", "exclude"];
+const ASKERS = ["excludeRow", "headings", "radii", "bodyRadii", "askerLayers", "excludes"];
+export const QUERY_OPTIONS = [...FILTERS, "bySurface", "sortById"];
+export const NEAREST_ALL_OPTIONS = [...QUERY_OPTIONS, ...ASKERS];
+export const LISTS_OPTIONS = [...NEAREST_ALL_OPTIONS, "distances"];
+export const SUMS_OPTIONS = [...FILTERS, ...ASKERS];
+
+const asFloat = new Float32Array(1);
+const asWord = new Uint32Array(asFloat.buffer);
+
+/** @param {unknown} value @param {string} name */
+function float(value, name) {
+    asFloat[0] = check.number(value, name);
+    return asWord[0];
+}
+
+/** @param {ArrayLike<number>} value @param {string} name */
+const vector = (value, name) => check.vector(value, name).map((part) => float(part, name));
+
+/** @param {number} count @returns {number[]} */
+const zeros = (count) => new Array(count).fill(0);
+
+/**
+ * spatial_vectors.
+ * @param {Library} library @param {Float32Array | undefined} array @param {string} name
+ * @param {number} dimensions @param {number} count
+ */
+function vectors(library, array, name, dimensions, count) {
+    if (array === undefined) return zeros(4);
+    check.rows(array, name, Float32Array, dimensions, count);
+    const x = library.copy(array);
+    return [x, x + 4, dimensions === 3 ? x + 8 : 0, 4 * dimensions];
+}
+
+/**
+ * spatial_floats or spatial_uints.
+ * @param {Library} library @param {Float32Array | Uint32Array | undefined} array @param {string} name
+ * @param {Float32ArrayConstructor | Uint32ArrayConstructor} type @param {number} count
+ */
+function column(library, array, name, type, count) {
+    if (array === undefined) return zeros(2);
+    check.rows(array, name, type, 1, count);
+    return [library.copy(array), 0];
+}
+
+/** @param {GridOptions} options */
+export function desc({ backend = "simd128", period = [] }) {
+    return [
+        0, // cell_size
+        1 + check.choice(backend, "backend", ["scalar", "simd128"]),
+        ...zeros(3), // allocator
+        ...zeros(29),
+        ...vector(period, "period"),
+    ];
+}
+
+/** @param {Library} library @param {Float32Array} positions @param {number} dimensions @param {Columns} columns */
+export function entities(library, positions, dimensions, columns) {
+    check.options(columns, ["ids", "bodyRadii", "layers"]);
+    const count = check.rows(positions, "positions", Float32Array, dimensions);
+    return [
+        count,
+        ...vectors(library, positions, "positions", dimensions, count),
+        ...column(library, columns.ids, "ids", Uint32Array, count),
+        ...column(library, columns.bodyRadii, "bodyRadii", Float32Array, count),
+        ...column(library, columns.layers, "layers", Uint32Array, count),
+        ...zeros(64),
+    ];
+}
+
+/** @param {Library} library @param {Float32Array} positions @param {number} dimensions @param {BatchQuery} options */
+export function askers(library, positions, dimensions, options) {
+    const count = check.rows(positions, "positions", Float32Array, dimensions);
+    return [
+        count,
+        ...vectors(library, positions, "positions", dimensions, count),
+        ...vectors(library, options.headings, "headings", dimensions, count),
+        ...column(library, options.radii, "radii", Float32Array, count),
+        ...column(library, options.bodyRadii, "bodyRadii", Float32Array, count),
+        ...column(library, options.askerLayers, "askerLayers", Uint32Array, count),
+        ...column(library, options.excludes, "excludes", Uint32Array, count),
+        ...zeros(64),
+    ];
+}
+
+/**
+ * @param {number} x @param {number} y @param {number} z
+ * @param {BatchQuery & { distances?: boolean }} options @param {readonly string[]} known
+ */
+export function query(x, y, z, options, known) {
+    check.options(options, known);
+    const { radius = Infinity, heading = [], fovDegrees = 360, bodyRadius = 0 } = options;
+    const { layers = ALL_LAYERS, layersAll = 0, layersNone = 0, exclude = NONE } = options;
+    return [
+        float(x, "x"),
+        float(y, "y"),
+        float(z, "z"),
+        float(radius, "radius"),
+        ...vector(heading, "heading"),
+        float(fovDegrees, "fovDegrees"),
+        float(bodyRadius, "bodyRadius"),
+        check.mask(layers, "layers"),
+        check.uint(exclude, "exclude"),
+        check.flag(options.bySurface, "bySurface", BY_SURFACE) |
+            check.flag(options.sortById, "sortById", SORT_BY_ID) |
+            check.flag(options.excludeRow, "excludeRow", EXCLUDE_ROW) |
+            check.flag(options.distances, "distances", LIST_DISTANCES),
+        ...zeros(2), // score, score_user
+        ...zeros(14),
+        check.mask(layersAll, "layersAll"),
+        check.mask(layersNone, "layersNone"),
+    ];
+}
+
+/** @param {PairQuery} options */
+export function pairQuery(options) {
+    check.options(options, ["radius", "bySurface", "aLayers", "bLayers"]);
+    const { radius = 0, bySurface = options.radius === undefined } = options;
+    const { aLayers = ALL_LAYERS, bLayers = ALL_LAYERS } = options;
+    return [
+        float(radius, "radius"),
+        check.mask(aLayers, "aLayers"),
+        check.mask(bLayers, "bLayers"),
+        check.flag(bySurface, "bySurface", BY_SURFACE),
+        ...zeros(16),
+    ];
+}
+
+/**
+ * Also gives the address and the length of its results.
+ * @param {Library} library @param {Sum} options @param {number} count
+ */
+export function sum(library, options, count) {
+    check.options(options, ["weight", "radius", "values", "valueCount", "results"]);
+    const { weight = "one", radius = 0, values, valueCount = values === undefined ? 0 : 1, results } = options;
+    const width = 4 + check.uint(valueCount, "valueCount");
+    if (results !== undefined) check.rows(results, "results", Float32Array, width, count);
+    if (values !== undefined && valueCount === 0) throw new RangeError("With values, valueCount must be above 0.");
+    const valueRows = values === undefined ? 0 : check.rows(values, "values", Float32Array, valueCount);
+    const address = library.allocate(count * width);
+    const words = [
+        address,
+        values === undefined ? 0 : library.copy(values),
+        0, // value_stride
+        valueCount,
+        valueRows,
+        check.choice(weight, "weight", WEIGHTS),
+        float(radius, "radius"),
+        ...zeros(16),
+    ];
+    return { words, address, length: count * width };
+}
