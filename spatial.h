@@ -1075,6 +1075,17 @@ SPATIALI_INLINE bool spatiali_is_xyz(const spatial_vectors *column) {
            (uintptr_t)column->z - (uintptr_t)column->y == sizeof(float);
 }
 
+/* Reads a caller's vector a float at a time. It was most likely just written so, and a wider load would then wait for
+ * everything before the call to finish. */
+SPATIALI_INLINE void spatiali_read_vector(const float from[3], float to[3]) {
+    SPATIALI_UNROLL
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        float value = from[axis];
+        SPATIALI_UNFUSED(value);
+        to[axis] = value;
+    }
+}
+
 SPATIALI_INLINE uint32_t spatiali_largest_magnitude(const float vector[3]) {
     const uint32_t of_xy = spatiali_maxu(spatiali_magnitude(vector[0]), spatiali_magnitude(vector[1]));
     return spatiali_maxu(of_xy, spatiali_magnitude(vector[2]));
@@ -1104,6 +1115,7 @@ static bool spatiali_is_setting(float length) {
 
 SPATIALI_INLINE bool spatiali_is_zeroed(const uint32_t *words, size_t bytes) {
     uint32_t any = 0;
+    SPATIALI_UNROLL
     for (size_t i = 0; i < bytes / sizeof *words; i++) any |= words[i];
     return any == 0;
 }
@@ -1398,9 +1410,42 @@ typedef struct spatiali_query {
     const spatial_planes *planes;
 } spatiali_query;
 
+/* Field by field, since GCC clears a struct of this size with a string instruction that takes longer than all checks.
+ */
+SPATIALI_INLINE void spatiali_clear_query(spatiali_query *query) {
+    SPATIALI_UNROLL
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        query->lower[axis] = query->upper[axis] = query->period[axis] = 0;
+        query->heading[axis] = query->inverse_heading[axis] = 0;
+    }
+    query->limit = query->body_radius = query->cone_edge = query->length = 0;
+    query->tests = query->second_axis = query->exclude = query->layers = query->layers_all = query->layers_none = 0;
+    query->planes = NULL;
+}
+
 SPATIALI_INLINE void spatiali_place_query(spatiali_query *query, const float position[3]) {
     SPATIALI_UNROLL
     for (uint32_t axis = 0; axis < 3; axis++) query->lower[axis] = query->upper[axis] = position[axis];
+}
+
+/* The lanes of one block that a query's tests read, looked up once. */
+typedef struct spatiali_source {
+    const spatiali_block *block;
+    const float *body_radii;
+    const uint32_t *layers;
+} spatiali_source;
+
+SPATIALI_INLINE spatiali_source spatiali_source_in(const spatiali_index *index, const spatiali_tile *tile,
+                                                   uint32_t block, uint32_t tests) {
+    const spatiali_source source = {tile->blocks + block % SPATIALI_LANES,
+                                    tests & (SPATIALI_SURFACE | SPATIALI_SEGMENT) ? spatiali_body_radii_at(index, block)
+                                                                                  : NULL,
+                                    tests & SPATIALI_LAYERS ? spatiali_layers_at(index, block) : NULL};
+    return source;
+}
+
+SPATIALI_INLINE spatiali_source spatiali_source_at(const spatiali_index *index, uint32_t block, uint32_t tests) {
+    return spatiali_source_in(index, spatiali_tile_at(index, block / SPATIALI_LANES), block, tests);
 }
 
 /* ---- Unordered traversal ---- */
@@ -1413,7 +1458,7 @@ SPATIALI_INLINE void spatiali_place_query(spatiali_query *query, const float pos
 
 typedef struct spatiali_walk {
     uint32_t block_count;
-    uint32_t first_block; /* lower numbers are left out */
+    uint32_t first_tile; /* lower numbers are left out */
     uint32_t node_begin, node_end, tile_begin, tile_end;
     uint32_t blocks[SPATIALI_WALK_BLOCKS + SPATIALI_LANES];
     uint32_t tiles[SPATIALI_WALK_TILES + SPATIALI_LANES];
@@ -1421,7 +1466,7 @@ typedef struct spatiali_walk {
 } spatiali_walk;
 
 SPATIALI_INLINE void spatiali_begin_walk(spatiali_walk *walk, const spatiali_index *index) {
-    walk->block_count = walk->first_block = walk->node_begin = walk->tile_begin = 0;
+    walk->block_count = walk->first_tile = walk->node_begin = walk->tile_begin = 0;
     walk->nodes[0] = walk->tiles[0] = index->root;
     walk->node_end = index->root < SPATIALI_TILE_BIT;
     walk->tile_end = index->root >= SPATIALI_TILE_BIT && index->root != SPATIAL_NONE;
@@ -1432,14 +1477,6 @@ SPATIALI_INLINE bool spatiali_walk_has_more(const spatiali_walk *walk) {
 }
 
 /* ---- Ordered traversal and ranking ---- */
-
-/* A node or a tile, with the least key in each of its lanes. */
-typedef struct spatiali_frame {
-    float key[SPATIALI_LANES];
-    const spatiali_boxes *boxes;
-    uint32_t child;
-    uint32_t open; /* the lanes still to visit */
-} spatiali_frame;
 
 #define SPATIALI_POOL 1024  /* hits that may wait to be ranked or delivered: more costs stack */
 #define SPATIALI_RANKED 256 /* hits that are ranked at once, in time that grows as the square */
@@ -1499,6 +1536,19 @@ typedef struct spatiali_gathered {
     uint32_t count;
 } spatiali_gathered;
 
+/* For each asker of a packet, its best k + 1 candidates so far, in order. A link is the bits of a positive float that
+ * rises with the key, with the candidate's slot in place of the last ones. */
+typedef struct spatiali_chain {
+    uint32_t link[SPATIALI_PACKET_K + 1][SPATIALI_LANES];
+    uint32_t k;
+    float key_bias; /* makes a key by surface positive */
+    uint32_t tied;  /* a bit for each asker whose order the dropped bits leave in doubt */
+} spatiali_chain;
+
+#define SPATIALI_SLOT_BITS (SPATIALI_GATHERED - 1u)
+#define SPATIALI_NO_LINK (0x7F000000u | SPATIALI_SLOT_BITS) /* above every other */
+SPATIALI_STATIC_ASSERT(slots_fill_their_bits, (SPATIALI_GATHERED & SPATIALI_SLOT_BITS) == 0);
+
 /* Values are added up this many at a time: more would not stay in registers. */
 #define SPATIALI_SUM_VALUES 4
 
@@ -1512,6 +1562,28 @@ typedef struct spatiali_summation {
     uint32_t value_count;
     spatial_weight weight;
 } spatiali_summation;
+
+/* ---- Pairs: the blocks of one tile, and up to 16 blocks that they meet ----
+ *
+ * What passes each step is kept as a code of four hexadecimal digits: the other block, its slot, the tile's own block,
+ * and its slot. Digits that a step does not know yet are 0. */
+
+#define SPATIALI_OTHER_BLOCK 12
+#define SPATIALI_OTHER_SLOT 8
+#define SPATIALI_OWN_BLOCK 4
+SPATIALI_STATIC_ASSERT(a_lane_is_one_digit, SPATIALI_LANES == 16);
+
+SPATIALI_INLINE size_t spatiali_digit(uint32_t code, uint32_t shift) { return code >> shift & (SPATIALI_LANES - 1); }
+
+typedef struct spatiali_meeting {
+    spatiali_source own[SPATIALI_LANES], other[SPATIALI_LANES];
+    uint32_t own_lane[SPATIALI_LANES]; /* of an other block in the same tile, or SPATIALI_LANES */
+    const spatiali_boxes *boxes;       /* of the tile */
+    uint32_t lane_count;
+    uint32_t first_block;
+    uint32_t a_layers, b_layers;
+    spatiali_query query; /* covers the tile */
+} spatiali_meeting;
 
 /* ---- Backends: the kernels compiled once for each width, and the choice between them ---- */
 
@@ -1752,6 +1824,7 @@ static spatiali_bounds spatiali_union(const spatiali_boxes *boxes, uint32_t coun
 
 #define SPATIALI_MAX_BINS 1024 /* more sort more finely, and scatter to more cache lines at once */
 #define SPATIALI_SORT_BYTES (sizeof(spatiali_record) + sizeof(uint16_t)) /* of temporary memory, for each record */
+#define SPATIALI_BIN_GROUP 8     /* bins come in whole groups, which are summed without a branch */
 #define SPATIALI_THINNEST 1e-30f /* a shorter axis counts as a point, which keeps the scale of its bins finite */
 SPATIALI_STATIC_ASSERT(a_bin_fits_a_signed_short, SPATIALI_MAX_BINS <= 32768);
 
@@ -1779,21 +1852,27 @@ static void spatiali_bound_chunk(void *context, uint32_t chunk) {
     SPATIALI_RUN(sort->sorter->backend, bound, sort->records + begin, end - begin, sort->extents + chunk);
 }
 
-SPATIALI_INLINE spatiali_extent spatiali_extent_of(const spatiali_sorter *sorter, spatiali_record *records,
-                                                   uint32_t count) {
+static void spatiali_measure_in_chunks(const spatiali_sorter *sorter, spatiali_record *records, uint32_t count,
+                                       spatiali_extent *extent) {
     spatiali_extent extents[SPATIALI_CHUNKS];
-    if (spatiali_chunk_count(sorter->scheduler, count) == 1) {
-        SPATIALI_RUN(sorter->backend, bound, records, count, extents);
-        return extents[0];
-    }
     spatiali_chunked_sort sort = {sorter, records, count, NULL, extents};
     spatiali_run_jobs(sorter->scheduler, spatiali_bound_chunk, &sort, SPATIALI_CHUNKS);
-    for (uint32_t chunk = 1; chunk < SPATIALI_CHUNKS; chunk++) spatiali_merge_extent(extents, extents + chunk);
-    return extents[0];
+    *extent = extents[0];
+    for (uint32_t chunk = 1; chunk < SPATIALI_CHUNKS; chunk++) spatiali_merge_extent(extent, extents + chunk);
+}
+
+SPATIALI_INLINE void spatiali_measure(const spatiali_sorter *sorter, spatiali_record *records, uint32_t count,
+                                      spatiali_extent *extent) {
+    if (spatiali_chunk_count(sorter->scheduler, count) > 1) {
+        spatiali_measure_in_chunks(sorter, records, count, extent);
+    } else {
+        SPATIALI_RUN(sorter->backend, bound, records, count, extent);
+    }
 }
 
 SPATIALI_INLINE spatiali_quantiser spatiali_quantiser_of(const spatiali_extent *extent, uint32_t axis,
                                                          uint32_t bin_count) {
+    bin_count = spatiali_round_up(bin_count, SPATIALI_BIN_GROUP);
     const float length = extent->upper[axis] - extent->lower[axis];
     SPATIAL_ASSERT(length >= SPATIALI_THINNEST && bin_count <= SPATIALI_MAX_BINS);
     const spatiali_quantiser quantiser = {axis, bin_count, extent->lower[axis],
@@ -1809,8 +1888,14 @@ SPATIALI_INLINE void spatiali_count_range(const spatiali_chunked_sort *sort, uin
     memset(counts, 0, sort->quantiser->bin_count * sizeof *counts);
     SPATIALI_RUN(sort->sorter->backend, bin, sort->records + begin, end - begin, sort->quantiser, copy + begin,
                  bins + begin);
+    size_t i = begin;
     SPATIALI_NO_VECTORIZE
-    for (size_t i = begin; i < end; i++) counts[bins[i]]++;
+    for (; i + 4 <= end; i += 4) {
+        SPATIALI_UNROLL
+        for (size_t j = 0; j < 4; j++) counts[bins[i + j]]++;
+    }
+    SPATIALI_NO_VECTORIZE
+    for (; i < end; i++) counts[bins[i]]++;
 }
 
 SPATIALI_INLINE void spatiali_scatter_range(const spatiali_chunked_sort *sort, uint32_t begin, uint32_t end,
@@ -1818,8 +1903,14 @@ SPATIALI_INLINE void spatiali_scatter_range(const spatiali_chunked_sort *sort, u
     spatiali_record *const records = sort->records;
     const spatiali_record *const copy = (const spatiali_record *)sort->sorter->temporary;
     const uint16_t *const bins = (const uint16_t *)(copy + sort->count);
+    size_t i = begin;
     SPATIALI_NO_VECTORIZE
-    for (size_t i = begin; i < end; i++) memcpy(records + next[bins[i]]++, copy + i, sizeof *records);
+    for (; i + 4 <= end; i += 4) {
+        SPATIALI_UNROLL
+        for (size_t j = 0; j < 4; j++) memcpy(records + next[bins[i + j]]++, copy + i + j, sizeof *records);
+    }
+    SPATIALI_NO_VECTORIZE
+    for (; i < end; i++) memcpy(records + next[bins[i]]++, copy + i, sizeof *records);
 }
 
 static void spatiali_count_chunk(void *context, uint32_t chunk) {
@@ -1836,36 +1927,40 @@ static void spatiali_scatter_chunk(void *context, uint32_t chunk) {
                            sort->sorter->histograms[chunk]);
 }
 
-/* Turns counts into the first position of each bin of each chunk. Returns the most records in one bin. */
+/* Turns counts into the first position of each bin of each chunk. Returns the bitwise or of the bins' counts. */
 SPATIALI_INLINE uint32_t spatiali_prefix_sum(spatiali_histogram *histograms, uint32_t chunk_count, uint32_t bin_count) {
-    uint32_t total = 0, fullest = 0;
-    for (uint32_t bin = 0; bin < bin_count; bin++) {
-        const uint32_t begin = total;
-        for (uint32_t chunk = 0; chunk < chunk_count; chunk++) {
-            const uint32_t count = histograms[chunk][bin];
-            histograms[chunk][bin] = total;
-            total += count;
+    uint32_t total = 0, fullness = 0;
+    for (size_t first = 0; first < bin_count; first += SPATIALI_BIN_GROUP) {
+        SPATIALI_UNROLL
+        for (size_t bin = first; bin < first + SPATIALI_BIN_GROUP; bin++) {
+            uint32_t own = 0;
+            for (uint32_t chunk = 0; chunk < chunk_count; chunk++) {
+                const uint32_t count = histograms[chunk][bin];
+                histograms[chunk][bin] = total + own;
+                own += count;
+            }
+            total += own;
+            fullness |= own;
         }
-        fullest = spatiali_maxu(fullest, total - begin);
     }
-    return fullest;
+    return fullness;
 }
 
-/* Writes where each bin ends, and returns the most records in one. */
+/* Writes where each bin ends, and returns a number that is below a power of two just when every bin's count is. */
 static uint32_t spatiali_counting_sort(const spatiali_sorter *sorter, spatiali_record *records, uint32_t count,
                                        const spatiali_quantiser *quantiser, spatiali_histogram *ends) {
     spatiali_chunked_sort sort = {sorter, records, count, quantiser, NULL};
     if (spatiali_chunk_count(sorter->scheduler, count) == 1) {
         spatiali_count_range(&sort, 0, count, *ends);
-        const uint32_t fullest = spatiali_prefix_sum(ends, 1, quantiser->bin_count);
+        const uint32_t fullness = spatiali_prefix_sum(ends, 1, quantiser->bin_count);
         spatiali_scatter_range(&sort, 0, count, *ends);
-        return fullest;
+        return fullness;
     }
     spatiali_run_jobs(sorter->scheduler, spatiali_count_chunk, &sort, SPATIALI_CHUNKS);
-    const uint32_t fullest = spatiali_prefix_sum(sorter->histograms, SPATIALI_CHUNKS, quantiser->bin_count);
+    const uint32_t fullness = spatiali_prefix_sum(sorter->histograms, SPATIALI_CHUNKS, quantiser->bin_count);
     spatiali_run_jobs(sorter->scheduler, spatiali_scatter_chunk, &sort, SPATIALI_CHUNKS);
     memcpy(*ends, sorter->histograms[SPATIALI_CHUNKS - 1], quantiser->bin_count * sizeof **ends);
-    return fullest;
+    return fullness;
 }
 
 /* ---- Partitioning: ordering records so that each run of `leaf` of them, and each run of 16 leaves, is compact ----
@@ -1882,7 +1977,7 @@ static uint32_t spatiali_counting_sort(const spatiali_sorter *sorter, spatiali_r
 /* A part that is one run of 16 leaves is sorted this finely, to within SPATIALI_FINE_BIN records, so that its own first
  * cut needs no sort. That axis is used while it is at least SPATIALI_LONG_ENOUGH of the longest. */
 #define SPATIALI_FINE_BINS_PER_PART 48
-#define SPATIALI_FINE_BIN 24
+#define SPATIALI_FINE_BIN 32
 #define SPATIALI_LONG_ENOUGH 0.6f
 /* Slabs assume an even spread. They are given up when one is this many times as thick as its share. */
 #define SPATIALI_UNEVEN 2.5f
@@ -1980,7 +2075,8 @@ SPATIALI_INLINE bool spatiali_cut_at_core(const spatiali_range *range, const spa
 static void spatiali_sharpen(const spatiali_sorter *sorter, spatiali_record *records, uint32_t begin, uint32_t cut,
                              uint32_t end, uint32_t axis, uint32_t tolerated) {
     while (begin < cut && end - begin > tolerated) {
-        const spatiali_extent extent = spatiali_extent_of(sorter, records + begin, end - begin);
+        spatiali_extent extent;
+        spatiali_measure(sorter, records + begin, end - begin, &extent);
         if (extent.upper[axis] - extent.lower[axis] < SPATIALI_THINNEST) return;
         const spatiali_quantiser quantiser =
             spatiali_quantiser_of(&extent, axis, spatiali_minu(end - begin, SPATIALI_MAX_BINS / 4));
@@ -1997,14 +2093,14 @@ SPATIALI_INLINE void spatiali_sort_and_cut(const spatiali_sorter *sorter, const 
                                            const spatiali_quantiser *quantiser, const spatiali_extent *extent,
                                            uint32_t unit, spatiali_cuts *cuts) {
     spatiali_histogram ends;
-    const uint32_t fullest = spatiali_counting_sort(sorter, range->records, range->count, quantiser, &ends);
-    if (fullest <= SPATIALI_FINE_BIN && unit > SPATIALI_FINE_BIN) cuts->sorted_axis = quantiser->axis;
-    if (fullest <= SPATIALI_TOLERATED_BIN && cuts->part_count == 2) return;
+    const uint32_t fullness = spatiali_counting_sort(sorter, range->records, range->count, quantiser, &ends);
+    if (fullness < SPATIALI_FINE_BIN && unit >= SPATIALI_TILE_SLOTS) cuts->sorted_axis = quantiser->axis;
+    if (fullness < SPATIALI_TOLERATED_BIN && cuts->part_count == 2) return;
     if (!spatiali_cut_at_core(range, quantiser, ends, unit, cuts) &&
         !spatiali_is_even(range, cuts, unit, extent, quantiser->axis)) {
         spatiali_cut_evenly(cuts, range->count, unit, spatiali_divide_up(range->count, unit), 2);
     }
-    for (uint32_t part = 1; fullest > SPATIALI_TOLERATED_BIN && part < cuts->part_count; part++) {
+    for (uint32_t part = 1; fullness >= SPATIALI_TOLERATED_BIN && part < cuts->part_count; part++) {
         const uint32_t *const at = cuts->at + part, bin = spatiali_bin_of(quantiser, range->records + at[0]);
         const uint32_t smaller = spatiali_minu(at[0] - at[-1], at[1] - at[0]);
         spatiali_sharpen(sorter, range->records, spatiali_maxu(spatiali_bin_begin(ends, bin), at[-1]), at[0], ends[bin],
@@ -2019,7 +2115,8 @@ SPATIALI_APART void spatiali_cut(const spatiali_sorter *sorter, const spatiali_r
     const uint32_t count = range->count, unit = count > leaf * SPATIALI_LANES ? leaf * SPATIALI_LANES : leaf;
     const uint32_t leaves = spatiali_divide_up(count, unit);
     SPATIAL_ASSERT(leaves > 1 && most_parts <= SPATIALI_MAX_PARTS);
-    const spatiali_extent extent = spatiali_extent_of(sorter, range->records, count);
+    spatiali_extent extent;
+    spatiali_measure(sorter, range->records, count, &extent);
     const float length[3] = {extent.upper[0] - extent.lower[0], extent.upper[1] - extent.lower[1],
                              extent.upper[2] - extent.lower[2]};
     uint32_t axis = length[1] > length[0];
@@ -3337,7 +3434,7 @@ SPATIALI_STATIC_ASSERT(a_split_tile_is_not_drained,
                        SPATIALI_SPLIT_COUNT / SPATIALI_SPLIT_LEAVES - SPATIALI_SPLIT_LEAVES >= SPATIALI_DRAINED);
 
 SPATIALI_INLINE void spatiali_point_query(const float position[3], spatiali_query *query) {
-    memset(query, 0, sizeof *query);
+    spatiali_clear_query(query);
     spatiali_place_query(query, position);
     query->limit = SPATIALI_MAX_RADIUS * SPATIALI_MAX_RADIUS;
 }
@@ -4202,10 +4299,8 @@ SPATIALI_INLINE float spatiali_aim(float heading[3], float cone_edge) {
 /* A query with nothing but what every kind has. */
 SPATIALI_INLINE void spatiali_begin_query(spatiali_query *query, const spatial_grid *grid, uint32_t layers,
                                           uint32_t layers_all, uint32_t layers_none, spatial_id exclude) {
-    static const spatiali_query zero = {{0, 0, 0}, 0, {0, 0, 0}, 0,         0, 0, 0,         0,
-                                        0,         0, {0, 0, 0}, {0, 0, 0}, 0, 0, {0, 0, 0}, NULL};
     const bool admits_layer_1 = (layers & 1) && layers_all <= 1 && !(layers_none & 1);
-    *query = zero;
+    spatiali_clear_query(query);
     query->layers = layers;
     query->layers_all = layers_all;
     query->layers_none = layers_none;
@@ -4229,7 +4324,8 @@ SPATIALI_INLINE void spatiali_begin_ball(spatiali_query *query, const spatial_gr
 /* Checks all of a query but its flags. */
 SPATIALI_INLINE spatial_status spatiali_prepare(const spatial_grid *grid, const spatial_query *given,
                                                 spatiali_query *query) {
-    float position[3] = {given->position[0], given->position[1], given->position[2]};
+    float position[3];
+    spatiali_read_vector(given->position, position);
     if (!spatiali_is_zeroed(given->reserved, sizeof given->reserved)) return SPATIAL_ERROR_ARGUMENT;
     if (!spatiali_accept_position(&grid->settings, position)) return SPATIAL_ERROR_POSITION;
     if (!spatiali_is_radius(given->radius, given->flags) || !spatiali_is_body_radius(given->body_radius)) {
@@ -4348,28 +4444,29 @@ static spatial_match spatiali_ball_match(const spatial_grid *grid, const spatial
     return match;
 }
 
-/* For hits whose keys are d2, which saves looking up their positions. */
-SPATIALI_INLINE void spatiali_matches_from_d2(const spatial_grid *grid, float own_radius, const spatial_id *ids,
-                                              const float *keys, uint32_t count, spatial_match *matches) {
-    for (uint32_t i = 0; i < count; i++) {
-        const float distance = spatiali_sqrtf(keys[i]);
-        const spatial_match match = {ids[i], distance, distance - own_radius};
-        matches[i] = match;
-    }
+/* Completes surface distances that lack only the entities' own radii. */
+SPATIALI_INLINE void spatiali_subtract_bodies(const spatial_grid *grid, spatial_match *matches, uint32_t count) {
     for (uint32_t i = 0; grid->totals.has_bodies && i < count; i++) {
-        const uint32_t place = spatiali_place_of(&grid->ids, ids[i]);
+        const uint32_t place = spatiali_place_of(&grid->ids, matches[i].id);
         matches[i].surface_distance -=
             spatiali_body_radii_at(&grid->index, place / SPATIALI_LANES)[place % SPATIALI_LANES];
     }
 }
 
+/* Where the hits' keys are d2, there is no need to look up their positions. */
 SPATIALI_INLINE void spatiali_ball_matches(const spatial_grid *grid, const spatiali_query *query, const spatial_id *ids,
                                            const float *keys, uint32_t count, spatial_match *matches) {
-    if (!(query->tests & SPATIALI_SURFACE)) {
-        spatiali_matches_from_d2(grid, query->body_radius, ids, keys, count, matches);
+    if (query->tests & SPATIALI_SURFACE) {
+        for (uint32_t i = 0; i < count; i++) matches[i] = spatiali_ball_match(grid, query, ids[i]);
         return;
     }
-    for (uint32_t i = 0; i < count; i++) matches[i] = spatiali_ball_match(grid, query, ids[i]);
+    const float own_radius = query->body_radius;
+    for (uint32_t i = 0; i < count; i++) {
+        const float distance = spatiali_sqrtf(keys[i]);
+        const spatial_match match = {ids[i], distance, distance - own_radius};
+        matches[i] = match;
+    }
+    spatiali_subtract_bodies(grid, matches, count);
 }
 
 /* ---- Ordering within the caller's own buffers, since a query may not allocate ---- */
@@ -4757,6 +4854,15 @@ SPATIALI_INLINE void spatiali_begin_ranking(spatiali_ranking *ranking, const spa
     ranking->heap = heap;
 }
 
+SPATIALI_INLINE void spatiali_search_for(spatiali_ranking *ranking) {
+    const spatial_grid *const grid = ranking->grid;
+    if (ranking->search.k == 1 && !ranking->search.accept) {
+        SPATIALI_RUN(grid->backend, search_first, &grid->index, ranking->query, &ranking->search);
+    } else {
+        SPATIALI_RUN(grid->backend, search_nearest, &grid->index, ranking->query, &ranking->search);
+    }
+}
+
 /* Leaves the best hits in order, in the pool or in the heap's matches. Returns how many. */
 SPATIALI_INLINE uint32_t spatiali_end_ranking(spatiali_ranking *ranking) {
     spatiali_search *const search = &ranking->search;
@@ -4773,11 +4879,11 @@ SPATIALI_INLINE spatial_id spatiali_ranked_id(const spatiali_ranking *ranking, u
 }
 
 /* Fills all k > 0 slots, and returns how many are not empty. */
-static uint32_t spatiali_nearest(const spatial_grid *grid, const spatiali_query *query, const spatiali_options *options,
-                                 uint32_t k, spatial_match *matches) {
-    SPATIALI_ALIGNED spatiali_ranking ranking;
+SPATIALI_INLINE uint32_t spatiali_nearest(const spatial_grid *grid, const spatiali_query *query,
+                                          const spatiali_options *options, uint32_t k, spatial_match *matches) {
+    spatiali_ranking ranking;
     spatiali_begin_ranking(&ranking, grid, query, options, k, matches);
-    SPATIALI_RUN(grid->backend, search_nearest, &grid->index, query, &ranking.search);
+    spatiali_search_for(&ranking);
     const uint32_t count = spatiali_end_ranking(&ranking);
     if (ranking.search.accept) {
         for (uint32_t i = 0; i < count; i++)
@@ -4948,8 +5054,11 @@ SPATIALI_INLINE spatial_status spatiali_prepare_segment(const spatial_grid *grid
         !spatiali_is_zeroed(segment->reserved, sizeof segment->reserved)) {
         return SPATIAL_ERROR_ARGUMENT;
     }
-    float from[3] = {segment->from[0], segment->from[1], segment->from[2]};
-    if (!spatiali_accept_position(&grid->settings, from) || !spatiali_is_position(segment->to)) {
+    float given[3], to[3];
+    spatiali_read_vector(segment->from, given);
+    spatiali_read_vector(segment->to, to);
+    float from[3] = {given[0], given[1], given[2]};
+    if (!spatiali_accept_position(&grid->settings, from) || !spatiali_is_position(to)) {
         return SPATIAL_ERROR_POSITION;
     }
     if (!spatiali_is_body_radius(segment->body_radius)) return SPATIAL_ERROR_RADIUS;
@@ -4957,7 +5066,7 @@ SPATIALI_INLINE spatial_status spatiali_prepare_segment(const spatial_grid *grid
     double way[3]; /* the square of a float is exact in a double, so fusing changes nothing here */
     SPATIALI_UNROLL
     for (uint32_t axis = 0; axis < 3; axis++) {
-        const float own = segment->to[axis] - segment->from[axis], period = grid->settings.period[axis];
+        const float own = to[axis] - given[axis], period = grid->settings.period[axis];
         if (period > 0 && fabsf(own) > period) return SPATIAL_ERROR_WRAPPING;
         way[axis] = (double)own;
     }
@@ -4966,8 +5075,9 @@ SPATIALI_INLINE spatial_status spatiali_prepare_segment(const spatial_grid *grid
     spatiali_place_query(query, from);
     SPATIALI_UNROLL
     for (uint32_t axis = 0; axis < 3; axis++) {
-        const float heading = query->heading[axis] = length > 0 ? (float)(way[axis] / length) : 0;
-        query->inverse_heading[axis] = 1 / (fabsf(heading) < SPATIALI_FLATTEST ? SPATIALI_FLATTEST : heading);
+        const bool is_flat = fabs(way[axis]) <= length * (double)SPATIALI_FLATTEST;
+        query->heading[axis] = (float)(way[axis] / (length > 0 ? length : 1));
+        query->inverse_heading[axis] = is_flat ? 1 / SPATIALI_FLATTEST : (float)(length / way[axis]);
     }
     query->tests |= SPATIALI_SEGMENT | (segment->flags ? (uint32_t)SPATIALI_AHEAD : 0);
     query->limit = query->length = (float)length;
@@ -5053,14 +5163,14 @@ SPATIAL_API spatial_status spatial_along_segment(const spatial_grid *grid, const
     spatial_status status = spatiali_prepare_segment(grid, segment, &query);
     if (!spatiali_accept_slots(&status, k, matches, count)) return status;
 
-    SPATIALI_ALIGNED spatiali_sweeper sweeper;
+    spatiali_sweeper sweeper;
     spatiali_begin_ranking(&sweeper.ranking, grid, &query, &none, k, matches);
     sweeper.image_count = 1;
     if (grid->settings.wraps) spatiali_list_images(&sweeper, &query);
     if (sweeper.image_count > 1) sweeper.ranking.search.accept = spatiali_rank_first_touches;
     for (sweeper.image = 0; sweeper.image < sweeper.image_count; sweeper.image++) {
         if (sweeper.image_count > 1) spatiali_aim_at_image(&sweeper, sweeper.image, &query);
-        SPATIALI_RUN(grid->backend, search_nearest, &grid->index, &query, &sweeper.ranking.search);
+        spatiali_search_for(&sweeper.ranking);
     }
     const uint32_t found = spatiali_end_ranking(&sweeper.ranking);
     for (uint32_t i = 0; i < found; i++)
@@ -5195,15 +5305,12 @@ static void spatiali_recycle_arena(spatiali_arena *arena, const spatial_allocato
  *
  * The plan orders the askers into compact runs of up to a tile's worth, and a job takes a few runs. It divides each run
  * into packets of 16, and each packet traverses the grid once for all of its askers. In a plan of pairs, the runs are
- * the grid's tiles and the packets their blocks. */
+ * the grid's tiles. */
 
 /* A job gets up to this many runs, while that leaves this many jobs. Longer jobs cost a scheduler less, and balance
  * its threads worse. */
 #define SPATIALI_JOB_RUNS 4
 #define SPATIALI_ENOUGH_JOBS 16
-
-/* Words that a job collects on its stack before it takes room in the arena. More take it less often. */
-#define SPATIALI_BUFFERED 4096
 
 typedef struct spatiali_run {
     uint32_t begin;   /* in the batch's rows; the next run's is the end */
@@ -5390,6 +5497,33 @@ static void spatiali_load_packet(const spatiali_plan *plan, const spatiali_recor
     spatiali_simplify(plan->grid, &packet->query);
 }
 
+/* Always inlined, since GCC drops a call to a function that only prefetches. */
+SPATIALI_INLINE void spatiali_prefetch_rows(const void *data, size_t stride, const uint32_t *rows) {
+    if (!data) return;
+    if (!stride) stride = sizeof(uint32_t);
+    SPATIALI_UNROLL
+    for (uint32_t i = 0; i < SPATIALI_LANES; i++) SPATIALI_PREFETCH((const char *)data + rows[i] * stride);
+}
+
+SPATIALI_INLINE void spatiali_prefetch_vectors(const spatial_vectors *column, const uint32_t *rows) {
+    spatiali_prefetch_rows(column->x, column->stride, rows);
+    if (column->stride > sizeof(float) && column->x) return; /* a struct is mostly one line */
+    spatiali_prefetch_rows(column->y, column->stride, rows);
+    spatiali_prefetch_rows(column->z, column->stride, rows);
+}
+
+/* Rows that are close in space lie anywhere in the caller's arrays. Each packet fetches 16 of the next run's, so that
+ * the misses are spread over the work. */
+SPATIALI_INLINE void spatiali_prefetch_askers(const spatiali_feeder *feeder) {
+    const spatiali_plan *const plan = &feeder->batch->plan;
+    const spatiali_run *const runs = (const spatiali_run *)feeder->batch->runs.data;
+    const uint32_t ahead = runs[feeder->run].begin + feeder->next;
+    if (ahead + SPATIALI_LANES > runs[plan->run_count].begin) return;
+    const uint32_t *const rows = (const uint32_t *)feeder->batch->rows.data + ahead;
+    spatiali_prefetch_vectors(&plan->askers.position, rows);
+    if (plan->query.tests & SPATIALI_CONE) spatiali_prefetch_vectors(&plan->askers.heading, rows);
+}
+
 /* Loads the job's next packet, and returns its records, or null at the end. */
 SPATIALI_INLINE const spatiali_record *spatiali_next_packet(spatiali_feeder *feeder) {
     if (feeder->next == feeder->count) {
@@ -5398,6 +5532,7 @@ SPATIALI_INLINE const spatiali_record *spatiali_next_packet(spatiali_feeder *fee
     }
     const spatiali_record *const records = feeder->records + feeder->next;
     const uint32_t count = spatiali_minu(feeder->count - feeder->next, SPATIALI_LANES);
+    spatiali_prefetch_askers(feeder);
     spatiali_load_packet(&feeder->batch->plan, records, count, &feeder->packet);
     feeder->next += count;
     return records;
@@ -5440,99 +5575,92 @@ SPATIALI_INLINE bool spatiali_gather_more(const spatial_grid *grid, const spatia
 
 /* ---- A job of neighbour lists ---- */
 
-#define SPATIALI_BUFFERED_LISTS 256 /* that may wait for their place in the arena */
-SPATIALI_STATIC_ASSERT(the_buffer_holds_a_packets_longest_list, 1 + 2 * SPATIALI_GATHERED_SLOTS <= SPATIALI_BUFFERED);
+/* A job takes room in pieces: what it needs now, a quarter of what it has written, and this many words. More take room
+ * less often, and waste more at the job's end. */
+#define SPATIALI_SPARE_WORDS 1024
 
-/* Lists wait here as they will lie in the arena: a count, the ids, and perhaps as many distances. */
+/* A list is a count, the ids, and perhaps as many distances. */
 typedef struct spatiali_writer {
-    uint32_t words[SPATIALI_BUFFERED];
-    float distances[SPATIALI_BUFFERED / 2]; /* of the list that is being written */
-    uint32_t rows[SPATIALI_BUFFERED_LISTS];
-    uint16_t begins[SPATIALI_BUFFERED_LISTS];
-    uint32_t word_count, list_count;
-    uint32_t words_per_hit;
     spatial_batch *batch;
-    uint32_t *spare; /* room in the arena that a scored list did not need */
-    uint64_t spare_words;
+    uint32_t *next;
+    uint64_t room, written; /* in words */
+    uint64_t unreported;    /* ids that are not yet counted against the limit, since all threads share that */
+    uint32_t words_per_hit;
 } spatiali_writer;
-SPATIALI_STATIC_ASSERT(a_begin_fits_a_short, SPATIALI_BUFFERED <= UINT16_MAX);
 
 /* This and the other steps return false when the batch has failed. */
-static bool spatiali_flush(spatiali_writer *writer) {
-    spatial_batch *const batch = writer->batch;
-    if (writer->list_count == 0) return true;
-    if (!spatiali_report_ids(batch, (writer->word_count - writer->list_count) / writer->words_per_hit)) return false;
-    uint32_t *const room = spatiali_take_room(batch, writer->word_count);
-    if (!room) return false;
-    memcpy(room, writer->words, writer->word_count * sizeof *room);
-    const uint32_t **const lists = (const uint32_t **)batch->lists.data;
-    for (uint32_t i = 0; i < writer->list_count; i++) lists[writer->rows[i]] = room + writer->begins[i];
-    writer->word_count = writer->list_count = 0;
+static bool spatiali_report_lists(spatiali_writer *writer) {
+    const uint64_t count = writer->unreported;
+    writer->unreported = 0;
+    return spatiali_report_ids(writer->batch, count);
+}
+
+static bool spatiali_take_piece(spatiali_writer *writer, uint64_t words) {
+    words += writer->written / 4 + SPATIALI_SPARE_WORDS;
+    uint32_t *const piece = spatiali_report_lists(writer) ? spatiali_take_room(writer->batch, words) : NULL;
+    if (!piece) return false;
+    const bool adjoins = writer->next && piece == writer->next + writer->room;
+    writer->room = adjoins ? writer->room + words : words;
+    if (!adjoins) writer->next = piece;
     return true;
 }
 
-SPATIALI_INLINE bool spatiali_make_buffer_room(spatiali_writer *writer, uint32_t hit_count) {
-    const bool fits = writer->word_count + 1 + hit_count * writer->words_per_hit <= SPATIALI_BUFFERED;
-    return (fits && writer->list_count < SPATIALI_BUFFERED_LISTS) || spatiali_flush(writer);
+SPATIALI_INLINE bool spatiali_make_list_room(spatiali_writer *writer, uint32_t hit_count) {
+    const uint64_t words = 1 + (uint64_t)hit_count * writer->words_per_hit;
+    return words <= writer->room || spatiali_take_piece(writer, words);
 }
 
-SPATIALI_INLINE spatial_id *spatiali_next_ids(spatiali_writer *writer) {
-    return writer->words + writer->word_count + 1;
+/* Where the distances of a list of at most `most` hits wait, until its length is known. */
+SPATIALI_INLINE float *spatiali_waiting_distances(const spatiali_writer *writer, uint32_t most) {
+    return writer->words_per_hit > 1 ? (float *)(writer->next + 1 + most) : NULL;
 }
 
-SPATIALI_INLINE float *spatiali_next_distances(spatiali_writer *writer) {
-    return writer->words_per_hit > 1 ? writer->distances : NULL;
+SPATIALI_INLINE void spatiali_advance(spatiali_writer *writer, size_t words, size_t ids) {
+    writer->next += words;
+    writer->room -= words;
+    writer->written += words;
+    writer->unreported += ids;
 }
 
-/* An empty list takes no room. */
-SPATIALI_INLINE void spatiali_keep_list(spatiali_writer *writer, uint32_t row, uint32_t count) {
-    if (writer->words_per_hit > 1) memcpy(spatiali_next_ids(writer) + count, writer->distances, count * sizeof(float));
-    writer->words[writer->word_count] = count;
-    writer->rows[writer->list_count] = row;
-    writer->begins[writer->list_count] = (uint16_t)writer->word_count;
-    writer->list_count += count > 0;
-    writer->word_count += (count > 0) + count * writer->words_per_hit;
+SPATIALI_INLINE void spatiali_keep_list(spatiali_writer *writer, uint32_t row, uint32_t count, const float *distances) {
+    uint32_t *const list = writer->next;
+    if (distances) memmove(list + 1 + count, distances, count * sizeof *distances);
+    list[0] = count;
+    ((const uint32_t **)writer->batch->lists.data)[row] = list;
+    spatiali_advance(writer, 1 + (size_t)count * writer->words_per_hit, count);
 }
 
-/* Straight into the arena, for a list of at most `most` hits. */
-static bool spatiali_write_long_list(spatiali_writer *writer, const spatiali_query *query,
-                                     const spatiali_options *options, uint32_t most) {
-    spatial_batch *const batch = writer->batch;
-    const uint64_t words = 1 + (uint64_t)most * writer->words_per_hit;
-    if (!options->score && !spatiali_report_ids(batch, most)) return false;
-    if (writer->spare_words < words) {
-        writer->spare = spatiali_take_room(batch, words);
-        writer->spare_words = words;
-        if (!writer->spare) return false;
-    }
-    uint32_t *const list = writer->spare;
-    spatial_hits hits = {list + 1, most, writer->words_per_hit > 1 ? (float *)(list + 1 + most) : NULL, 0, 0};
-    spatiali_within(batch->plan.grid, query, options, &hits);
-    if (hits.distances) memmove(hits.ids + hits.count, hits.distances, hits.count * sizeof(float));
-    list[0] = hits.count;
-    ((const uint32_t **)batch->lists.data)[options->asker] = list;
-    writer->spare += 1 + (size_t)hits.count * writer->words_per_hit;
-    writer->spare_words -= 1 + (uint64_t)hits.count * writer->words_per_hit;
-    return !options->score || spatiali_report_ids(batch, hits.count);
+static spatial_hits spatiali_ask_into_room(const spatiali_writer *writer, const spatiali_query *query,
+                                           const spatiali_options *options) {
+    const uint64_t room = writer->room > 0 ? (writer->room - 1) / writer->words_per_hit : 0;
+    const uint32_t most = room < SPATIAL_MAX_COUNT ? (uint32_t)room : SPATIAL_MAX_COUNT;
+    spatial_hits hits = {most ? writer->next + 1 : NULL, most, most ? spatiali_waiting_distances(writer, most) : NULL,
+                         0, 0};
+    spatiali_within(writer->batch->plan.grid, query, options, &hits);
+    return hits;
 }
 
 /* By a single query. One that does not fit has counted its hits, and is asked again with room for them. A score must
  * see each candidate once, so there the candidates are always counted first. */
 static bool spatiali_list_alone(spatiali_writer *writer, const spatiali_packet *packet, uint32_t lane) {
     static const spatiali_options counting = {NULL, NULL, 0, 0};
-    const spatial_grid *const grid = writer->batch->plan.grid;
+    const spatiali_plan *const plan = &writer->batch->plan;
     const spatiali_query query = spatiali_query_of_lane(packet, lane);
-    spatiali_options options = spatiali_options_of(&writer->batch->plan.given);
+    spatiali_options options = spatiali_options_of(&plan->given);
     options.asker = packet->row[lane];
-    if (!spatiali_make_buffer_room(writer, SPATIALI_GATHERED)) return false;
-    const uint32_t room = (SPATIALI_BUFFERED - 1 - writer->word_count) / writer->words_per_hit;
-    spatial_hits hits = {spatiali_next_ids(writer), room, spatiali_next_distances(writer), 0, 0};
-    spatial_hits counted = {NULL, 0, NULL, 0, 0};
-    if (options.score) spatiali_within(grid, &query, &counting, &counted);
-    if (counted.total > room) return spatiali_write_long_list(writer, &query, &options, counted.total);
-    spatiali_within(grid, &query, &options, &hits);
-    if (hits.total > room) return spatiali_write_long_list(writer, &query, &options, hits.total);
-    spatiali_keep_list(writer, options.asker, hits.count);
+    spatial_hits hits = {NULL, 0, NULL, 0, 0};
+    if (options.score) {
+        spatiali_within(plan->grid, &query, &counting, &hits);
+    } else {
+        hits = spatiali_ask_into_room(writer, &query, &options);
+    }
+    if (hits.total > hits.count) {
+        if (!options.score && hits.total > writer->batch->max_list_ids)
+            return spatiali_report_ids(writer->batch, hits.total);
+        if (!spatiali_make_list_room(writer, hits.total)) return false;
+        hits = spatiali_ask_into_room(writer, &query, &options);
+    }
+    if (hits.count > 0) spatiali_keep_list(writer, options.asker, hits.count, hits.distances);
     return true;
 }
 
@@ -5545,7 +5673,8 @@ SPATIALI_INLINE void spatiali_permute(void *field, const uint16_t *order, uint32
 }
 
 /* A radix sort by id, from the lowest digit. Filtering keeps the order, so this sorts all of the packet's lists. */
-SPATIALI_APART void spatiali_sort_gathered(spatiali_gathered *gathered, const spatiali_query *query, uint32_t *spare) {
+SPATIALI_APART void spatiali_sort_gathered(spatiali_gathered *gathered, const spatiali_query *query) {
+    uint32_t spare[SPATIALI_GATHERED];
     const uint32_t count = gathered->count;
     const spatial_id *const ids = gathered->id;
     uint16_t orders[2][SPATIALI_GATHERED], *order = orders[0], *sorted = orders[1];
@@ -5592,44 +5721,48 @@ SPATIALI_APART uint32_t spatiali_list_together(spatiali_writer *writer, const sp
     spatiali_find_shared_blocks(grid, &packet->query, &walk);
     uint32_t done = gathered.count = 0;
     if (spatiali_walk_has_more(&walk) || spatiali_gather_more(grid, &packet->query, &walk, &done, &gathered)) return 0;
-    if (plan->given.flags & SPATIAL_SORT_BY_ID)
-        spatiali_sort_gathered(&gathered, &packet->query, (uint32_t *)writer->distances);
+    if (plan->given.flags & SPATIAL_SORT_BY_ID) spatiali_sort_gathered(&gathered, &packet->query);
 
-    float *const distances = spatiali_next_distances(writer);
-    for (uint32_t lane = 0; lane < packet->count; lane++) {
-        if (!spatiali_make_buffer_room(writer, gathered.count + SPATIALI_LANES)) return lane;
-        spatial_id *const ids = spatiali_next_ids(writer);
-        const uint32_t count = SPATIALI_RUN(grid->backend, filter, &gathered, packet, lane, ids, distances);
+    const uint32_t most = gathered.count + SPATIALI_LANES; /* whole vectors are written */
+
+    uint32_t lane = 0;
+    while (lane < packet->count && spatiali_make_list_room(writer, most)) {
+        float *const distances = spatiali_waiting_distances(writer, most);
         if (distances) {
             const spatiali_query query = spatiali_query_of_lane(packet, lane);
-            spatiali_finish_distances(grid, &query, !(query.tests & SPATIALI_SURFACE), ids, count, distances);
+            const uint32_t count =
+                SPATIALI_RUN(grid->backend, filter, &gathered, packet, lane, writer->next + 1, distances);
+            spatiali_finish_distances(grid, &query, !(query.tests & SPATIALI_SURFACE), writer->next + 1, count,
+                                      distances);
+            spatiali_keep_list(writer, packet->row[lane++], count, distances);
+            continue;
         }
-        spatiali_keep_list(writer, packet->row[lane], count);
+        const uint32_t first = lane;
+        uint32_t *next = writer->next;
+        lane = SPATIALI_RUN(grid->backend, list, &gathered, packet, lane, &next, next + (writer->room - 1 - most),
+                            (const uint32_t **)writer->batch->lists.data);
+        spatiali_advance(writer, (size_t)(next - writer->next), (size_t)(next - writer->next) - (lane - first));
     }
-    return packet->count;
+    return lane;
 }
 
 SPATIALI_APART void spatiali_run_lists(spatial_batch *batch, uint32_t job) {
-    SPATIALI_ALIGNED spatiali_writer writer;
-    writer.batch = batch;
-    writer.word_count = writer.list_count = 0;
-    writer.words_per_hit = batch->plan.given.flags & SPATIAL_LIST_DISTANCES ? 2 : 1;
-    writer.spare = NULL;
-    writer.spare_words = 0;
+    spatiali_writer writer = {batch, NULL, 0, 0, 0, batch->plan.given.flags & SPATIAL_LIST_DISTANCES ? 2u : 1u};
     SPATIALI_ALIGNED spatiali_feeder feeder;
     for (spatiali_begin_feeding(&feeder, batch, job); spatiali_next_packet(&feeder);) {
+        spatiali_prefetch_rows(batch->lists.data, sizeof(uint32_t *), feeder.packet.row);
         uint32_t lane = batch->plan.given.score ? 0 : spatiali_list_together(&writer, &feeder.packet);
         for (; lane < feeder.packet.count; lane++) {
             if (spatiali_has_failed(batch) || !spatiali_list_alone(&writer, &feeder.packet, lane)) return;
         }
     }
-    spatiali_flush(&writer);
+    spatiali_report_lists(&writer);
 }
 
 /* ---- A job of k nearest ----
  *
- * A packet finds each asker's k-th key together. Each asker then filters the shared candidates by its own, which leaves
- * hardly more than k to sort. Askers for whom sharing would not pay search alone. */
+ * A packet ranks its candidates together. An asker whose ranks are in doubt sorts its few best exactly, and those for
+ * whom sharing would not pay search alone. */
 
 /* Askers whose box overlaps this many blocks are too far apart to share candidates. */
 #define SPATIALI_SPREAD_BLOCKS 24
@@ -5653,33 +5786,67 @@ SPATIALI_APART bool spatiali_is_spread(const spatial_grid *grid, const spatiali_
 SPATIALI_INLINE bool spatiali_is_worth_sharing(const spatiali_plan *plan, const spatiali_packet *packet) {
     const float *const lower = packet->query.lower, *const upper = packet->query.upper;
     const bool is_one_spot = lower[0] >= upper[0] && lower[1] >= upper[1] && lower[2] >= upper[2];
-    if (plan->given.score || plan->k > SPATIALI_PACKET_K || plan->grid->backend == SPATIAL_BACKEND_SCALAR ||
-        is_one_spot) {
+    if (plan->given.score || plan->k > SPATIALI_PACKET_K || is_one_spot) {
         return false;
     }
     return plan->follows_grid || !spatiali_is_spread(plan->grid, packet);
 }
 
-/* Returns a bit for each asker that it has answered. It may lower the limits of the others. */
-SPATIALI_APART uint32_t spatiali_rank_together(const spatiali_plan *plan, spatiali_packet *packet) {
-    const spatial_grid *const grid = plan->grid;
-    const uint32_t k = plan->k;
-    SPATIALI_ALIGNED spatiali_gathered gathered;
+/* Reads one asker's matches off the chain, and returns how many there are. */
+SPATIALI_INLINE uint32_t spatiali_read_chain(const spatiali_packet *packet, const spatiali_gathered *gathered,
+                                             const spatiali_chain *chain, size_t lane, uint32_t tests,
+                                             spatial_match *matches) {
+    const SPATIALI_SCALAR(askers) asker = SPATIALI_SCALAR(splat_asker)(packet, lane, tests);
+    uint32_t count = 0;
+    for (const uint32_t k = chain->k; count < k && chain->link[count][lane] != SPATIALI_NO_LINK; count++) {
+        const SPATIALI_SCALAR(entities) entity = SPATIALI_SCALAR(splat_gathered)(
+            gathered, chain->link[count][lane] & SPATIALI_SLOT_BITS, asker.second_axis, tests);
+        const SPATIALI_SCALAR(v3) d = SPATIALI_SCALAR(offset)(&asker, entity.position, tests, false);
+        const float distance = spatiali_sqrtf(SPATIALI_SCALAR(dot)(d, d, tests));
+        matches[count].id = entity.id;
+        matches[count].distance = distance;
+        matches[count].surface_distance = distance - asker.body_radius;
+    }
+    return count;
+}
+
+/* Returns SPATIAL_NONE, with nothing written, if there are too many ties. */
+SPATIALI_APART uint32_t spatiali_sort_ties(const spatiali_plan *plan, const spatiali_packet *packet,
+                                           const spatiali_gathered *gathered, uint32_t lane, spatial_match *matches) {
     SPATIALI_ALIGNED spatiali_pool pool;
-    if (!SPATIALI_RUN(grid->backend, bound_packet, &grid->index, packet, k, &gathered)) return 0;
+    pool.count = SPATIALI_RUN(plan->grid->backend, filter, gathered, packet, lane, pool.id, pool.key);
+    if (pool.count > plan->k + SPATIALI_SORTED_TIES) return SPATIAL_NONE;
+    SPATIALI_RUN(plan->grid->backend, sort_tail, &pool, 0, true);
+    const spatiali_query query = spatiali_query_of_lane(packet, lane);
+    const uint32_t count = spatiali_minu(pool.count, plan->k);
+    spatiali_ball_matches(plan->grid, &query, pool.id, pool.key, count, matches);
+    return count;
+}
+
+/* Returns a bit for each asker that it has answered. It may lower the limits of the others. */
+SPATIALI_APART uint32_t spatiali_rank_together(const spatiali_plan *plan, float largest_body, spatiali_packet *packet) {
+    const spatial_grid *const grid = plan->grid;
+    const uint32_t k = plan->k, tests = packet->query.tests & (SPATIALI_FLAT | SPATIALI_WRAP);
+    SPATIALI_ALIGNED spatiali_gathered gathered;
+    SPATIALI_ALIGNED spatiali_chain chain;
+    chain.k = k;
+    chain.key_bias = packet->query.body_radius + largest_body;
+    if (!SPATIALI_RUN(grid->backend, rank_packet, &grid->index, packet, &gathered, &chain)) return 0;
     uint32_t answered = 0;
     for (uint32_t lane = 0; lane < packet->count; lane++) {
-        pool.count = SPATIALI_RUN(grid->backend, filter, &gathered, packet, lane, pool.id, pool.key);
-        if (pool.count > k + SPATIALI_SORTED_TIES) continue;
-        if (pool.count > 1) SPATIALI_RUN(grid->backend, keep_best, &pool, k);
         spatial_match *const matches = spatiali_matches_of(plan, packet->row[lane]);
-        if (packet->query.tests & SPATIALI_SURFACE) {
-            const spatiali_query query = spatiali_query_of_lane(packet, lane);
-            spatiali_ball_matches(grid, &query, pool.id, pool.key, pool.count, matches);
+        uint32_t count;
+        if (chain.tied >> lane & 1) {
+            count = spatiali_sort_ties(plan, packet, &gathered, lane, matches);
+            if (count == SPATIAL_NONE) continue;
         } else {
-            spatiali_matches_from_d2(grid, packet->body_radius[lane], pool.id, pool.key, pool.count, matches);
+            count = tests == 0 ? spatiali_read_chain(packet, &gathered, &chain, lane, 0, matches)
+                    : tests == SPATIALI_FLAT
+                        ? spatiali_read_chain(packet, &gathered, &chain, lane, SPATIALI_FLAT, matches)
+                        : spatiali_read_chain(packet, &gathered, &chain, lane, tests, matches);
+            spatiali_subtract_bodies(grid, matches, count);
         }
-        if (pool.count < k) spatiali_clear_matches(matches + pool.count, k - pool.count);
+        if (count < k) spatiali_clear_matches(matches + count, k - count);
         answered |= 1u << lane;
     }
     return answered;
@@ -5688,6 +5855,7 @@ SPATIALI_APART uint32_t spatiali_rank_together(const spatiali_plan *plan, spatia
 SPATIALI_APART void spatiali_run_nearest(const spatial_batch *batch, uint32_t job) {
     const spatiali_plan *const plan = &batch->plan;
     spatiali_options options = spatiali_options_of(&plan->given);
+    const float largest_body = spatiali_largest_body(plan->grid);
     SPATIALI_ALIGNED spatiali_feeder feeder;
     spatiali_packet *const packet = &feeder.packet;
     for (spatiali_begin_feeding(&feeder, batch, job); plan->k > 0 && spatiali_next_packet(&feeder);) {
@@ -5697,7 +5865,8 @@ SPATIALI_APART void spatiali_run_nearest(const spatial_batch *batch, uint32_t jo
             SPATIALI_PREFETCH(matches + plan->k / 2);
             SPATIALI_PREFETCH(&matches[plan->k - 1].surface_distance);
         }
-        const uint32_t answered = spatiali_is_worth_sharing(plan, packet) ? spatiali_rank_together(plan, packet) : 0;
+        const uint32_t answered =
+            spatiali_is_worth_sharing(plan, packet) ? spatiali_rank_together(plan, largest_body, packet) : 0;
         for (uint32_t left = spatiali_first_bits(packet->count) & ~answered; left; left &= left - 1) {
             const spatiali_query query = spatiali_query_of_lane(packet, spatiali_lowest_bit(left));
             options.asker = packet->row[spatiali_lowest_bit(left)];
@@ -5710,7 +5879,9 @@ SPATIALI_APART void spatiali_run_nearest(const spatial_batch *batch, uint32_t jo
  *
  * Each block meets itself and the blocks with higher numbers, straight from the tiles, so each pair is found once. */
 
-#define SPATIALI_PAIRED_CANDIDATES 64 /* in one call of the kernel: more save calls, and cost stack */
+#define SPATIALI_PAIRED_CANDIDATES 128 /* in one call of the kernel: more save calls, and cost stack */
+
+#define SPATIALI_BUFFERED_PAIRS 2048 /* on the stack: a job with more goes through the rest twice */
 
 /* Past `capacity`, pairs are only counted. */
 typedef struct spatiali_pair_list {
@@ -5718,124 +5889,107 @@ typedef struct spatiali_pair_list {
     uint64_t capacity, count;
 } spatiali_pair_list;
 
-/* The formula of spatial_plan_pairs, for two gathered slots. */
-SPATIALI_INLINE bool spatiali_bodies_touch(const spatiali_gathered *gathered, const spatiali_query *query,
-                                           uint32_t tests, size_t a, size_t b) {
-    SPATIALI_SCALAR(askers) asker = SPATIALI_SCALAR(splat_query)(query, tests);
-    const SPATIALI_SCALAR(entities) first = SPATIALI_SCALAR(splat_gathered)(gathered, a, asker.second_axis, tests);
-    const SPATIALI_SCALAR(entities) second = SPATIALI_SCALAR(splat_gathered)(gathered, b, asker.second_axis, tests);
-    asker.position = first.position;
-    const SPATIALI_SCALAR(v3) d = SPATIALI_SCALAR(offset)(&asker, second.position, tests, false);
-    return spatiali_sqrtf(SPATIALI_SCALAR(dot)(d, d, tests)) - (first.body_radius + second.body_radius) <= query->limit;
+SPATIALI_INLINE spatial_pair spatiali_decode_pair(const spatiali_meeting *meeting, uint32_t code) {
+    const spatial_pair pair = {
+        meeting->own[spatiali_digit(code, SPATIALI_OWN_BLOCK)].block->id[spatiali_digit(code, 0)],
+        meeting->other[spatiali_digit(code, SPATIALI_OTHER_BLOCK)]
+            .block->id[spatiali_digit(code, SPATIALI_OTHER_SLOT)]};
+    return pair;
 }
 
-/* Turns the kernel's codes into pairs, less those that fail the exact test. Returns how many are left. */
-SPATIALI_INLINE uint32_t spatiali_decode_pairs(const spatiali_plan *plan, const spatiali_gathered *gathered,
-                                               const spatiali_query *query, uint32_t tests, const uint32_t *codes,
-                                               uint32_t code_count, spatial_pair *pairs) {
-    uint32_t count = 0;
-    for (uint32_t i = 0; i < code_count; i++) {
-        const size_t a = codes[i] % SPATIALI_LANES, b = codes[i] / SPATIALI_LANES;
-        const spatial_id a_id = gathered->id[a], b_id = gathered->id[b];
-        spatial_pair pair = {spatiali_minu(a_id, b_id), spatiali_maxu(a_id, b_id)};
-        bool is_pair = !(tests & SPATIALI_SURFACE) || spatiali_bodies_touch(gathered, query, tests, a, b);
-        if (tests & SPATIALI_LAYERS) {
-            const uint32_t low = gathered->layers[a_id < b_id ? a : b], high = gathered->layers[a_id < b_id ? b : a];
-            if (!(low & plan->a_layers) || !(high & plan->b_layers)) {
-                const spatial_pair swapped = {pair.b, pair.a};
-                pair = swapped;
-                is_pair = is_pair && (high & plan->a_layers) && (low & plan->b_layers);
-            }
-        }
-        pairs[count] = pair;
-        count += is_pair;
+static void spatiali_add_pairs_by_layer(const spatiali_meeting *meeting, const uint32_t *codes, uint32_t count,
+                                        spatiali_pair_list *list) {
+    for (const uint32_t *code = codes; code < codes + count; code++) {
+        const uint32_t own = meeting->own[spatiali_digit(*code, SPATIALI_OWN_BLOCK)].layers[spatiali_digit(*code, 0)];
+        const uint32_t other = meeting->other[spatiali_digit(*code, SPATIALI_OTHER_BLOCK)]
+                                   .layers[spatiali_digit(*code, SPATIALI_OTHER_SLOT)];
+        const bool forwards = (own & meeting->a_layers) && (other & meeting->b_layers);
+        const bool backwards = (other & meeting->a_layers) && (own & meeting->b_layers);
+        const spatial_pair pair = spatiali_decode_pair(meeting, *code), swapped = {pair.b, pair.a};
+        if (list->count < list->capacity)
+            list->pairs[list->count] = forwards && (!backwards || pair.a < pair.b) ? pair : swapped;
+        list->count += forwards || backwards;
     }
-    return count;
 }
 
-static void spatiali_add_pairs(const spatiali_plan *plan, const spatiali_gathered *gathered, uint32_t begin,
-                               uint32_t end, const spatiali_query *query, spatiali_pair_list *list) {
-    uint32_t codes[(SPATIALI_PAIRED_CANDIDATES + 1) * SPATIALI_LANES];
-    spatial_pair spare[SPATIALI_PAIRED_CANDIDATES * SPATIALI_LANES];
-    uint32_t count = SPATIALI_RUN(plan->grid->backend, find_pairs, gathered, begin, end, query, codes);
-    const bool is_direct = list->count + count <= list->capacity;
-    spatial_pair *const pairs = is_direct ? list->pairs + list->count : spare;
-    const uint32_t tests = query->tests;
-    if (tests == (SPATIALI_SURFACE | SPATIALI_FLAT)) {
-        count = spatiali_decode_pairs(plan, gathered, query, SPATIALI_SURFACE | SPATIALI_FLAT, codes, count, pairs);
-    } else if (tests == SPATIALI_SURFACE) {
-        count = spatiali_decode_pairs(plan, gathered, query, SPATIALI_SURFACE, codes, count, pairs);
-    } else if (tests & (SPATIALI_SURFACE | SPATIALI_LAYERS)) {
-        count = spatiali_decode_pairs(plan, gathered, query, tests, codes, count, pairs);
-    } else if (is_direct) {
-        count = spatiali_decode_pairs(plan, gathered, query, 0, codes, count, pairs);
-    }
-    if (!is_direct && count > 0 && list->count + count <= list->capacity) {
-        memcpy(list->pairs + list->count, spare, count * sizeof *spare);
+static void spatiali_add_pairs(const spatiali_meeting *meeting, const uint32_t *codes, uint32_t count,
+                               spatiali_pair_list *list) {
+    if (meeting->query.tests & SPATIALI_LAYERS) {
+        spatiali_add_pairs_by_layer(meeting, codes, count, list);
+        return;
     }
     list->count += count;
+    if (list->count > list->capacity) return;
+    spatial_pair *const pairs = list->pairs + (list->count - count);
+    for (uint32_t i = 0; i < count; i++) {
+        const spatial_pair pair = spatiali_decode_pair(meeting, codes[i]);
+        pairs[i].a = spatiali_minu(pair.a, pair.b);
+        pairs[i].b = spatiali_maxu(pair.a, pair.b);
+    }
 }
 
-/* Copies a block into the first gathered slots, and returns the query for its box. */
-SPATIALI_INLINE spatiali_query spatiali_begin_block(const spatiali_plan *plan, uint32_t block,
-                                                    spatiali_gathered *gathered) {
+static void spatiali_begin_meeting(const spatiali_plan *plan, uint32_t number, spatiali_meeting *meeting) {
     const spatiali_index *const index = &plan->grid->index;
-    const spatiali_boxes *const boxes = &spatiali_tile_at(index, block / SPATIALI_LANES)->boxes;
-    const spatiali_bounds bounds = spatiali_get_lane(boxes, block % SPATIALI_LANES);
-    const spatiali_block *const own = spatiali_block_at(index, block);
-    spatiali_query query = plan->query;
-    SPATIALI_UNROLL
-    for (uint32_t axis = 0; axis < 3; axis++) {
-        query.lower[axis] = bounds.extent.lower[axis];
-        query.upper[axis] = bounds.extent.upper[axis];
-        memcpy(gathered->position[axis], own->position[axis], sizeof own->position[axis]);
+    const spatiali_tile *const tile = spatiali_tile_at(index, number);
+    const spatiali_bounds bounds =
+        tile->parent == SPATIAL_NONE
+            ? spatiali_child_bounds(index, number | SPATIALI_TILE_BIT)
+            : spatiali_get_lane(&index->nodes[tile->parent / SPATIALI_LANES].boxes, tile->parent % SPATIALI_LANES);
+    spatiali_query *const query = &meeting->query;
+    *query = plan->query;
+    memcpy(query->lower, bounds.extent.lower, sizeof query->lower);
+    memcpy(query->upper, bounds.extent.upper, sizeof query->upper);
+    query->body_radius = bounds.body_radius;
+    query->layers = (bounds.any_layers & plan->a_layers ? plan->b_layers : 0) |
+                    (bounds.any_layers & plan->b_layers ? plan->a_layers : 0);
+    spatiali_simplify(plan->grid, query);
+    meeting->boxes = &tile->boxes;
+    meeting->lane_count = tile->lane_count;
+    meeting->first_block = number * SPATIALI_LANES;
+    meeting->a_layers = plan->a_layers;
+    meeting->b_layers = plan->b_layers;
+    for (uint32_t lane = 0; lane < tile->lane_count; lane++) {
+        meeting->own[lane] = spatiali_source_in(index, tile, meeting->first_block + lane, query->tests);
     }
-    query.body_radius = bounds.body_radius;
-    query.layers = (bounds.any_layers & plan->a_layers ? plan->b_layers : 0) |
-                   (bounds.any_layers & plan->b_layers ? plan->a_layers : 0);
-    memcpy(gathered->id, own->id, sizeof own->id);
-    memcpy(gathered->body_radius, spatiali_body_radii_at(index, block), SPATIALI_LANES * sizeof(float));
-    if (query.tests & SPATIALI_LAYERS) {
-        memcpy(gathered->layers, spatiali_layers_at(index, block), SPATIALI_LANES * sizeof(uint32_t));
-    }
-    spatiali_simplify(plan->grid, &query);
-    return query;
 }
 
-SPATIALI_APART void spatiali_pair_block(const spatiali_plan *plan, uint32_t block, uint32_t count,
-                                        spatiali_pair_list *list) {
-    SPATIALI_ALIGNED spatiali_gathered gathered;
-    SPATIALI_ALIGNED spatiali_walk walk;
-    const spatiali_query query = spatiali_begin_block(plan, block, &gathered);
-    if (query.layers == 0) return;
-    spatiali_begin_walk(&walk, &plan->grid->index);
-    walk.first_block = block + 1;
-    uint32_t done = 0, begin = 1;
-    if (count < SPATIALI_LANES) { /* two empty slots would pair up */
-        spatiali_add_pairs(plan, &gathered, begin, count, &query, list);
-        begin = SPATIALI_LANES;
-    }
-    for (bool has_more = true; has_more; begin = SPATIALI_LANES) {
-        gathered.count = SPATIALI_LANES;
-        has_more = spatiali_gather_more(plan->grid, &query, &walk, &done, &gathered);
-        for (; begin < gathered.count; begin += SPATIALI_PAIRED_CANDIDATES) {
-            spatiali_add_pairs(plan, &gathered, begin,
-                               spatiali_minu(begin + SPATIALI_PAIRED_CANDIDATES, gathered.count), &query, list);
+/* It may stop early once the pairs pass `most`. */
+SPATIALI_APART void spatiali_pair_tile(const spatiali_plan *plan, uint32_t number, uint64_t most,
+                                       spatiali_pair_list *list) {
+    const spatial_grid *const grid = plan->grid;
+    uint32_t candidates[SPATIALI_LANES * SPATIALI_TILE_SLOTS + SPATIALI_LANES];
+    uint32_t codes[SPATIALI_PAIRED_CANDIDATES * SPATIALI_LANES + SPATIALI_LANES];
+    spatiali_meeting meeting;
+    spatiali_begin_meeting(plan, number, &meeting);
+    spatiali_walk walk;
+    spatiali_begin_walk(&walk, &grid->index);
+    for (walk.first_tile = number; spatiali_walk_has_more(&walk) && list->count <= most;) {
+        SPATIALI_RUN(grid->backend, find_blocks, &grid->index, &meeting.query, meeting.query.tests,
+                     SPATIALI_WALK_BLOCKS, &walk);
+        for (uint32_t met = 0; met < walk.block_count; met += SPATIALI_LANES) {
+            const uint32_t count =
+                SPATIALI_RUN(grid->backend, meet, &grid->index, walk.blocks + met,
+                             spatiali_minu(walk.block_count - met, SPATIALI_LANES), &meeting, candidates);
+            for (uint32_t i = 0; i < count; i += SPATIALI_PAIRED_CANDIDATES) {
+                const uint32_t found = SPATIALI_RUN(grid->backend, find_pairs, &meeting, candidates + i,
+                                                    spatiali_minu(count - i, SPATIALI_PAIRED_CANDIDATES), codes);
+                spatiali_add_pairs(&meeting, codes, found, list);
+            }
         }
     }
 }
 
-/* Goes through blocks until their pairs pass the batch's limit. Returns the first block whose pairs did not all fit, or
+/* Goes through tiles until their pairs pass the batch's limit. Returns the first tile whose pairs did not all fit, or
  * `end`; `fitting` gets the count before it. */
-static uint32_t spatiali_pair_blocks(const spatial_batch *batch, uint32_t block, uint32_t end, spatiali_pair_list *list,
-                                     uint64_t *fitting) {
-    const spatiali_index *const index = &batch->plan.grid->index;
-    uint32_t first_unfit = block;
-    for (; block < end && list->count <= batch->max_list_ids / 2; block++) {
-        const uint32_t count = spatiali_tile_at(index, block / SPATIALI_LANES)->block_counts[block % SPATIALI_LANES];
-        if (count > 0) spatiali_pair_block(&batch->plan, block, count, list);
+static uint32_t spatiali_pair_tiles(const spatial_batch *batch, uint32_t number, uint32_t end, spatiali_pair_list *list,
+                                    uint64_t *fitting) {
+    uint32_t first_unfit = number;
+    for (; number < end; number++) {
+        if (spatiali_tile_at(&batch->plan.grid->index, number)->count > 0) {
+            spatiali_pair_tile(&batch->plan, number, batch->max_list_ids / 2, list);
+        }
         if (list->count > list->capacity) continue;
-        first_unfit = block + 1;
+        first_unfit = number + 1;
         *fitting = list->count;
     }
     return first_unfit;
@@ -5843,18 +5997,17 @@ static uint32_t spatiali_pair_blocks(const spatial_batch *batch, uint32_t block,
 
 /* A job's pairs are one array. Those that overflow the buffer are counted, and found again once they have room. */
 SPATIALI_APART void spatiali_run_pairs(spatial_batch *batch, uint32_t job) {
-    const uint32_t end = spatiali_first_run(&batch->plan, job + 1) * SPATIALI_LANES;
-    spatial_pair buffer[SPATIALI_BUFFERED / 2];
-    spatiali_pair_list found = {buffer, SPATIALI_BUFFERED / 2, 0};
+    const uint32_t end = spatiali_first_run(&batch->plan, job + 1);
+    spatial_pair buffer[SPATIALI_BUFFERED_PAIRS];
+    spatiali_pair_list found = {buffer, SPATIALI_BUFFERED_PAIRS, 0};
     uint64_t fitting = 0;
-    const uint32_t rest =
-        spatiali_pair_blocks(batch, spatiali_first_run(&batch->plan, job) * SPATIALI_LANES, end, &found, &fitting);
+    const uint32_t rest = spatiali_pair_tiles(batch, spatiali_first_run(&batch->plan, job), end, &found, &fitting);
     if (found.count > UINT32_MAX) spatiali_atomic_store(&batch->failure, SPATIAL_ERROR_LIMIT);
     if (found.count == 0 || !spatiali_report_ids(batch, 2 * found.count)) return;
     spatiali_pair_list kept = {(spatial_pair *)spatiali_take_room(batch, 2 * found.count), found.count, fitting};
     if (!kept.pairs) return;
     memcpy(kept.pairs, buffer, (size_t)fitting * sizeof *buffer);
-    spatiali_pair_blocks(batch, rest, end, &kept, &fitting);
+    spatiali_pair_tiles(batch, rest, end, &kept, &fitting);
     SPATIAL_ASSERT(kept.count == found.count);
     spatiali_job *const result = (spatiali_job *)batch->jobs.data + job;
     result->pairs = kept.pairs;
@@ -5903,7 +6056,8 @@ static void spatiali_begin_summation(const spatiali_plan *plan, const spatiali_p
     static const float no_value = 0;
     const bool has_own = spatiali_is_radius(sum->radius, 0) && spatiali_bits_of(sum->radius) != SPATIALI_INFINITY_BITS;
     const float limit = has_own ? spatiali_d2_limit(sum->radius) : FLT_MAX;
-    memset(summation->totals, 0, sizeof summation->totals);
+    SPATIALI_UNROLL
+    for (uint32_t i = 0; i < 4 + SPATIALI_SUM_VALUES; i++) memset(summation->totals[i], 0, sizeof summation->totals[i]);
     for (uint32_t lane = 0; lane < SPATIALI_LANES; lane++) {
         summation->limit[lane] = spatiali_minf(packet->limit[lane], limit);
         summation->inverse_reach[lane] = 0;
@@ -5994,8 +6148,9 @@ SPATIALI_APART void spatiali_run_sums(const spatial_batch *batch, uint32_t job) 
 
 /* ---- Checking a plan's askers, and ordering the valid ones into runs ---- */
 
-#define SPATIALI_SAMPLED_ASKERS 16 /* more notice a smaller share of askers that stand elsewhere than their entities \
-                                    */
+#define SPATIALI_SAMPLED_ASKERS                                                          \
+    16 /* more notice a smaller share of askers that stand elsewhere than their entities \
+        */
 
 /* The first row from `row` on with a bad value in one of the columns that are not vectors, or `end`. */
 static uint32_t spatiali_first_bad_scalar(const spatiali_plan *plan, uint32_t row, uint32_t end) {
@@ -6753,7 +6908,12 @@ SPATIALI_RESTORE_FLOAT_MODE
 #undef SPATIALI_GATHERED
 #undef SPATIALI_PACKET_K
 #undef SPATIALI_GATHERED_SLOTS
+#undef SPATIALI_SLOT_BITS
+#undef SPATIALI_NO_LINK
 #undef SPATIALI_SUM_VALUES
+#undef SPATIALI_OTHER_BLOCK
+#undef SPATIALI_OTHER_SLOT
+#undef SPATIALI_OWN_BLOCK
 #undef SPATIALI_INTRINSICS_ARE_EMULATED
 #undef SPATIALI_WIDEST
 #undef SPATIALI_SCALAR
@@ -6761,6 +6921,7 @@ SPATIALI_RESTORE_FLOAT_MODE
 #undef SPATIALI_RUN
 #undef SPATIALI_MAX_BINS
 #undef SPATIALI_SORT_BYTES
+#undef SPATIALI_BIN_GROUP
 #undef SPATIALI_THINNEST
 #undef SPATIALI_MAX_PARTS
 #undef SPATIALI_NO_AXIS
@@ -6811,12 +6972,12 @@ SPATIALI_RESTORE_FLOAT_MODE
 #undef SPATIALI_SPENT_CHUNK
 #undef SPATIALI_JOB_RUNS
 #undef SPATIALI_ENOUGH_JOBS
-#undef SPATIALI_BUFFERED
-#undef SPATIALI_BUFFERED_LISTS
+#undef SPATIALI_SPARE_WORDS
 #undef SPATIALI_RADIX_BITS
 #undef SPATIALI_SPREAD_BLOCKS
 #undef SPATIALI_SORTED_TIES
 #undef SPATIALI_PAIRED_CANDIDATES
+#undef SPATIALI_BUFFERED_PAIRS
 #undef SPATIALI_MOST_SUMMATIONS
 #undef SPATIALI_SPREAD_REACHES
 #undef SPATIALI_SAMPLED_ASKERS
@@ -6830,10 +6991,15 @@ SPATIALI_RESTORE_FLOAT_MODE
 #undef SPATIALI_MM
 #undef SPATIALI_CONE_SLACK
 #undef SPATIALI_BLURRED
+#undef SPATIALI_LANE_BITS
+#undef SPATIALI_CLOSED
+#undef SPATIALI_PREFETCHED_WORDS
 #undef SPATIALI_BISECTIONS
 #undef SPATIALI_FEW_BLOCKS
 #undef SPATIALI_SINKING
+#undef SPATIALI_SHARED_BLOCKS
 #undef SPATIALI_PACKET_BLOCKS
+#undef SPATIALI_LINK_BIAS
 
 #endif /* SPATIAL_IMPLEMENTATION */
 

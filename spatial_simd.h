@@ -12,7 +12,9 @@
 #define spatiali_add SPATIALI_NAME(add)
 #define spatiali_add3 SPATIALI_NAME(add3)
 #define spatiali_add_where SPATIALI_NAME(add_where)
+#define spatiali_addu SPATIALI_NAME(addu)
 #define spatiali_admits SPATIALI_NAME(admits)
+#define spatiali_ancestors SPATIALI_NAME(ancestors)
 #define spatiali_and SPATIALI_NAME(and)
 #define spatiali_any_above SPATIALI_NAME(any_above)
 #define spatiali_anyone_reaches SPATIALI_NAME(anyone_reaches)
@@ -22,17 +24,16 @@
 #define spatiali_as_float SPATIALI_NAME(as_float)
 #define spatiali_askers SPATIALI_NAME(askers)
 #define spatiali_at_most SPATIALI_NAME(at_most)
+#define spatiali_begin_descent SPATIALI_NAME(begin_descent)
 #define spatiali_below SPATIALI_NAME(below)
-#define spatiali_best_in SPATIALI_NAME(best_in)
 #define spatiali_bin SPATIALI_NAME(bin)
 #define spatiali_both SPATIALI_NAME(both)
 #define spatiali_bound SPATIALI_NAME(bound)
 #define spatiali_bound_into SPATIALI_NAME(bound_into)
-#define spatiali_bound_packet SPATIALI_NAME(bound_packet)
-#define spatiali_bound_packet_with SPATIALI_NAME(bound_packet_with)
 #define spatiali_boxes_in_view SPATIALI_NAME(boxes_in_view)
-#define spatiali_break_ties SPATIALI_NAME(break_ties)
+#define spatiali_break_tie SPATIALI_NAME(break_tie)
 #define spatiali_clip SPATIALI_NAME(clip)
+#define spatiali_close SPATIALI_NAME(close)
 #define spatiali_count SPATIALI_NAME(count)
 #define spatiali_count_lanes SPATIALI_NAME(count_lanes)
 #define spatiali_count_up_to SPATIALI_NAME(count_up_to)
@@ -48,12 +49,15 @@
 #define spatiali_entities SPATIALI_NAME(entities)
 #define spatiali_enumerate SPATIALI_NAME(enumerate)
 #define spatiali_equal SPATIALI_NAME(equal)
+#define spatiali_fill_chain SPATIALI_NAME(fill_chain)
 #define spatiali_filter SPATIALI_NAME(filter)
 #define spatiali_filter_with SPATIALI_NAME(filter_with)
 #define spatiali_find_blocks SPATIALI_NAME(find_blocks)
 #define spatiali_find_blocks_with SPATIALI_NAME(find_blocks_with)
 #define spatiali_find_pairs SPATIALI_NAME(find_pairs)
 #define spatiali_find_pairs_with SPATIALI_NAME(find_pairs_with)
+#define spatiali_find_ties SPATIALI_NAME(find_ties)
+#define spatiali_first_in SPATIALI_NAME(first_in)
 #define spatiali_flagged_lanes SPATIALI_NAME(flagged_lanes)
 #define spatiali_flags SPATIALI_NAME(flags)
 #define spatiali_flags_above SPATIALI_NAME(flags_above)
@@ -62,6 +66,7 @@
 #define spatiali_gather SPATIALI_NAME(gather)
 #define spatiali_gather_block SPATIALI_NAME(gather_block)
 #define spatiali_gather_with SPATIALI_NAME(gather_with)
+#define spatiali_improve SPATIALI_NAME(improve)
 #define spatiali_in_layers SPATIALI_NAME(in_layers)
 #define spatiali_in_planes SPATIALI_NAME(in_planes)
 #define spatiali_in_view SPATIALI_NAME(in_view)
@@ -69,10 +74,15 @@
 #define spatiali_keep_best SPATIALI_NAME(keep_best)
 #define spatiali_keep_up_to SPATIALI_NAME(keep_up_to)
 #define spatiali_key SPATIALI_NAME(key)
+#define spatiali_lanes_before SPATIALI_NAME(lanes_before)
 #define spatiali_least_d2 SPATIALI_NAME(least_d2)
 #define spatiali_least_d2_at SPATIALI_NAME(least_d2_at)
+#define spatiali_least_int SPATIALI_NAME(least_int)
 #define spatiali_least_lane SPATIALI_NAME(least_lane)
 #define spatiali_less SPATIALI_NAME(less)
+#define spatiali_less_int SPATIALI_NAME(less_int)
+#define spatiali_list SPATIALI_NAME(list)
+#define spatiali_list_with SPATIALI_NAME(list_with)
 #define spatiali_load SPATIALI_NAME(load)
 #define spatiali_load3 SPATIALI_NAME(load3)
 #define spatiali_load_askers SPATIALI_NAME(load_askers)
@@ -81,38 +91,46 @@
 #define spatiali_load_rows SPATIALI_NAME(load_rows)
 #define spatiali_load_stored SPATIALI_NAME(load_stored)
 #define spatiali_loadu SPATIALI_NAME(loadu)
+#define spatiali_make_links SPATIALI_NAME(make_links)
 #define spatiali_mask SPATIALI_NAME(mask)
 #define spatiali_mask_of SPATIALI_NAME(mask_of)
 #define spatiali_max SPATIALI_NAME(max)
+#define spatiali_max_key SPATIALI_NAME(max_key)
 #define spatiali_may_reach SPATIALI_NAME(may_reach)
+#define spatiali_meet SPATIALI_NAME(meet)
+#define spatiali_meet_with SPATIALI_NAME(meet_with)
 #define spatiali_min SPATIALI_NAME(min)
+#define spatiali_min_int SPATIALI_NAME(min_int)
+#define spatiali_min_key SPATIALI_NAME(min_key)
+#define spatiali_minu_lanes SPATIALI_NAME(minu_lanes)
 #define spatiali_miss SPATIALI_NAME(miss)
 #define spatiali_mul SPATIALI_NAME(mul)
 #define spatiali_nearest_block SPATIALI_NAME(nearest_block)
 #define spatiali_nearest_image SPATIALI_NAME(nearest_image)
-#define spatiali_nearest_lane SPATIALI_NAME(nearest_lane)
 #define spatiali_nearest_tile SPATIALI_NAME(nearest_tile)
 #define spatiali_next_blocks SPATIALI_NAME(next_blocks)
 #define spatiali_offset SPATIALI_NAME(offset)
 #define spatiali_on_segment SPATIALI_NAME(on_segment)
 #define spatiali_or SPATIALI_NAME(or)
+#define spatiali_order SPATIALI_NAME(order)
+#define spatiali_order_of SPATIALI_NAME(order_of)
 #define spatiali_ordered SPATIALI_NAME(ordered)
 #define spatiali_pack SPATIALI_NAME(pack)
 #define spatiali_passes SPATIALI_NAME(passes)
 #define spatiali_precedes SPATIALI_NAME(precedes)
-#define spatiali_prune SPATIALI_NAME(prune)
+#define spatiali_rank_packet SPATIALI_NAME(rank_packet)
 #define spatiali_scan SPATIALI_NAME(scan)
 #define spatiali_scan_block SPATIALI_NAME(scan_block)
 #define spatiali_scan_with SPATIALI_NAME(scan_with)
+#define spatiali_search_first SPATIALI_NAME(search_first)
+#define spatiali_search_many SPATIALI_NAME(search_many)
 #define spatiali_search_nearest SPATIALI_NAME(search_nearest)
-#define spatiali_search_with SPATIALI_NAME(search_with)
+#define spatiali_search_one SPATIALI_NAME(search_one)
 #define spatiali_segment_offset SPATIALI_NAME(segment_offset)
 #define spatiali_select SPATIALI_NAME(select)
 #define spatiali_selectu SPATIALI_NAME(selectu)
 #define spatiali_sink SPATIALI_NAME(sink)
 #define spatiali_sort_tail SPATIALI_NAME(sort_tail)
-#define spatiali_source SPATIALI_NAME(source)
-#define spatiali_source_at SPATIALI_NAME(source_at)
 #define spatiali_splat SPATIALI_NAME(splat)
 #define spatiali_splat3 SPATIALI_NAME(splat3)
 #define spatiali_splat_asker SPATIALI_NAME(splat_asker)
@@ -120,6 +138,7 @@
 #define spatiali_splat_query SPATIALI_NAME(splat_query)
 #define spatiali_splatu SPATIALI_NAME(splatu)
 #define spatiali_sqrt SPATIALI_NAME(sqrt)
+#define spatiali_stand_in_box SPATIALI_NAME(stand_in_box)
 #define spatiali_store SPATIALI_NAME(store)
 #define spatiali_store_blocks SPATIALI_NAME(store_blocks)
 #define spatiali_store_bounds SPATIALI_NAME(store_bounds)
@@ -132,12 +151,14 @@
 #define spatiali_sum_lanes SPATIALI_NAME(sum_lanes)
 #define spatiali_sweep SPATIALI_NAME(sweep)
 #define spatiali_take_roots SPATIALI_NAME(take_roots)
+#define spatiali_take_small_grid SPATIALI_NAME(take_small_grid)
 #define spatiali_tally SPATIALI_NAME(tally)
 #define spatiali_test_any_boxes SPATIALI_NAME(test_any_boxes)
 #define spatiali_test_boxes SPATIALI_NAME(test_boxes)
 #define spatiali_test_boxes_with SPATIALI_NAME(test_boxes_with)
 #define spatiali_tighten SPATIALI_NAME(tighten)
 #define spatiali_transpose SPATIALI_NAME(transpose)
+#define spatiali_trial_limit SPATIALI_NAME(trial_limit)
 #define spatiali_unless SPATIALI_NAME(unless)
 #define spatiali_v3 SPATIALI_NAME(v3)
 #define spatiali_vf SPATIALI_NAME(vf)
@@ -187,7 +208,7 @@ SPATIALI_OP spatiali_vu spatiali_loadu(const void *from) {
     memcpy(&a, from, sizeof a);
     return a;
 }
-SPATIALI_OP void spatiali_storeu(uint32_t *to, spatiali_vu a) { *to = a; }
+SPATIALI_OP void spatiali_storeu(void *to, spatiali_vu a) { memcpy(to, &a, sizeof a); }
 SPATIALI_OP spatiali_vu spatiali_splatu(uint32_t a) { return a; }
 SPATIALI_OP spatiali_vu spatiali_and(spatiali_vu a, spatiali_vu b) { return a & b; }
 SPATIALI_OP spatiali_vu spatiali_or(spatiali_vu a, spatiali_vu b) { return a | b; }
@@ -208,6 +229,15 @@ SPATIALI_OP spatiali_vf spatiali_as_float(spatiali_vu a) { return spatiali_float
 SPATIALI_OP spatiali_vf spatiali_div(spatiali_vf a, spatiali_vf b) { return spatiali_quotient(a, b); }
 SPATIALI_OP spatiali_mask spatiali_less(spatiali_vf a, spatiali_vf b) { return a < b; }
 SPATIALI_OP spatiali_vu spatiali_selectu(spatiali_mask m, spatiali_vu a, spatiali_vu b) { return m ? a : b; }
+/* These three are for values below 2^31, which a backend may compare as signed. */
+SPATIALI_OP spatiali_mask spatiali_less_int(spatiali_vu a, spatiali_vu b) { return a < b; }
+SPATIALI_OP spatiali_vu spatiali_min_int(spatiali_vu a, spatiali_vu b) { return spatiali_minu(a, b); }
+SPATIALI_OP uint32_t spatiali_least_int(spatiali_vu a) { return a; }
+SPATIALI_OP spatiali_vu spatiali_addu(spatiali_vu a, spatiali_vu b) { return a + b; }
+SPATIALI_OP spatiali_vu spatiali_minu_lanes(spatiali_vu a, spatiali_vu b) { return spatiali_minu(a, b); }
+/* For the bits of positive, normal floats, which a backend may compare either way. */
+SPATIALI_OP spatiali_vu spatiali_min_key(spatiali_vu a, spatiali_vu b) { return spatiali_minu(a, b); }
+SPATIALI_OP spatiali_vu spatiali_max_key(spatiali_vu a, spatiali_vu b) { return spatiali_maxu(a, b); }
 /* From the lowest bit of `flags`, one for each lane. */
 SPATIALI_OP spatiali_mask spatiali_mask_of(uint32_t flags) { return flags & 1; }
 /* The mask, less the lanes where the two are equal. */
@@ -364,6 +394,34 @@ SPATIALI_OP spatiali_mask spatiali_less(spatiali_vf a, spatiali_vf b) {
 SPATIALI_OP spatiali_vu spatiali_selectu(spatiali_mask m, spatiali_vu a, spatiali_vu b) {
     return spatiali_as_bits(spatiali_select(m, spatiali_as_float(a), spatiali_as_float(b)));
 }
+SPATIALI_OP spatiali_mask spatiali_less_int(spatiali_vu a, spatiali_vu b) { return SPATIALI_MM(cmpgt_epi32)(b, a); }
+SPATIALI_OP spatiali_vu spatiali_min_int(spatiali_vu a, spatiali_vu b) {
+#ifdef SPATIALI_X86
+    return spatiali_selectu(spatiali_less_int(a, b), a, b);
+#else
+    return simde_mm_min_epi32(a, b);
+#endif
+}
+SPATIALI_OP uint32_t spatiali_least_int(spatiali_vu a) {
+    a = spatiali_min_int(a, SPATIALI_MM(srli_si128)(a, 8));
+    return (uint32_t)SPATIALI_MM(cvtsi128_si32)(spatiali_min_int(a, SPATIALI_MM(srli_si128)(a, 4)));
+}
+SPATIALI_OP spatiali_vu spatiali_addu(spatiali_vu a, spatiali_vu b) { return SPATIALI_MM(add_epi32)(a, b); }
+#ifdef SPATIALI_X86
+SPATIALI_OP spatiali_vu spatiali_minu_lanes(spatiali_vu a, spatiali_vu b) {
+    return spatiali_selectu(spatiali_below(a, b), a, b);
+}
+SPATIALI_OP spatiali_vu spatiali_min_key(spatiali_vu a, spatiali_vu b) {
+    return spatiali_as_bits(spatiali_min(spatiali_as_float(a), spatiali_as_float(b)));
+}
+SPATIALI_OP spatiali_vu spatiali_max_key(spatiali_vu a, spatiali_vu b) {
+    return spatiali_as_bits(spatiali_max(spatiali_as_float(a), spatiali_as_float(b)));
+}
+#else
+SPATIALI_OP spatiali_vu spatiali_minu_lanes(spatiali_vu a, spatiali_vu b) { return simde_mm_min_epu32(a, b); }
+SPATIALI_OP spatiali_vu spatiali_min_key(spatiali_vu a, spatiali_vu b) { return simde_mm_min_epi32(a, b); }
+SPATIALI_OP spatiali_vu spatiali_max_key(spatiali_vu a, spatiali_vu b) { return simde_mm_max_epi32(a, b); }
+#endif
 SPATIALI_OP spatiali_mask spatiali_mask_of(uint32_t flags) {
     const spatiali_vu bits = SPATIALI_MM(setr_epi32)(1, 2, 4, 8);
     return spatiali_equal(spatiali_and(spatiali_splatu(flags), bits), bits);
@@ -520,6 +578,17 @@ SPATIALI_OP spatiali_mask spatiali_less(spatiali_vf a, spatiali_vf b) {
 SPATIALI_OP spatiali_vu spatiali_selectu(spatiali_mask m, spatiali_vu a, spatiali_vu b) {
     return _mm256_blendv_epi8(b, a, m);
 }
+SPATIALI_OP spatiali_mask spatiali_less_int(spatiali_vu a, spatiali_vu b) { return _mm256_cmpgt_epi32(b, a); }
+SPATIALI_OP spatiali_vu spatiali_min_int(spatiali_vu a, spatiali_vu b) { return _mm256_min_epi32(a, b); }
+SPATIALI_OP uint32_t spatiali_least_int(spatiali_vu a) {
+    __m128i four = _mm_min_epi32(_mm256_castsi256_si128(a), _mm256_extracti128_si256(a, 1));
+    four = _mm_min_epi32(four, _mm_shuffle_epi32(four, 0x4E));
+    return (uint32_t)_mm_cvtsi128_si32(_mm_min_epi32(four, _mm_shuffle_epi32(four, 0xB1)));
+}
+SPATIALI_OP spatiali_vu spatiali_addu(spatiali_vu a, spatiali_vu b) { return _mm256_add_epi32(a, b); }
+SPATIALI_OP spatiali_vu spatiali_minu_lanes(spatiali_vu a, spatiali_vu b) { return _mm256_min_epu32(a, b); }
+SPATIALI_OP spatiali_vu spatiali_min_key(spatiali_vu a, spatiali_vu b) { return spatiali_min_int(a, b); }
+SPATIALI_OP spatiali_vu spatiali_max_key(spatiali_vu a, spatiali_vu b) { return _mm256_max_epi32(a, b); }
 SPATIALI_OP spatiali_mask spatiali_mask_of(uint32_t flags) {
     const spatiali_vu bits = _mm256_setr_epi32(1, 2, 4, 8, 16, 32, 64, 128);
     return spatiali_equal(spatiali_and(spatiali_splatu(flags), bits), bits);
@@ -662,10 +731,12 @@ SPATIALI_OP uint32_t spatiali_flags(spatiali_mask m) { return m; }
 SPATIALI_OP uint32_t spatiali_count(uint32_t flags) { return (uint32_t)_mm_popcnt_u32(flags); }
 
 SPATIALI_OP float spatiali_least_lane(spatiali_vf a) {
-    a = spatiali_min(a, _mm512_maskz_shuffle_f32x4(0xFFFF, a, a, 0x4E));
-    a = spatiali_min(a, _mm512_maskz_shuffle_f32x4(0xFFFF, a, a, 0xB1));
-    a = spatiali_min(a, _mm512_maskz_permute_ps(0xFFFF, a, 0x4E));
-    return _mm512_cvtss_f32(spatiali_min(a, _mm512_maskz_permute_ps(0xFFFF, a, 0xB1)));
+    const __m256 upper = _mm256_castpd_ps(_mm512_maskz_extractf64x4_pd(0xF, _mm512_castps_pd(a), 1));
+    const __m256 eight =
+        _mm256_min_ps(_mm256_castpd_ps(_mm512_maskz_extractf64x4_pd(0xF, _mm512_castps_pd(a), 0)), upper);
+    __m128 four = _mm_min_ps(_mm256_castps256_ps128(eight), _mm256_extractf128_ps(eight, 1));
+    four = _mm_min_ps(four, _mm_permute_ps(four, 0x4E));
+    return _mm_cvtss_f32(_mm_min_ps(four, _mm_permute_ps(four, 0xB1)));
 }
 
 SPATIALI_OP spatiali_vf spatiali_as_float(spatiali_vu a) { return _mm512_castsi512_ps(a); }
@@ -677,6 +748,21 @@ SPATIALI_OP spatiali_mask spatiali_less(spatiali_vf a, spatiali_vf b) { return _
 SPATIALI_OP spatiali_vu spatiali_selectu(spatiali_mask m, spatiali_vu a, spatiali_vu b) {
     return _mm512_mask_blend_epi32(m, b, a);
 }
+SPATIALI_OP spatiali_mask spatiali_less_int(spatiali_vu a, spatiali_vu b) { return _mm512_cmplt_epi32_mask(a, b); }
+SPATIALI_OP spatiali_vu spatiali_min_int(spatiali_vu a, spatiali_vu b) { return _mm512_maskz_min_epi32(0xFFFF, a, b); }
+SPATIALI_OP uint32_t spatiali_least_int(spatiali_vu a) {
+    const __m256i eight =
+        _mm256_min_epi32(_mm512_maskz_extracti64x4_epi64(0xF, a, 0), _mm512_maskz_extracti64x4_epi64(0xF, a, 1));
+    __m128i four = _mm_min_epi32(_mm256_castsi256_si128(eight), _mm256_extracti128_si256(eight, 1));
+    four = _mm_min_epi32(four, _mm_shuffle_epi32(four, 0x4E));
+    return (uint32_t)_mm_cvtsi128_si32(_mm_min_epi32(four, _mm_shuffle_epi32(four, 0xB1)));
+}
+SPATIALI_OP spatiali_vu spatiali_addu(spatiali_vu a, spatiali_vu b) { return _mm512_add_epi32(a, b); }
+SPATIALI_OP spatiali_vu spatiali_minu_lanes(spatiali_vu a, spatiali_vu b) {
+    return _mm512_maskz_min_epu32(0xFFFF, a, b);
+}
+SPATIALI_OP spatiali_vu spatiali_min_key(spatiali_vu a, spatiali_vu b) { return spatiali_min_int(a, b); }
+SPATIALI_OP spatiali_vu spatiali_max_key(spatiali_vu a, spatiali_vu b) { return _mm512_maskz_max_epi32(0xFFFF, a, b); }
 SPATIALI_OP spatiali_mask spatiali_mask_of(uint32_t flags) { return (spatiali_mask)flags; }
 SPATIALI_OP spatiali_mask spatiali_differs(spatiali_mask m, spatiali_vu a, spatiali_vu b) {
     return _mm512_mask_cmpneq_epi32_mask(m, a, b);
@@ -823,21 +909,6 @@ SPATIALI_OP spatiali_askers spatiali_load_askers(const spatiali_packet *packet, 
                                     &packet->query,
                                     second};
     return askers;
-}
-
-/* The lanes of one block, looked up once. */
-typedef struct {
-    const spatiali_block *block;
-    const float *body_radii;
-    const uint32_t *layers;
-} spatiali_source;
-
-SPATIALI_OP spatiali_source spatiali_source_at(const spatiali_index *index, uint32_t block, uint32_t tests) {
-    const spatiali_source source = {spatiali_block_at(index, block),
-                                    tests & (SPATIALI_SURFACE | SPATIALI_SEGMENT) ? spatiali_body_radii_at(index, block)
-                                                                                  : NULL,
-                                    tests & SPATIALI_LAYERS ? spatiali_layers_at(index, block) : NULL};
-    return source;
 }
 
 SPATIALI_OP spatiali_entities spatiali_load_stored(const spatiali_source *source, size_t slot, size_t second_axis,
@@ -1207,7 +1278,7 @@ SPATIALI_OP uint32_t spatiali_append(uint32_t *to, const uint32_t *lanes, uint32
 SPATIALI_OP void spatiali_find_blocks_with(const spatiali_index *index, const spatiali_query *query, uint32_t tests,
                                            bool is_common, uint32_t enough, spatiali_walk *walk) {
     const spatiali_askers askers = spatiali_splat_query(query, tests);
-    const uint32_t first_block = walk->first_block, first_tile = SPATIALI_TILE_BIT | first_block / SPATIALI_LANES;
+    const uint32_t first_tile = walk->first_tile;
     uint32_t node_begin = walk->node_begin, node_end = walk->node_end;
     uint32_t tile_begin = walk->tile_begin, tile_end = walk->tile_end, count = 0;
     do {
@@ -1218,7 +1289,8 @@ SPATIALI_OP void spatiali_find_blocks_with(const spatiali_index *index, const sp
             const uint32_t flags =
                 spatiali_test_boxes(&node->boxes, node->lane_count, &askers, query->limit, tests, is_common, NULL);
             const uint32_t tiles = spatiali_flags_above(node->child, SPATIALI_TILE_BIT - 1);
-            const uint32_t wanted = first_block ? spatiali_flags_above(node->child, first_tile - 1) : tiles;
+            const uint32_t wanted =
+                first_tile ? spatiali_flags_above(node->child, SPATIALI_TILE_BIT + first_tile - 1) : tiles;
             SPATIAL_ASSERT(node_end + SPATIALI_LANES <= sizeof walk->nodes / sizeof *walk->nodes);
             node_end += spatiali_append(walk->nodes + node_end, node->child, 0, flags & ~tiles);
             tile_end += spatiali_append(walk->tiles + tile_end, node->child, 0, flags & wanted);
@@ -1229,9 +1301,8 @@ SPATIALI_OP void spatiali_find_blocks_with(const spatiali_index *index, const sp
             const uint32_t flags =
                 spatiali_test_boxes(&tile->boxes, tile->lane_count, &askers, query->limit, tests, is_common, NULL);
             const uint32_t base = child * SPATIALI_LANES; /* without the tile bit */
-const uint32_t skipped = spatiali_first_bits(spatiali_maxu(first_block, base) - base);
-            count +=
-                spatiali_append(walk->blocks + count, spatiali_lane_numbers, base, flags & ~skipped);
+
+            count += spatiali_append(walk->blocks + count, spatiali_lane_numbers, base, flags);
         }
     } while (count < enough && node_begin < node_end);
     walk->node_begin = node_begin;
@@ -1248,109 +1319,177 @@ SPATIALI_KERNEL void spatiali_find_blocks(const spatiali_index *index, const spa
     switch (tests & ~(uint32_t)(SPATIALI_ABOVE | SPATIALI_BOX)) {
     case 0: spatiali_find_blocks_with(index, query, 0, true, enough, walk); break;
     case SPATIALI_FLAT: spatiali_find_blocks_with(index, query, SPATIALI_FLAT, true, enough, walk); break;
-    case SPATIALI_SURFACE: spatiali_find_blocks_with(index, query, SPATIALI_SURFACE, true, enough, walk); break;
-    case SPATIALI_SURFACE | SPATIALI_FLAT:
-        spatiali_find_blocks_with(index, query, SPATIALI_SURFACE | SPATIALI_FLAT, true, enough, walk);
-        break;
     default: spatiali_find_blocks_with(index, query, tests, false, enough, walk);
     }
 }
 
-/* ---- Ordered traversal: depth first, nearest lane first, while the caller's cutoff falls ---- */
+/* ---- Ordered traversal: depth first, nearest lane first, while the caller's cutoff falls ----
+ *
+ * A lane's order is the bits of its least key, with its own number in place of the last four. So one minimum finds the
+ * next lane, and does not wait for the cutoff: the CPU can start on that lane's cache misses while the last block is
+ * still being tested. */
 
-/* The open lane with the least key, to within the key's last four bits, which carry the lane through the reduction. */
-SPATIALI_OP uint32_t spatiali_nearest_lane(const float *keys, uint32_t open) {
-    spatiali_vf least = spatiali_splat(FLT_MAX);
-    for (uint32_t i = 0; SPATIALI_WIDTH < 8 ? open >> i : i < SPATIALI_LANES; i += SPATIALI_WIDTH) {
-        const spatiali_vu normal = spatiali_as_bits(spatiali_max(spatiali_load(keys + i), spatiali_splat(FLT_MIN)));
-        const spatiali_vu tagged = spatiali_or(spatiali_and(normal, spatiali_splatu(~(SPATIALI_LANES - 1u))),
-                                               spatiali_loadu(spatiali_lane_numbers + i));
-        least = spatiali_select(spatiali_mask_of(open >> i), spatiali_min(least, spatiali_as_float(tagged)), least);
+#define SPATIALI_LANE_BITS (SPATIALI_LANES - 1u)
+#define SPATIALI_CLOSED 0x7FFFFFFFu /* the order of a lane that needs no visit */
+
+typedef struct {
+    spatiali_vu part[SPATIALI_LANES / SPATIALI_WIDTH];
+} spatiali_order;
+
+/* Keys below 0 come first, in any order. */
+SPATIALI_OP spatiali_order spatiali_order_of(const float *keys, uint32_t open, uint32_t tests) {
+    spatiali_order order;
+    SPATIALI_UNROLL
+    for (uint32_t i = 0; i < SPATIALI_LANES; i += SPATIALI_WIDTH) {
+        const spatiali_vf key =
+            spatiali_keep(spatiali_mask_of(SPATIALI_WIDTH < 8 ? open >> i : ~0u), spatiali_load(keys + i));
+        const spatiali_vu bits =
+            spatiali_as_bits(tests & SPATIALI_SURFACE ? spatiali_max(key, spatiali_splat(0)) : key);
+        const spatiali_vu tagged =
+            spatiali_or(spatiali_and(bits, spatiali_splatu(SPATIALI_CLOSED - SPATIALI_LANE_BITS)),
+                        spatiali_loadu(spatiali_lane_numbers + i));
+        order.part[i / SPATIALI_WIDTH] =
+            spatiali_selectu(spatiali_mask_of(open >> i), tagged, spatiali_splatu(SPATIALI_CLOSED));
     }
-    return spatiali_bits_of(spatiali_least_lane(least)) % SPATIALI_LANES;
+    return order;
 }
 
-/* Of the lanes whose least key is the cutoff's, closes those that hold no lower id. Returns the lane with the lowest,
- * or SPATIALI_LANES. This is what keeps a pile on one spot from being searched in full. */
-SPATIALI_KERNEL uint32_t spatiali_break_ties(spatiali_frame *frame, uint32_t tied, spatial_id cutoff) {
-    const spatial_id *const least_id = frame->boxes->least_id;
-    uint32_t lowest = SPATIALI_LANES;
-    for (; tied; tied &= tied - 1) {
-        const uint32_t lane = spatiali_lowest_bit(tied);
-        if (least_id[lane] >= cutoff) {
-            frame->open &= ~(1u << lane);
-        } else if (lowest == SPATIALI_LANES || least_id[lane] < least_id[lowest]) {
-            lowest = lane;
-        }
-    }
-    return lowest;
+SPATIALI_OP uint32_t spatiali_first_in(const spatiali_order *order) {
+    spatiali_vu least = order->part[0];
+    SPATIALI_UNROLL
+    for (uint32_t i = 1; i < SPATIALI_LANES / SPATIALI_WIDTH; i++) least = spatiali_min_int(least, order->part[i]);
+    return spatiali_least_int(least);
 }
 
-SPATIALI_OP void spatiali_enter(spatiali_frame *frame, const spatiali_index *index, uint32_t child,
-                                const spatiali_askers *askers, float limit, uint32_t tests, bool is_common) {
-    const spatiali_tile *const tile = child & SPATIALI_TILE_BIT ? spatiali_tile_at(index, child) : NULL;
-    const uint32_t count = tile ? tile->lane_count : index->nodes[child].lane_count;
-    frame->boxes = tile ? &tile->boxes : &index->nodes[child].boxes;
-    frame->child = child;
-    frame->open = spatiali_test_boxes(frame->boxes, count, askers, limit, tests, is_common, frame->key);
+SPATIALI_OP uint32_t spatiali_lanes_before(const spatiali_order *order, uint32_t end) {
+    uint32_t flags = 0;
+    SPATIALI_UNROLL
+    for (uint32_t i = 0; i < SPATIALI_LANES; i += SPATIALI_WIDTH) {
+        flags |= spatiali_flags(spatiali_less_int(order->part[i / SPATIALI_WIDTH], spatiali_splatu(end))) << i;
+    }
+    return flags;
 }
 
-/* Closes the lanes beyond the cutoff. Returns the one to visit next if ties decide that, or SPATIALI_LANES. */
-SPATIALI_OP uint32_t spatiali_prune(spatiali_frame *frame, spatiali_cutoff cutoff) {
-    uint32_t within = 0, below = 0;
-    for (uint32_t i = 0; SPATIALI_WIDTH < 8 ? frame->open >> i : i < SPATIALI_LANES; i += SPATIALI_WIDTH) {
-        const spatiali_vf key = spatiali_load(frame->key + i);
-        within |= spatiali_flags(spatiali_at_most(key, spatiali_splat(cutoff.key))) << i;
-        below |= spatiali_flags(spatiali_less(key, spatiali_splat(cutoff.key))) << i;
+SPATIALI_OP void spatiali_close(spatiali_order *order, uint32_t lanes) {
+    SPATIALI_UNROLL
+    for (uint32_t i = 0; i < SPATIALI_LANES; i += SPATIALI_WIDTH) {
+        spatiali_vu *const part = order->part + i / SPATIALI_WIDTH;
+        *part = spatiali_selectu(spatiali_mask_of(lanes >> i), spatiali_splatu(SPATIALI_CLOSED), *part);
     }
-    frame->open &= within;
-    if (!(frame->open & ~below)) return SPATIALI_LANES;
-    const uint32_t lane = spatiali_break_ties(frame, frame->open & ~below, cutoff.id);
-    return frame->open & below ? SPATIALI_LANES : lane;
 }
 
 SPATIALI_OP uint32_t spatiali_count_lanes(uint32_t flags) {
     return SPATIALI_WIDTH < 8 ? spatiali_count_bits(flags) : spatiali_count(flags);
 }
 
-/* A frame for each level of nodes, one for a tile, and one below them all that ends the traversal. */
+/* For when all open lanes are about at the cutoff. Returns the one that could hold the best hit, by exact key and then
+ * by id, or SPATIALI_LANES if none could beat the cutoff. This keeps a pile on one spot from being searched in full. */
+SPATIALI_KERNEL uint32_t spatiali_break_tie(const float *keys, const spatial_id *least_id, uint32_t open,
+                                            spatiali_cutoff best) {
+    uint32_t chosen = SPATIALI_LANES;
+    for (; open; open &= open - 1) {
+        const uint32_t lane = spatiali_lowest_bit(open);
+        if (keys[lane] > best.key || (keys[lane] >= best.key && least_id[lane] >= best.id)) continue;
+        best.key = keys[lane];
+        best.id = least_id[lane];
+        chosen = lane;
+    }
+    return chosen;
+}
+
+/* The levels above the one in hand. */
 typedef struct {
-    spatiali_frame frames[SPATIALI_MAX_DEPTH + 2];
-    spatiali_frame *top;
+    spatiali_order orders[SPATIALI_MAX_DEPTH];
+    float keys[SPATIALI_MAX_DEPTH + 1][SPATIALI_LANES];
+    const spatiali_node *nodes[SPATIALI_MAX_DEPTH];
+} spatiali_ancestors;
+
+/* The node or tile in hand. It is apart from the ancestors so that it can stay in registers. */
+typedef struct {
+    spatiali_order order;
+    const spatiali_node *node; /* null in a tile */
+    const spatiali_tile *tile;
+    size_t depth;
+    uint32_t first_block; /* of the tile */
+    uint32_t next_child;  /* to enter, or SPATIAL_NONE */
 } spatiali_descent;
 
-/* Returns the next blocks to visit, as lanes of the tile in the top frame, or 0 at the end. Up to `few` come at once,
- * since ordering so few costs more than it saves. `entered` is the root at the first call, and then SPATIAL_NONE. */
-SPATIALI_OP uint32_t spatiali_next_blocks(spatiali_descent *descent, const spatiali_index *index, uint32_t entered,
-                                          const spatiali_askers *askers, spatiali_cutoff cutoff, uint32_t few,
-                                          uint32_t tests, bool is_common) {
-    spatiali_frame *top = descent->top;
+SPATIALI_OP void spatiali_begin_descent(spatiali_descent *at, const spatiali_index *index) {
+    SPATIALI_UNROLL
+    for (uint32_t i = 0; i < SPATIALI_LANES / SPATIALI_WIDTH; i++) at->order.part[i] = spatiali_splatu(SPATIALI_CLOSED);
+    at->node = NULL;
+    at->tile = NULL;
+    at->depth = at->first_block = 0;
+    at->next_child = index->root;
+}
+
+/* The blocks of a grid that is one tile of at most `few`, which are then in hand. Otherwise 0. */
+SPATIALI_OP uint32_t spatiali_take_small_grid(spatiali_descent *at, const spatiali_index *index, uint32_t few) {
+    if (index->root != SPATIALI_TILE_BIT || spatiali_tile_at(index, 0)->lane_count > few) return 0;
+    at->tile = spatiali_tile_at(index, 0);
+    at->next_child = SPATIAL_NONE;
+    return spatiali_first_bits(at->tile->lane_count);
+}
+
+SPATIALI_OP void spatiali_enter(spatiali_descent *at, float *keys, const spatiali_index *index,
+                                const spatiali_askers *askers, float limit, uint32_t tests, bool is_common) {
+    const uint32_t child = at->next_child;
+    const spatiali_boxes *boxes;
+    uint32_t count;
+    if (child & SPATIALI_TILE_BIT) {
+        at->node = NULL;
+        at->tile = spatiali_tile_at(index, child);
+        at->first_block = child * SPATIALI_LANES;
+        boxes = &at->tile->boxes;
+        count = at->tile->lane_count;
+    } else {
+        at->node = index->nodes + child;
+        boxes = &at->node->boxes;
+        count = at->node->lane_count;
+    }
+    at->order =
+        spatiali_order_of(keys, spatiali_test_boxes(boxes, count, askers, limit, tests, is_common, keys), tests);
+    at->next_child = SPATIAL_NONE;
+}
+
+/* Returns the next blocks to visit, as lanes of the tile in hand, or 0 at the end. Up to `few` come at once, since
+ * ordering so few costs more than it saves. With `few` at 0 it returns instead, for a tile, the lane of the node in
+ * hand that holds it. */
+SPATIALI_OP uint32_t spatiali_next_blocks(spatiali_descent *at, spatiali_ancestors *ancestors,
+                                          const spatiali_index *index, const spatiali_askers *askers,
+                                          spatiali_cutoff cutoff, uint32_t few, uint32_t tests, bool is_common) {
+    const float clamped = tests & SPATIALI_SURFACE ? spatiali_maxf(cutoff.key, 0) : cutoff.key;
+    const uint32_t tied = spatiali_bits_of(clamped) & (SPATIALI_CLOSED - SPATIALI_LANE_BITS);
     for (;;) {
-        uint32_t lane = SPATIALI_LANES;
-        if (entered != SPATIAL_NONE) {
-            top++;
-            SPATIAL_ASSERT(top < descent->frames + SPATIALI_MAX_DEPTH + 2);
-            spatiali_enter(top, index, entered, askers, cutoff.key, tests, is_common);
-            entered = SPATIAL_NONE;
+        if (at->next_child != SPATIAL_NONE) {
+            spatiali_enter(at, ancestors->keys[at->depth], index, askers, cutoff.key, tests, is_common);
         }
-        if (top == descent->frames) return 0;
-        if (top->open) lane = spatiali_prune(top, cutoff);
-        const uint32_t open = top->open;
-        if (!open) {
-            top--;
-            continue;
+        uint32_t open, lane = SPATIALI_LANES;
+        while (lane == SPATIALI_LANES) {
+            open = spatiali_lanes_before(&at->order, tied + SPATIALI_LANES);
+            if (open) {
+                if (few > 1 && !at->node && spatiali_count_lanes(open) <= few) {
+                    spatiali_close(&at->order, ~0u);
+                    return open;
+                }
+                const uint32_t first = spatiali_first_in(&at->order);
+                lane = first & SPATIALI_LANE_BITS;
+                if (first < tied) break;
+                const spatial_id *const least_id = at->node ? at->node->boxes.least_id : at->tile->boxes.least_id;
+                lane = spatiali_break_tie(ancestors->keys[at->depth], least_id, open, cutoff);
+                if (lane < SPATIALI_LANES) break;
+            }
+            if (at->depth == 0) return 0;
+            at->order = ancestors->orders[--at->depth];
+            at->node = ancestors->nodes[at->depth];
         }
-        const bool is_tile = (top->child & SPATIALI_TILE_BIT) != 0;
-        descent->top = top;
-        if (is_tile && lane == SPATIALI_LANES && spatiali_count_lanes(open) <= few) {
-            top->open = 0;
-            return open;
-        }
-        if (lane == SPATIALI_LANES) lane = spatiali_nearest_lane(top->key, open);
-        top->open = open & ~(1u << lane);
-        if (is_tile) return 1u << lane;
-        entered = index->nodes[top->child].child[lane];
-        top -= top->open == 0;
+        spatiali_close(&at->order, 1u << lane);
+        if (!at->node) return 1u << lane;
+        if (few == 0 && (at->node->child[lane] & SPATIALI_TILE_BIT)) return 1u << lane;
+        SPATIAL_ASSERT(at->depth < SPATIALI_MAX_DEPTH);
+        at->next_child = at->node->child[lane];
+        ancestors->orders[at->depth] = at->order;
+        ancestors->nodes[at->depth++] = at->node;
     }
 }
 
@@ -1359,25 +1498,17 @@ SPATIALI_KERNEL uint32_t spatiali_nearest_tile(const spatiali_index *index, cons
                                                uint32_t skipped) {
     SPATIAL_ASSERT(index->root < SPATIALI_TILE_BIT);
     const spatiali_askers askers = spatiali_splat_query(point, 0);
-    spatiali_frame frames[SPATIALI_MAX_DEPTH], *top = frames;
+    spatiali_cutoff cutoff = {point->limit, 0}; /* no id is below 0, so no tie is visited */
     uint32_t best = SPATIAL_NONE;
-    float least = FLT_MAX;
-    spatiali_enter(top, index, index->root, &askers, point->limit, 0, true);
-    while (least > 0) {
-        const uint32_t lane = top->open ? spatiali_nearest_lane(top->key, top->open) : 0;
-        if (!top->open || top->key[lane] >= least) {
-            if (top == frames) break;
-            top--;
-            continue;
-        }
-        top->open &= ~(1u << lane);
-        const uint32_t child = index->nodes[top->child].child[lane];
-        if (!(child & SPATIALI_TILE_BIT)) {
-            spatiali_enter(++top, index, child, &askers, point->limit, 0, true);
-        } else if ((child & ~SPATIALI_TILE_BIT) != skipped) {
-            best = child & ~SPATIALI_TILE_BIT;
-            least = top->key[lane];
-        }
+    spatiali_ancestors ancestors;
+    spatiali_descent at;
+    spatiali_begin_descent(&at, index);
+    for (uint32_t lanes;
+         cutoff.key > 0 && (lanes = spatiali_next_blocks(&at, &ancestors, index, &askers, cutoff, 0, 0, true)) != 0;) {
+        const uint32_t lane = spatiali_lowest_bit(lanes), tile = at.node->child[lane] & ~SPATIALI_TILE_BIT;
+        if (tile == skipped) continue;
+        best = tile;
+        cutoff.key = ancestors.keys[at.depth][lane];
     }
     return best;
 }
@@ -1387,7 +1518,8 @@ SPATIALI_KERNEL uint32_t spatiali_nearest_block(const spatiali_tile *tile, const
     const spatiali_askers askers = spatiali_splat_query(point, 0);
     float keys[SPATIALI_LANES];
     spatiali_test_boxes_with(&tile->boxes, tile->lane_count, &askers, 0, keys);
-    return spatiali_nearest_lane(keys, open);
+    const spatiali_order order = spatiali_order_of(keys, open, 0);
+    return spatiali_first_in(&order) & SPATIALI_LANE_BITS;
 }
 
 /* ---- Scans: testing whole blocks, and appending what passes without a branch ----
@@ -1404,11 +1536,10 @@ SPATIALI_OP size_t spatiali_append_hits(const spatiali_askers *askers, const spa
     return count + spatiali_count(flags);
 }
 
-SPATIALI_OP size_t spatiali_scan_block(const spatiali_index *index, uint32_t block, const spatiali_askers *askers,
-                                       uint32_t tests, spatial_id *ids, float *keys, size_t count) {
-    const spatiali_source source = spatiali_source_at(index, block, tests);
+SPATIALI_OP size_t spatiali_scan_block(const spatiali_source *source, const spatiali_askers *askers, uint32_t tests,
+                                       spatial_id *ids, float *keys, size_t count) {
     for (size_t slot = 0; slot < SPATIALI_LANES; slot += SPATIALI_WIDTH) {
-        const spatiali_entities entities = spatiali_load_stored(&source, slot, askers->second_axis, tests);
+        const spatiali_entities entities = spatiali_load_stored(source, slot, askers->second_axis, tests);
         count = spatiali_append_hits(askers, &entities, tests, ids, keys, count);
     }
     return count;
@@ -1422,7 +1553,8 @@ SPATIALI_OP uint32_t spatiali_scan_with(const spatiali_index *index, const uint3
     size_t count = to.count;
     uint32_t done = 0;
     for (; done < block_count && to.capacity - count >= SPATIALI_LANES; done++) {
-        count = spatiali_scan_block(&own, blocks[done], &askers, tests, to.ids, to.distances, count);
+        const spatiali_source source = spatiali_source_at(&own, blocks[done], tests);
+        count = spatiali_scan_block(&source, &askers, tests, to.ids, to.distances, count);
     }
     hits->count = (uint32_t)count;
     return done;
@@ -1499,9 +1631,6 @@ SPATIALI_KERNEL uint32_t spatiali_gather(const spatiali_index *index, const uint
     switch (tests) {
     case 0: return spatiali_gather_with(index, blocks, block_count, query, 0, gathered);
     case SPATIALI_FLAT: return spatiali_gather_with(index, blocks, block_count, query, SPATIALI_FLAT, gathered);
-    case SPATIALI_SURFACE: return spatiali_gather_with(index, blocks, block_count, query, SPATIALI_SURFACE, gathered);
-    case SPATIALI_SURFACE | SPATIALI_FLAT:
-        return spatiali_gather_with(index, blocks, block_count, query, SPATIALI_SURFACE | SPATIALI_FLAT, gathered);
     default: return spatiali_gather_with(index, blocks, block_count, query, tests & SPATIALI_BATCH_TESTS, gathered);
     }
 }
@@ -1518,15 +1647,40 @@ SPATIALI_OP uint32_t spatiali_filter_with(const spatiali_gathered *gathered, con
     return (uint32_t)count;
 }
 
-/* Writes the hits of one asker of a packet, and returns how many. `keys` may be null. */
+/* Writes the hits of one asker of a packet, and their keys if `keys` is not null. Returns how many. */
 SPATIALI_KERNEL uint32_t spatiali_filter(const spatiali_gathered *gathered, const spatiali_packet *packet,
                                          uint32_t lane, spatial_id *ids, float *keys) {
-    const uint32_t tests = packet->query.tests;
-    switch (tests) {
-    case 0: return spatiali_filter_with(gathered, packet, lane, 0, ids, keys);
-    case SPATIALI_FLAT: return spatiali_filter_with(gathered, packet, lane, SPATIALI_FLAT, ids, keys);
-    case SPATIALI_CONE: return spatiali_filter_with(gathered, packet, lane, SPATIALI_CONE, ids, keys);
-    default: return spatiali_filter_with(gathered, packet, lane, tests & SPATIALI_BATCH_TESTS, ids, keys);
+    if (packet->query.tests == 0 && keys) return spatiali_filter_with(gathered, packet, lane, 0, ids, keys);
+    return spatiali_filter_with(gathered, packet, lane, packet->query.tests & SPATIALI_BATCH_TESTS, ids, keys);
+}
+
+#define SPATIALI_PREFETCHED_WORDS 256 /* ahead of the writing: the hardware alone loses the trail at each page */
+
+SPATIALI_OP uint32_t spatiali_list_with(const spatiali_gathered *gathered, const spatiali_packet *packet, uint32_t lane,
+                                        uint32_t tests, bool is_common, uint32_t **next, const uint32_t *last,
+                                        const uint32_t **lists) {
+    uint32_t *list = *next;
+    for (const uint32_t end = packet->count; lane < end && list <= last; lane++) {
+        list[0] = is_common ? spatiali_filter_with(gathered, packet, lane, tests, list + 1, NULL)
+                            : spatiali_filter(gathered, packet, lane, list + 1, NULL);
+        lists[packet->row[lane]] = list;
+        list += 1 + list[0];
+        const uint32_t *const ahead = last - list > SPATIALI_PREFETCHED_WORDS ? list + SPATIALI_PREFETCHED_WORDS : last;
+        SPATIALI_PREFETCH(ahead);
+        SPATIALI_PREFETCH(ahead + SPATIALI_LANES);
+    }
+    *next = list;
+    return lane;
+}
+
+/* Writes at `next` the count and the ids of each asker from `lane` on, and points its row of `lists` there, for as long
+ * as a list can start by `last`. Returns the first lane that is left. */
+SPATIALI_KERNEL uint32_t spatiali_list(const spatiali_gathered *gathered, const spatiali_packet *packet, uint32_t lane,
+                                       uint32_t **next, const uint32_t *last, const uint32_t **lists) {
+    switch (packet->query.tests) {
+    case 0: return spatiali_list_with(gathered, packet, lane, 0, true, next, last, lists);
+    case SPATIALI_FLAT: return spatiali_list_with(gathered, packet, lane, SPATIALI_FLAT, true, next, last, lists);
+    default: return spatiali_list_with(gathered, packet, lane, 0, false, next, last, lists);
     }
 }
 
@@ -1667,54 +1821,111 @@ SPATIALI_KERNEL spatiali_cutoff spatiali_tighten(spatiali_pool *pool, uint32_t k
 #define SPATIALI_FEW_BLOCKS (SPATIALI_WIDTH < 8 ? 1 : 5)
 
 /* For k = 1 there is no pool to rank: each lane keeps its best, and the cutoff is the answer. */
-SPATIALI_OP spatiali_cutoff spatiali_best_in(const spatiali_index *index, uint32_t first_block, uint32_t lanes,
-                                             const spatiali_askers *asker, uint32_t tests, spatiali_cutoff best) {
-    spatiali_vf best_key = spatiali_splat(best.key);
-    spatiali_vu best_id = spatiali_splatu(best.id);
-    for (; lanes; lanes &= lanes - 1) {
-        const spatiali_source source = spatiali_source_at(index, first_block + spatiali_lowest_bit(lanes), tests);
+SPATIALI_OP void spatiali_improve(const spatiali_index *index, const spatiali_descent *at, uint32_t lanes,
+                                  const spatiali_askers *asker, uint32_t tests, spatiali_cutoff *best) {
+    spatiali_vf keys = asker->limit;
+    spatiali_vu ids = spatiali_splatu(SPATIAL_NONE);
+    do {
+        const spatiali_source source =
+            spatiali_source_in(index, at->tile, at->first_block + spatiali_lowest_bit(lanes), tests);
         for (size_t slot = 0; slot < SPATIALI_LANES; slot += SPATIALI_WIDTH) {
             const spatiali_entities entities = spatiali_load_stored(&source, slot, asker->second_axis, tests);
             spatiali_vf key;
             const spatiali_mask pass = spatiali_passes(asker, &entities, tests, &key);
-            const spatiali_mask better = spatiali_both(pass, spatiali_precedes(key, entities.id, best_key, best_id));
-            best_key = spatiali_select(better, key, best_key);
-            best_id = spatiali_selectu(better, entities.id, best_id);
+            key = spatiali_select(pass, key, spatiali_splat(FLT_MAX));
+            const spatiali_vu tied =
+                spatiali_selectu(spatiali_at_most(key, keys), spatiali_minu_lanes(entities.id, ids), ids);
+            ids = spatiali_selectu(spatiali_less(key, keys), entities.id, tied);
+            keys = spatiali_min(key, keys);
         }
-    }
-    spatial_id ids[SPATIALI_WIDTH];
-    spatiali_storeu(ids, best_id);
-    best.key = spatiali_least_lane(best_key);
-    const spatiali_mask least = spatiali_at_most(best_key, spatiali_splat(best.key));
-    uint32_t flags = spatiali_flags(spatiali_differs(least, best_id, spatiali_splatu(best.id)));
-    if (flags) best.id = SPATIAL_NONE;
-    for (; flags; flags &= flags - 1) best.id = spatiali_minu(best.id, ids[spatiali_lowest_bit(flags)]);
-    return best;
+        lanes &= lanes - 1;
+    } while (lanes);
+    const spatiali_mask found = spatiali_below(ids, spatiali_splatu(SPATIAL_NONE));
+    if (!spatiali_flags(found)) return;
+    spatial_id each[SPATIALI_WIDTH], id = SPATIAL_NONE;
+    spatiali_storeu(each, ids);
+    const float least = spatiali_least_lane(keys);
+    uint32_t flags = spatiali_flags(spatiali_at_most(keys, spatiali_splat(least)));
+    do {
+        id = spatiali_minu(id, each[spatiali_lowest_bit(flags)]);
+        flags &= flags - 1;
+    } while (flags);
+    best->id = least < best->key ? id : spatiali_minu(id, best->id);
+    best->key = least;
 }
 
-SPATIALI_OP void spatiali_search_with(const spatiali_index *index, const spatiali_query *query, uint32_t tests,
+SPATIALI_OP void spatiali_search_one(const spatiali_index *index, const spatiali_query *query, uint32_t tests,
+                                     bool is_common, spatiali_search *search) {
+    spatiali_askers asker = spatiali_splat_query(query, tests);
+    spatiali_cutoff cutoff = {query->limit, SPATIAL_NONE};
+    spatiali_ancestors ancestors;
+    spatiali_descent at;
+    spatiali_begin_descent(&at, index);
+    for (uint32_t lanes = spatiali_take_small_grid(&at, index, SPATIALI_WIDTH);; lanes = 0) {
+        if (!lanes)
+            lanes = spatiali_next_blocks(&at, &ancestors, index, &asker, cutoff, SPATIALI_FEW_BLOCKS, tests, is_common);
+        if (!lanes) break;
+        spatiali_improve(index, &at, lanes, &asker, tests, &cutoff);
+        asker.limit = spatiali_splat(cutoff.key);
+    }
+    search->pool.key[0] = cutoff.key;
+    search->pool.id[0] = cutoff.id;
+    search->pool.count = cutoff.id != SPATIAL_NONE;
+}
+
+/* The d2 within which k entities very likely lie, where they are as dense as in a tile. */
+SPATIALI_OP float spatiali_trial_limit(const spatiali_tile *tile, uint32_t k) {
+    const float x = tile->extent.upper[0] - tile->extent.lower[0], y = tile->extent.upper[1] - tile->extent.lower[1];
+    const float z = tile->extent.upper[2] - tile->extent.lower[2];
+    const bool is_solid = 3 * spatiali_minf(spatiali_minf(x, y), z) > spatiali_maxf(spatiali_maxf(x, y), z);
+    const float step = spatiali_minf(1 / tile->steps_per_unit, SPATIAL_MAX_COORDINATE), hits = 1.3f * (float)k + 6;
+    const float root = spatiali_float_of(spatiali_bits_of(hits) / 3 + 0x2A5137A0u);
+    return step * step * (is_solid ? 0.076f * root * root : 0.057f * hits);
+}
+
+SPATIALI_OP void spatiali_search_many(const spatiali_index *index, const spatiali_query *query, uint32_t tests,
                                       bool is_common, spatiali_search *search) {
     spatiali_askers asker = spatiali_splat_query(query, tests);
     spatiali_pool *const pool = &search->pool;
     const uint32_t k = search->k;
+    bool may_try = is_common && !search->accept, is_trial = false;
     spatiali_cutoff cutoff = search->cutoff;
-    uint32_t crowded = k; /* the pool is tightened at this count: the first time as soon as it can be */
-    spatiali_descent descent;
-    descent.top = descent.frames;
-    for (uint32_t root = index->root;; root = SPATIAL_NONE) {
+    uint32_t few = SPATIALI_FEW_BLOCKS,
+             crowded = k; /* the pool is tightened at this count: the first time as soon as it can be */
+    spatiali_ancestors ancestors;
+    spatiali_descent at;
+    for (spatiali_begin_descent(&at, index);;) {
         asker.limit = spatiali_splat(cutoff.key);
-        uint32_t lanes =
-            spatiali_next_blocks(&descent, index, root, &asker, cutoff, SPATIALI_FEW_BLOCKS, tests, is_common);
-        if (!lanes) break;
-        const uint32_t first_block = descent.top->child * SPATIALI_LANES, begin = pool->count;
-        if (k == 1 && !search->accept) {
-            cutoff = spatiali_best_in(index, first_block, lanes, &asker, tests, cutoff);
+        uint32_t lanes = spatiali_next_blocks(&at, &ancestors, index, &asker, cutoff, few, tests, is_common);
+        if (!lanes) {
+            if (!is_trial || pool->count >= k) break;
+            is_trial = false;
+            cutoff = search->cutoff;
+            few = SPATIALI_FEW_BLOCKS;
+            crowded = k;
+            pool->count = 0;
+            spatiali_begin_descent(&at, index);
             continue;
         }
+        if (may_try) {
+            const float trial = spatiali_trial_limit(at.tile, k);
+            may_try = false;
+            is_trial = trial < cutoff.key && ancestors.keys[at.depth][spatiali_lowest_bit(lanes)] * 16 < trial;
+            if (is_trial) {
+                cutoff.key = trial;
+                asker.limit = spatiali_splat(trial);
+                lanes |= spatiali_lanes_before(&at.order, spatiali_bits_of(trial) + SPATIALI_LANES);
+                spatiali_close(&at.order, ~0u);
+                few = SPATIALI_LANES;
+                crowded = 3 * k + 16;
+            }
+        }
+        const uint32_t begin = pool->count;
         size_t count = begin;
         for (; lanes; lanes &= lanes - 1) {
-            const uint32_t block = first_block + spatiali_lowest_bit(lanes);
-            count = spatiali_scan_block(index, block, &asker, tests, pool->id, pool->key, count);
+            const spatiali_source source =
+                spatiali_source_in(index, at.tile, at.first_block + spatiali_lowest_bit(lanes), tests);
+            count = spatiali_scan_block(&source, &asker, tests, pool->id, pool->key, count);
         }
         pool->count = (uint32_t)count;
         if (search->accept) {
@@ -1723,12 +1934,20 @@ SPATIALI_OP void spatiali_search_with(const spatiali_index *index, const spatial
         } else if (count >= crowded) {
             cutoff = spatiali_tighten(pool, k);
             crowded = k + k / 2 + 4;
+            few = SPATIALI_FEW_BLOCKS;
         }
     }
-    if (k == 1 && !search->accept) {
-        pool->key[0] = cutoff.key;
-        pool->id[0] = cutoff.id;
-        pool->count = cutoff.id != SPATIAL_NONE;
+}
+
+/* For k = 1 with no `accept`. Leaves the best hit, if there is one, in the search's pool. */
+SPATIALI_KERNEL void spatiali_search_first(const spatiali_index *index, const spatiali_query *query,
+                                           spatiali_search *search) {
+    switch (query->tests) {
+    case 0: spatiali_search_one(index, query, 0, true, search); break;
+    case SPATIALI_FLAT: spatiali_search_one(index, query, SPATIALI_FLAT, true, search); break;
+    case SPATIALI_SEGMENT: spatiali_search_one(index, query, SPATIALI_SEGMENT, true, search); break;
+    default:
+        spatiali_search_one(index, query, query->tests & ~(uint32_t)(SPATIALI_BOX | SPATIALI_PLANES), false, search);
     }
 }
 
@@ -1736,21 +1955,23 @@ SPATIALI_OP void spatiali_search_with(const spatiali_index *index, const spatial
 SPATIALI_KERNEL void spatiali_search_nearest(const spatiali_index *index, const spatiali_query *query,
                                              spatiali_search *search) {
     switch (query->tests) {
-    case 0: spatiali_search_with(index, query, 0, true, search); break;
-    case SPATIALI_FLAT: spatiali_search_with(index, query, SPATIALI_FLAT, true, search); break;
-    case SPATIALI_SEGMENT: spatiali_search_with(index, query, SPATIALI_SEGMENT, true, search); break;
+    case 0: spatiali_search_many(index, query, 0, true, search); break;
+    case SPATIALI_FLAT: spatiali_search_many(index, query, SPATIALI_FLAT, true, search); break;
+
     default:
-        spatiali_search_with(index, query, query->tests & ~(uint32_t)(SPATIALI_BOX | SPATIALI_PLANES), false, search);
+        spatiali_search_many(index, query, query->tests & ~(uint32_t)(SPATIALI_BOX | SPATIALI_PLANES), false, search);
     }
 }
 
-/* ---- The k-th key of each asker of a packet ----
+/* ---- The k nearest of each asker of a packet ----
  *
  * The askers go in the lanes and share one ordered traversal. Each candidate sinks through a chain of minima, an
- * insertion sort without branches, whose last link is each asker's limit. */
+ * insertion sort without branches, whose k-th link is each asker's limit. */
 
 /* Candidates that sink together, so that a link is loaded and stored once for all. More waste work on padding. */
 #define SPATIALI_SINKING 4
+/* Up to this many blocks of a tile are gathered and sunk together. More mispredict less, and prune later. */
+#define SPATIALI_SHARED_BLOCKS 8
 /* A packet that has met this many blocks is too spread out, or has an asker that finds too little. */
 #define SPATIALI_PACKET_BLOCKS 256
 
@@ -1772,125 +1993,238 @@ SPATIALI_OP bool spatiali_anyone_reaches(const spatiali_packet *packet, const sp
     return flags != 0;
 }
 
+/* Added to a key's bits, this doubles it, and makes even 0 a normal float. */
+#define SPATIALI_LINK_BIAS 0x00800000u
+
+/* Writes the links of the candidates from `begin` on that pass for some asker, and returns how many those are. */
+SPATIALI_OP size_t spatiali_make_links(const spatiali_askers *askers, const spatiali_gathered *gathered, size_t begin,
+                                       float key_bias, uint32_t tests, spatiali_vu *links) {
+    const spatiali_vu none = spatiali_splatu(SPATIALI_NO_LINK);
+    spatiali_vu tag = spatiali_splatu(SPATIALI_LINK_BIAS + (uint32_t)begin);
+    size_t count = 0;
+    for (size_t i = begin, end = gathered->count; i < end; i++) {
+        const spatiali_entities entity = spatiali_splat_gathered(gathered, i, askers->second_axis, tests);
+        spatiali_vf key;
+        const spatiali_mask pass = spatiali_passes(askers, &entity, tests, &key);
+        if (tests & SPATIALI_SURFACE)
+            key = spatiali_max(spatiali_add(key, spatiali_splat(key_bias)), spatiali_splat(0));
+        const spatiali_vu bits =
+            spatiali_and(spatiali_as_bits(key), spatiali_splatu(SPATIALI_CLOSED - SPATIALI_SLOT_BITS));
+        links[count] = spatiali_selectu(pass, spatiali_addu(bits, tag), none);
+        count += spatiali_flags(pass) != 0;
+        tag = spatiali_addu(tag, spatiali_splatu(1));
+    }
+    SPATIALI_UNROLL
+    for (size_t i = 0; i < SPATIALI_SINKING - 1; i++) links[count + i] = none;
+    return count;
+}
+
 /* Sinks the candidates from `begin` on, lowers the askers' limits, and returns the highest of them. */
 SPATIALI_OP float spatiali_sink(spatiali_packet *packet, const spatiali_gathered *gathered, size_t begin,
-                                float (*chain)[SPATIALI_LANES], uint32_t k, uint32_t tests) {
+                                spatiali_chain *chain, uint32_t tests) {
+    const size_t k = chain->k;
     spatiali_vf negated_most = spatiali_splat(FLT_MAX);
     for (size_t lane = 0; lane < SPATIALI_LANES; lane += SPATIALI_WIDTH) {
         const spatiali_askers askers = spatiali_load_askers(packet, lane, tests);
-        for (size_t i = begin; i < gathered->count; i += SPATIALI_SINKING) {
-            spatiali_vf keys[SPATIALI_SINKING];
+        spatiali_vu links[SPATIALI_SHARED_BLOCKS * SPATIALI_LANES + SPATIALI_SINKING];
+        const size_t count = spatiali_make_links(&askers, gathered, begin, chain->key_bias, tests, links);
+        for (size_t i = 0; i < count; i += SPATIALI_SINKING) {
+            spatiali_vu sinking[SPATIALI_SINKING];
             SPATIALI_UNROLL
-            for (size_t j = 0; j < SPATIALI_SINKING; j++) {
-                const spatiali_entities entity = spatiali_splat_gathered(gathered, i + j, askers.second_axis, tests);
-                const spatiali_mask pass = spatiali_passes(&askers, &entity, tests, keys + j);
-                keys[j] = spatiali_select(pass, keys[j], askers.limit);
-            }
-            for (uint32_t link = 0; link < k; link++) {
-                spatiali_vf least = spatiali_load(chain[link] + lane);
+            for (size_t j = 0; j < SPATIALI_SINKING; j++) sinking[j] = links[i + j];
+            for (size_t place = 0; place <= k; place++) {
+                spatiali_vu least = spatiali_loadu(chain->link[place] + lane);
                 SPATIALI_UNROLL
                 for (size_t j = 0; j < SPATIALI_SINKING; j++) {
-                    const spatiali_vf key = keys[j];
-                    keys[j] = spatiali_max(least, key);
-                    least = spatiali_min(least, key);
+                    const spatiali_vu link = sinking[j];
+                    sinking[j] = spatiali_max_key(least, link);
+                    least = spatiali_min_key(least, link);
                 }
-                spatiali_store(chain[link] + lane, least);
+                spatiali_storeu(chain->link[place] + lane, least);
             }
         }
-        const spatiali_vf limit = spatiali_load(chain[k - 1] + lane);
+        /* The k-th key, rounded up past the dropped bits. */
+        const spatiali_vu kth =
+            spatiali_or(spatiali_loadu(chain->link[k - 1] + lane), spatiali_splatu(SPATIALI_SLOT_BITS));
+        spatiali_vf limit = spatiali_as_float(spatiali_addu(kth, spatiali_splatu(1 - SPATIALI_LINK_BIAS)));
+        if (tests & SPATIALI_SURFACE) limit = spatiali_sub(limit, spatiali_splat(chain->key_bias));
+        limit = spatiali_min(limit, askers.limit);
         spatiali_store(packet->limit + lane, limit);
         negated_most = spatiali_min(negated_most, spatiali_sub(spatiali_splat(0), limit));
     }
     return -spatiali_least_lane(negated_most);
 }
 
-SPATIALI_OP bool spatiali_bound_packet_with(const spatiali_index *index, spatiali_packet *packet, uint32_t k,
-                                            uint32_t tests, bool is_common, spatiali_gathered *gathered) {
-    float chain[SPATIALI_PACKET_K][SPATIALI_LANES];
-    for (uint32_t link = 0; link < k; link++) memcpy(chain[link], packet->limit, sizeof chain[link]);
+SPATIALI_OP bool spatiali_fill_chain(const spatiali_index *index, spatiali_packet *packet, uint32_t tests,
+                                     bool is_common, spatiali_gathered *gathered, spatiali_chain *chain) {
     const uint32_t box_tests = tests & ~(uint32_t)SPATIALI_CONE;
     spatiali_askers box = spatiali_splat_query(&packet->query, tests);
     spatiali_cutoff cutoff = {packet->query.limit, SPATIAL_NONE};
-    spatiali_descent descent;
-    descent.top = descent.frames;
+    spatiali_ancestors ancestors;
+    spatiali_descent at;
+    spatiali_begin_descent(&at, index);
     size_t count = 0;
-    spatiali_end_gathered(gathered, 0, tests);
-    for (uint32_t root = index->root, met = 0;; root = SPATIAL_NONE) {
+    for (uint32_t met = 0;;) {
         box.limit = spatiali_splat(cutoff.key);
-        const uint32_t few = count < (size_t)2 * k + SPATIALI_LANES ? 1 : 6;
-        uint32_t lanes = spatiali_next_blocks(&descent, index, root, &box, cutoff, few, box_tests, is_common);
-        if (!lanes) return true;
+        const uint32_t few = count < chain->k ? 1 : SPATIALI_SHARED_BLOCKS;
+        uint32_t lanes = spatiali_next_blocks(&at, &ancestors, index, &box, cutoff, few, box_tests, is_common);
+        if (!lanes) break;
         const size_t begin = count;
         met += spatiali_count_lanes(lanes);
-        if (met > SPATIALI_PACKET_BLOCKS || count > SPATIALI_GATHERED - SPATIALI_TILE_SLOTS / 2) return false;
+        if (met > SPATIALI_PACKET_BLOCKS || count > SPATIALI_GATHERED - SPATIALI_SHARED_BLOCKS * SPATIALI_LANES)
+            return false;
+        uint32_t reached = 0;
         for (; lanes; lanes &= lanes - 1) {
             const uint32_t lane = spatiali_lowest_bit(lanes);
-            if (!spatiali_anyone_reaches(packet, descent.top->boxes, lane, tests)) continue;
-            const uint32_t block = descent.top->child * SPATIALI_LANES + lane;
-            count = spatiali_gather_block(index, block, &box, tests, gathered, count);
+            reached |= (uint32_t)spatiali_anyone_reaches(packet, &at.tile->boxes, lane, tests) << lane;
         }
-        spatiali_end_gathered(gathered, count, tests);
-        if (count > begin) cutoff.key = spatiali_sink(packet, gathered, begin, chain, k, tests);
+        for (; reached; reached &= reached - 1) {
+            count = spatiali_gather_block(index, at.first_block + spatiali_lowest_bit(reached), &box, tests, gathered,
+                                          count);
+        }
+        gathered->count = (uint32_t)count;
+        if (count > begin) cutoff.key = spatiali_sink(packet, gathered, begin, chain, tests);
     }
+    spatiali_end_gathered(gathered, count, tests);
+    return true;
 }
 
-/* Lowers each asker's limit to its k-th key, and gathers all that is within those limits. False if it gave up; the
- * limits then still admit each asker's best k. */
-SPATIALI_KERNEL bool spatiali_bound_packet(const spatiali_index *index, spatiali_packet *packet, uint32_t k,
-                                           spatiali_gathered *gathered) {
-    SPATIAL_ASSERT(k > 0 && k <= SPATIALI_PACKET_K);
+SPATIALI_OP uint32_t spatiali_find_ties(const spatiali_chain *chain) {
+    const spatiali_vu slot_bits = spatiali_splatu(SPATIALI_SLOT_BITS), none = spatiali_splatu(SPATIALI_NO_LINK);
+    uint32_t tied = 0;
+    for (uint32_t lane = 0; lane < SPATIALI_LANES; lane += SPATIALI_WIDTH) {
+        spatiali_mask equal = spatiali_mask_of(0);
+        for (uint32_t place = 0; place < chain->k; place++) {
+            const spatiali_vu own = spatiali_or(spatiali_loadu(chain->link[place] + lane), slot_bits);
+            const spatiali_vu next = spatiali_or(spatiali_loadu(chain->link[place + 1] + lane), slot_bits);
+            equal = spatiali_either(equal, spatiali_differs(spatiali_equal(own, next), own, none));
+        }
+        tied |= spatiali_flags(equal) << lane;
+    }
+    return tied;
+}
+
+/* Fills the chain, whose k and bias are set. It lowers each asker's limit to about its k-th key, and gathers all that
+ * is within those limits. False if it gave up; the limits then still admit each asker's best k. */
+SPATIALI_KERNEL bool spatiali_rank_packet(const spatiali_index *index, spatiali_packet *packet,
+                                          spatiali_gathered *gathered, spatiali_chain *chain) {
+    SPATIAL_ASSERT(chain->k > 0 && chain->k <= SPATIALI_PACKET_K);
+    if (SPATIALI_WIDTH == 1) return false; /* a chain costs one lane more than searching alone */
+    for (uint32_t place = 0; place <= chain->k; place++) {
+        for (uint32_t lane = 0; lane < SPATIALI_LANES; lane += SPATIALI_WIDTH) {
+            spatiali_storeu(chain->link[place] + lane, spatiali_splatu(SPATIALI_NO_LINK));
+        }
+    }
     const uint32_t tests = packet->query.tests;
+    bool is_done;
     switch (tests) {
-#if SPATIALI_WIDTH > 1 /* one lane never comes here: a chain costs it more than searching alone */
-    case 0: return spatiali_bound_packet_with(index, packet, k, 0, true, gathered);
-    case SPATIALI_FLAT: return spatiali_bound_packet_with(index, packet, k, SPATIALI_FLAT, true, gathered);
-    case SPATIALI_CONE: return spatiali_bound_packet_with(index, packet, k, SPATIALI_CONE, true, gathered);
-#endif
-    default: return spatiali_bound_packet_with(index, packet, k, tests & SPATIALI_BATCH_TESTS, false, gathered);
+    case 0: is_done = spatiali_fill_chain(index, packet, 0, true, gathered, chain); break;
+    case SPATIALI_FLAT: is_done = spatiali_fill_chain(index, packet, SPATIALI_FLAT, true, gathered, chain); break;
+    case SPATIALI_CONE: is_done = spatiali_fill_chain(index, packet, SPATIALI_CONE, true, gathered, chain); break;
+    default: is_done = spatiali_fill_chain(index, packet, tests & SPATIALI_BATCH_TESTS, false, gathered, chain);
+    }
+    chain->tied = spatiali_find_ties(chain);
+    return is_done;
+}
+
+/* ---- Pairs, in three flat loops: block against boxes, entity against box, and entity against entity ---- */
+
+/* Makes the askers one lane of a set of boxes. */
+SPATIALI_OP void spatiali_stand_in_box(spatiali_askers *askers, const spatiali_boxes *boxes, size_t lane) {
+    askers->position = spatiali_splat3(boxes->lower[0] + lane, SPATIALI_LANES, askers->second_axis);
+    askers->upper = spatiali_splat3(boxes->upper[0] + lane, SPATIALI_LANES, askers->second_axis);
+    askers->body_radius = spatiali_splat(boxes->body_radius[lane]);
+}
+
+SPATIALI_OP uint32_t spatiali_meet_with(const spatiali_index *index, const uint32_t *blocks, uint32_t block_count,
+                                        uint32_t tests, spatiali_meeting *meeting, uint32_t *candidates) {
+    static const uint32_t own_blocks[SPATIALI_LANES] = {0x00, 0x10, 0x20, 0x30, 0x40, 0x50, 0x60, 0x70,
+                                                        0x80, 0x90, 0xA0, 0xB0, 0xC0, 0xD0, 0xE0, 0xF0};
+    static const uint32_t other_slots[SPATIALI_LANES] = {0x000, 0x100, 0x200, 0x300, 0x400, 0x500, 0x600, 0x700,
+                                                         0x800, 0x900, 0xA00, 0xB00, 0xC00, 0xD00, 0xE00, 0xF00};
+    const spatiali_boxes *const own = meeting->boxes;
+    spatiali_askers box = spatiali_splat_query(&meeting->query, tests);
+    uint32_t couples[SPATIALI_TILE_SLOTS + SPATIALI_LANES], couple_count = 0, count = 0;
+    for (uint32_t i = 0; i < block_count; i++) {
+        const spatiali_tile *const tile = spatiali_tile_at(index, blocks[i] / SPATIALI_LANES);
+        const uint32_t lane = blocks[i] % SPATIALI_LANES, layers = tile->boxes.any_layers[lane];
+        meeting->other[i] = spatiali_source_in(index, tile, blocks[i], tests);
+        meeting->own_lane[i] = spatiali_minu(blocks[i] - meeting->first_block, SPATIALI_LANES);
+        spatiali_stand_in_box(&box, &tile->boxes, lane);
+        if (tests & SPATIALI_LAYERS) {
+            box.layers = spatiali_splatu((layers & meeting->a_layers ? meeting->b_layers : 0) |
+                                         (layers & meeting->b_layers ? meeting->a_layers : 0));
+        }
+        const uint32_t flags = spatiali_test_boxes_with(own, meeting->lane_count, &box, tests, NULL);
+        couple_count += spatiali_append(couples + couple_count, own_blocks, i << SPATIALI_OTHER_BLOCK,
+                                        flags & spatiali_first_bits(meeting->own_lane[i] + 1));
+    }
+    for (uint32_t i = 0; i < couple_count; i++) {
+        const spatiali_source *const source = meeting->other + spatiali_digit(couples[i], SPATIALI_OTHER_BLOCK);
+        spatiali_stand_in_box(&box, own, spatiali_digit(couples[i], SPATIALI_OWN_BLOCK));
+        uint32_t flags = 0;
+        for (uint32_t slot = 0; slot < SPATIALI_LANES; slot += SPATIALI_WIDTH) {
+            const spatiali_entities other = spatiali_load_stored(source, slot, box.second_axis, tests);
+            const spatiali_vf d2 = spatiali_least_d2_at(&box, other.position, tests);
+            flags |= spatiali_flags(spatiali_may_reach(&box, d2, other.body_radius, tests)) << slot;
+        }
+        count += spatiali_append(candidates + count, other_slots, couples[i], flags);
+    }
+    return count;
+}
+
+/* Makes up to 16 blocks, none from an earlier tile, the meeting's others. Writes a code for each of their entities and
+ * each own block, up to the entity's own, that it is in reach of. Returns how many. */
+SPATIALI_KERNEL uint32_t spatiali_meet(const spatiali_index *index, const uint32_t *blocks, uint32_t count,
+                                       spatiali_meeting *meeting, uint32_t *candidates) {
+    const uint32_t tests = meeting->query.tests;
+    switch (tests) {
+    case SPATIALI_SURFACE: return spatiali_meet_with(index, blocks, count, SPATIALI_SURFACE, meeting, candidates);
+    case SPATIALI_SURFACE | SPATIALI_FLAT:
+        return spatiali_meet_with(index, blocks, count, SPATIALI_SURFACE | SPATIALI_FLAT, meeting, candidates);
+    default: return spatiali_meet_with(index, blocks, count, tests & SPATIALI_BATCH_TESTS, meeting, candidates);
     }
 }
 
-/* ---- Pairs: one block in the lanes, against each of its candidates ---- */
-
-SPATIALI_OP uint32_t spatiali_find_pairs_with(const spatiali_gathered *gathered, uint32_t begin, uint32_t end,
-                                              const spatiali_query *query, uint32_t tests, uint32_t *codes) {
-    spatiali_askers own[SPATIALI_LANES / SPATIALI_WIDTH];
-    for (size_t i = 0; i < SPATIALI_LANES / SPATIALI_WIDTH; i++) {
-        own[i] = spatiali_splat_query(query, tests);
-        const spatiali_entities block = spatiali_load_gathered(gathered, i * SPATIALI_WIDTH, own[i].second_axis, tests);
-        own[i].position = block.position;
-        own[i].body_radius = block.body_radius;
-    }
+SPATIALI_OP uint32_t spatiali_find_pairs_with(const spatiali_meeting *meeting, const uint32_t *candidates,
+                                              uint32_t candidate_count, uint32_t tests, uint32_t *codes) {
+    spatiali_askers other = spatiali_splat_query(&meeting->query, tests);
     size_t count = 0;
-    for (uint32_t candidate = begin; candidate < end; candidate++) {
-        const spatiali_entities other = spatiali_splat_gathered(gathered, candidate, own[0].second_axis, tests);
-        const uint32_t earlier = spatiali_first_bits(spatiali_minu(candidate, SPATIALI_LANES));
-        for (uint32_t lane = 0; SPATIALI_WIDTH < 8 ? earlier >> lane : lane < SPATIALI_LANES; lane += SPATIALI_WIDTH) {
-            const spatiali_askers *const askers = own + lane / SPATIALI_WIDTH;
-            const spatiali_v3 d = spatiali_offset(askers, other.position, tests, false);
-            const spatiali_mask near = spatiali_may_reach(askers, spatiali_dot(d, d, tests), other.body_radius, tests);
-            const uint32_t flags = spatiali_flags(near) & earlier >> lane;
-            const spatiali_vu code =
-                spatiali_or(spatiali_splatu(candidate * SPATIALI_LANES), spatiali_loadu(spatiali_lane_numbers + lane));
-            spatiali_pack(codes + count, code, flags);
+    for (uint32_t i = 0; i < candidate_count; i++) {
+        const uint32_t code = candidates[i];
+        const size_t block = spatiali_digit(code, SPATIALI_OTHER_BLOCK),
+                     slot = spatiali_digit(code, SPATIALI_OTHER_SLOT);
+        const size_t lane = spatiali_digit(code, SPATIALI_OWN_BLOCK);
+        const spatiali_source *const source = meeting->other + block;
+        other.position = spatiali_splat3(source->block->position[0] + slot, SPATIALI_LANES, other.second_axis);
+        if (tests & SPATIALI_SURFACE) other.body_radius = spatiali_splat(source->body_radii[slot]);
+        /* Within a block, an entity meets only those before it. */
+        const uint32_t met = spatiali_first_bits(meeting->own_lane[block] == lane ? (uint32_t)slot : SPATIALI_LANES);
+        for (uint32_t first = 0; SPATIALI_WIDTH < 8 ? met >> first : first < SPATIALI_LANES; first += SPATIALI_WIDTH) {
+            const spatiali_entities own = spatiali_load_stored(meeting->own + lane, first, other.second_axis, tests);
+            const spatiali_v3 d = spatiali_offset(&other, own.position, tests, false);
+            spatiali_vf key = spatiali_dot(d, d, tests);
+            if (tests & SPATIALI_SURFACE)
+                key = spatiali_sub(spatiali_sqrt(key), spatiali_add(own.body_radius, other.body_radius));
+            const uint32_t flags = spatiali_flags(spatiali_at_most(key, other.limit)) & met >> first;
+            spatiali_pack(codes + count,
+                          spatiali_or(spatiali_splatu(code), spatiali_loadu(spatiali_lane_numbers + first)), flags);
             count += spatiali_count(flags);
         }
     }
     return (uint32_t)count;
 }
 
-/* The first 16 gathered slots are the block itself, and each of those meets only the ones before it. Writes
- * candidate * 16 + lane for each pair in reach, and returns how many. By surface, a few may be just out of it. */
-SPATIALI_KERNEL uint32_t spatiali_find_pairs(const spatiali_gathered *gathered, uint32_t begin, uint32_t end,
-                                             const spatiali_query *query, uint32_t *codes) {
-    const uint32_t tests = query->tests & ~(uint32_t)SPATIALI_LAYERS;
+/* Writes a code for each pair of the candidates that is in range, whatever its layers, and returns how many. */
+SPATIALI_KERNEL uint32_t spatiali_find_pairs(const spatiali_meeting *meeting, const uint32_t *candidates,
+                                             uint32_t count, uint32_t *codes) {
+    const uint32_t tests = meeting->query.tests & (SPATIALI_SURFACE | SPATIALI_FLAT | SPATIALI_WRAP);
     switch (tests) {
-    case 0: return spatiali_find_pairs_with(gathered, begin, end, query, 0, codes);
-    case SPATIALI_FLAT: return spatiali_find_pairs_with(gathered, begin, end, query, SPATIALI_FLAT, codes);
-    case SPATIALI_SURFACE: return spatiali_find_pairs_with(gathered, begin, end, query, SPATIALI_SURFACE, codes);
+    case 0: return spatiali_find_pairs_with(meeting, candidates, count, 0, codes);
+    case SPATIALI_SURFACE: return spatiali_find_pairs_with(meeting, candidates, count, SPATIALI_SURFACE, codes);
     case SPATIALI_SURFACE | SPATIALI_FLAT:
-        return spatiali_find_pairs_with(gathered, begin, end, query, SPATIALI_SURFACE | SPATIALI_FLAT, codes);
-    default: return spatiali_find_pairs_with(gathered, begin, end, query, tests & SPATIALI_BATCH_TESTS, codes);
+        return spatiali_find_pairs_with(meeting, candidates, count, SPATIALI_SURFACE | SPATIALI_FLAT, codes);
+    default: return spatiali_find_pairs_with(meeting, candidates, count, tests, codes);
     }
 }
 
@@ -1956,6 +2290,7 @@ SPATIALI_KERNEL void spatiali_sum_gathered(const spatiali_gathered *gathered, co
                                            spatiali_summation *sum) {
     const uint32_t tests = packet->query.tests & (SPATIALI_FLAT | SPATIALI_CONE | SPATIALI_LAYERS | SPATIALI_WRAP);
     const bool is_weighted = sum->weight != SPATIAL_WEIGHT_ONE;
+    for (size_t i = 0; i < gathered->count; i++) SPATIALI_PREFETCH(sum->values + gathered->id[i] * sum->stride);
     for (size_t lane = 0; lane < packet->count; lane += SPATIALI_WIDTH) {
         if (is_weighted) {
             spatiali_sum_lanes(gathered, packet, lane, tests, true, sum);
@@ -2028,14 +2363,19 @@ SPATIALI_KERNEL void spatiali_bin(const spatiali_record *records, uint32_t count
                                   spatiali_record *copy, uint16_t *bins) {
     const spatiali_quantiser own = *quantiser;
     if (count < SPATIALI_WIDTH) {
-        for (uint32_t i = 0; i < count; i++) bins[i] = (uint16_t)spatiali_bin_of(&own, records + i);
-        memcpy(copy, records, count * sizeof *records);
+        for (uint32_t i = 0; i < count; i++) {
+            bins[i] = (uint16_t)spatiali_bin_of(&own, records + i);
+            copy[i] = records[i];
+        }
         return;
     }
     for (uint32_t next = 0; next < count; next += SPATIALI_WIDTH) {
         const uint32_t i = spatiali_minu(next, count - SPATIALI_WIDTH); /* the last vector overlaps the one before */
         const spatiali_vf offset = spatiali_sub(spatiali_load_field(records + i, own.axis), spatiali_splat(own.origin));
-        memcpy(copy + i, records + i, SPATIALI_WIDTH * sizeof *records);
+        SPATIALI_UNROLL
+        for (size_t word = 0; word < 4 * SPATIALI_WIDTH; word += SPATIALI_WIDTH) {
+            spatiali_storeu((uint32_t *)(copy + i) + word, spatiali_loadu((const uint32_t *)(records + i) + word));
+        }
         spatiali_store_truncated(bins + i, spatiali_fusable_mul(offset, spatiali_splat(own.scale)));
     }
 }
@@ -2092,7 +2432,9 @@ SPATIALI_KERNEL void spatiali_store_packet(const spatiali_record *records, uint3
 #undef spatiali_add
 #undef spatiali_add3
 #undef spatiali_add_where
+#undef spatiali_addu
 #undef spatiali_admits
+#undef spatiali_ancestors
 #undef spatiali_and
 #undef spatiali_any_above
 #undef spatiali_anyone_reaches
@@ -2102,17 +2444,16 @@ SPATIALI_KERNEL void spatiali_store_packet(const spatiali_record *records, uint3
 #undef spatiali_as_float
 #undef spatiali_askers
 #undef spatiali_at_most
+#undef spatiali_begin_descent
 #undef spatiali_below
-#undef spatiali_best_in
 #undef spatiali_bin
 #undef spatiali_both
 #undef spatiali_bound
 #undef spatiali_bound_into
-#undef spatiali_bound_packet
-#undef spatiali_bound_packet_with
 #undef spatiali_boxes_in_view
-#undef spatiali_break_ties
+#undef spatiali_break_tie
 #undef spatiali_clip
+#undef spatiali_close
 #undef spatiali_count
 #undef spatiali_count_lanes
 #undef spatiali_count_up_to
@@ -2128,12 +2469,15 @@ SPATIALI_KERNEL void spatiali_store_packet(const spatiali_record *records, uint3
 #undef spatiali_entities
 #undef spatiali_enumerate
 #undef spatiali_equal
+#undef spatiali_fill_chain
 #undef spatiali_filter
 #undef spatiali_filter_with
 #undef spatiali_find_blocks
 #undef spatiali_find_blocks_with
 #undef spatiali_find_pairs
 #undef spatiali_find_pairs_with
+#undef spatiali_find_ties
+#undef spatiali_first_in
 #undef spatiali_flagged_lanes
 #undef spatiali_flags
 #undef spatiali_flags_above
@@ -2142,6 +2486,7 @@ SPATIALI_KERNEL void spatiali_store_packet(const spatiali_record *records, uint3
 #undef spatiali_gather
 #undef spatiali_gather_block
 #undef spatiali_gather_with
+#undef spatiali_improve
 #undef spatiali_in_layers
 #undef spatiali_in_planes
 #undef spatiali_in_view
@@ -2149,10 +2494,15 @@ SPATIALI_KERNEL void spatiali_store_packet(const spatiali_record *records, uint3
 #undef spatiali_keep_best
 #undef spatiali_keep_up_to
 #undef spatiali_key
+#undef spatiali_lanes_before
 #undef spatiali_least_d2
 #undef spatiali_least_d2_at
+#undef spatiali_least_int
 #undef spatiali_least_lane
 #undef spatiali_less
+#undef spatiali_less_int
+#undef spatiali_list
+#undef spatiali_list_with
 #undef spatiali_load
 #undef spatiali_load3
 #undef spatiali_load_askers
@@ -2161,38 +2511,46 @@ SPATIALI_KERNEL void spatiali_store_packet(const spatiali_record *records, uint3
 #undef spatiali_load_rows
 #undef spatiali_load_stored
 #undef spatiali_loadu
+#undef spatiali_make_links
 #undef spatiali_mask
 #undef spatiali_mask_of
 #undef spatiali_max
+#undef spatiali_max_key
 #undef spatiali_may_reach
+#undef spatiali_meet
+#undef spatiali_meet_with
 #undef spatiali_min
+#undef spatiali_min_int
+#undef spatiali_min_key
+#undef spatiali_minu_lanes
 #undef spatiali_miss
 #undef spatiali_mul
 #undef spatiali_nearest_block
 #undef spatiali_nearest_image
-#undef spatiali_nearest_lane
 #undef spatiali_nearest_tile
 #undef spatiali_next_blocks
 #undef spatiali_offset
 #undef spatiali_on_segment
 #undef spatiali_or
+#undef spatiali_order
+#undef spatiali_order_of
 #undef spatiali_ordered
 #undef spatiali_pack
 #undef spatiali_passes
 #undef spatiali_precedes
-#undef spatiali_prune
+#undef spatiali_rank_packet
 #undef spatiali_scan
 #undef spatiali_scan_block
 #undef spatiali_scan_with
+#undef spatiali_search_first
+#undef spatiali_search_many
 #undef spatiali_search_nearest
-#undef spatiali_search_with
+#undef spatiali_search_one
 #undef spatiali_segment_offset
 #undef spatiali_select
 #undef spatiali_selectu
 #undef spatiali_sink
 #undef spatiali_sort_tail
-#undef spatiali_source
-#undef spatiali_source_at
 #undef spatiali_splat
 #undef spatiali_splat3
 #undef spatiali_splat_asker
@@ -2200,6 +2558,7 @@ SPATIALI_KERNEL void spatiali_store_packet(const spatiali_record *records, uint3
 #undef spatiali_splat_query
 #undef spatiali_splatu
 #undef spatiali_sqrt
+#undef spatiali_stand_in_box
 #undef spatiali_store
 #undef spatiali_store_blocks
 #undef spatiali_store_bounds
@@ -2212,12 +2571,14 @@ SPATIALI_KERNEL void spatiali_store_packet(const spatiali_record *records, uint3
 #undef spatiali_sum_lanes
 #undef spatiali_sweep
 #undef spatiali_take_roots
+#undef spatiali_take_small_grid
 #undef spatiali_tally
 #undef spatiali_test_any_boxes
 #undef spatiali_test_boxes
 #undef spatiali_test_boxes_with
 #undef spatiali_tighten
 #undef spatiali_transpose
+#undef spatiali_trial_limit
 #undef spatiali_unless
 #undef spatiali_v3
 #undef spatiali_vf

@@ -60,6 +60,17 @@ SPATIALI_INLINE bool spatiali_is_xyz(const spatial_vectors *column) {
            (uintptr_t)column->z - (uintptr_t)column->y == sizeof(float);
 }
 
+/* Reads a caller's vector a float at a time. It was most likely just written so, and a wider load would then wait for
+ * everything before the call to finish. */
+SPATIALI_INLINE void spatiali_read_vector(const float from[3], float to[3]) {
+    SPATIALI_UNROLL
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        float value = from[axis];
+        SPATIALI_UNFUSED(value);
+        to[axis] = value;
+    }
+}
+
 SPATIALI_INLINE uint32_t spatiali_largest_magnitude(const float vector[3]) {
     const uint32_t of_xy = spatiali_maxu(spatiali_magnitude(vector[0]), spatiali_magnitude(vector[1]));
     return spatiali_maxu(of_xy, spatiali_magnitude(vector[2]));
@@ -89,6 +100,7 @@ static bool spatiali_is_setting(float length) {
 
 SPATIALI_INLINE bool spatiali_is_zeroed(const uint32_t *words, size_t bytes) {
     uint32_t any = 0;
+    SPATIALI_UNROLL
     for (size_t i = 0; i < bytes / sizeof *words; i++) any |= words[i];
     return any == 0;
 }

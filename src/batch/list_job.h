@@ -11,99 +11,92 @@
 #include "batch/packet.h"
 #include "batch/types.h"
 
-#define SPATIALI_BUFFERED_LISTS 256 /* that may wait for their place in the arena */
-SPATIALI_STATIC_ASSERT(the_buffer_holds_a_packets_longest_list, 1 + 2 * SPATIALI_GATHERED_SLOTS <= SPATIALI_BUFFERED);
+/* A job takes room in pieces: what it needs now, a quarter of what it has written, and this many words. More take room
+ * less often, and waste more at the job's end. */
+#define SPATIALI_SPARE_WORDS 1024
 
-/* Lists wait here as they will lie in the arena: a count, the ids, and perhaps as many distances. */
+/* A list is a count, the ids, and perhaps as many distances. */
 typedef struct spatiali_writer {
-    uint32_t words[SPATIALI_BUFFERED];
-    float distances[SPATIALI_BUFFERED / 2]; /* of the list that is being written */
-    uint32_t rows[SPATIALI_BUFFERED_LISTS];
-    uint16_t begins[SPATIALI_BUFFERED_LISTS];
-    uint32_t word_count, list_count;
-    uint32_t words_per_hit;
     spatial_batch *batch;
-    uint32_t *spare; /* room in the arena that a scored list did not need */
-    uint64_t spare_words;
+    uint32_t *next;
+    uint64_t room, written; /* in words */
+    uint64_t unreported;    /* ids that are not yet counted against the limit, since all threads share that */
+    uint32_t words_per_hit;
 } spatiali_writer;
-SPATIALI_STATIC_ASSERT(a_begin_fits_a_short, SPATIALI_BUFFERED <= UINT16_MAX);
 
 /* This and the other steps return false when the batch has failed. */
-static bool spatiali_flush(spatiali_writer *writer) {
-    spatial_batch *const batch = writer->batch;
-    if (writer->list_count == 0) return true;
-    if (!spatiali_report_ids(batch, (writer->word_count - writer->list_count) / writer->words_per_hit)) return false;
-    uint32_t *const room = spatiali_take_room(batch, writer->word_count);
-    if (!room) return false;
-    memcpy(room, writer->words, writer->word_count * sizeof *room);
-    const uint32_t **const lists = (const uint32_t **)batch->lists.data;
-    for (uint32_t i = 0; i < writer->list_count; i++) lists[writer->rows[i]] = room + writer->begins[i];
-    writer->word_count = writer->list_count = 0;
+static bool spatiali_report_lists(spatiali_writer *writer) {
+    const uint64_t count = writer->unreported;
+    writer->unreported = 0;
+    return spatiali_report_ids(writer->batch, count);
+}
+
+static bool spatiali_take_piece(spatiali_writer *writer, uint64_t words) {
+    words += writer->written / 4 + SPATIALI_SPARE_WORDS;
+    uint32_t *const piece = spatiali_report_lists(writer) ? spatiali_take_room(writer->batch, words) : NULL;
+    if (!piece) return false;
+    const bool adjoins = writer->next && piece == writer->next + writer->room;
+    writer->room = adjoins ? writer->room + words : words;
+    if (!adjoins) writer->next = piece;
     return true;
 }
 
-SPATIALI_INLINE bool spatiali_make_buffer_room(spatiali_writer *writer, uint32_t hit_count) {
-    const bool fits = writer->word_count + 1 + hit_count * writer->words_per_hit <= SPATIALI_BUFFERED;
-    return (fits && writer->list_count < SPATIALI_BUFFERED_LISTS) || spatiali_flush(writer);
+SPATIALI_INLINE bool spatiali_make_list_room(spatiali_writer *writer, uint32_t hit_count) {
+    const uint64_t words = 1 + (uint64_t)hit_count * writer->words_per_hit;
+    return words <= writer->room || spatiali_take_piece(writer, words);
 }
 
-SPATIALI_INLINE spatial_id *spatiali_next_ids(spatiali_writer *writer) {
-    return writer->words + writer->word_count + 1;
+/* Where the distances of a list of at most `most` hits wait, until its length is known. */
+SPATIALI_INLINE float *spatiali_waiting_distances(const spatiali_writer *writer, uint32_t most) {
+    return writer->words_per_hit > 1 ? (float *)(writer->next + 1 + most) : NULL;
 }
 
-SPATIALI_INLINE float *spatiali_next_distances(spatiali_writer *writer) {
-    return writer->words_per_hit > 1 ? writer->distances : NULL;
+SPATIALI_INLINE void spatiali_advance(spatiali_writer *writer, size_t words, size_t ids) {
+    writer->next += words;
+    writer->room -= words;
+    writer->written += words;
+    writer->unreported += ids;
 }
 
-/* An empty list takes no room. */
-SPATIALI_INLINE void spatiali_keep_list(spatiali_writer *writer, uint32_t row, uint32_t count) {
-    if (writer->words_per_hit > 1) memcpy(spatiali_next_ids(writer) + count, writer->distances, count * sizeof(float));
-    writer->words[writer->word_count] = count;
-    writer->rows[writer->list_count] = row;
-    writer->begins[writer->list_count] = (uint16_t)writer->word_count;
-    writer->list_count += count > 0;
-    writer->word_count += (count > 0) + count * writer->words_per_hit;
+SPATIALI_INLINE void spatiali_keep_list(spatiali_writer *writer, uint32_t row, uint32_t count, const float *distances) {
+    uint32_t *const list = writer->next;
+    if (distances) memmove(list + 1 + count, distances, count * sizeof *distances);
+    list[0] = count;
+    ((const uint32_t **)writer->batch->lists.data)[row] = list;
+    spatiali_advance(writer, 1 + (size_t)count * writer->words_per_hit, count);
 }
 
-/* Straight into the arena, for a list of at most `most` hits. */
-static bool spatiali_write_long_list(spatiali_writer *writer, const spatiali_query *query,
-                                     const spatiali_options *options, uint32_t most) {
-    spatial_batch *const batch = writer->batch;
-    const uint64_t words = 1 + (uint64_t)most * writer->words_per_hit;
-    if (!options->score && !spatiali_report_ids(batch, most)) return false;
-    if (writer->spare_words < words) {
-        writer->spare = spatiali_take_room(batch, words);
-        writer->spare_words = words;
-        if (!writer->spare) return false;
-    }
-    uint32_t *const list = writer->spare;
-    spatial_hits hits = {list + 1, most, writer->words_per_hit > 1 ? (float *)(list + 1 + most) : NULL, 0, 0};
-    spatiali_within(batch->plan.grid, query, options, &hits);
-    if (hits.distances) memmove(hits.ids + hits.count, hits.distances, hits.count * sizeof(float));
-    list[0] = hits.count;
-    ((const uint32_t **)batch->lists.data)[options->asker] = list;
-    writer->spare += 1 + (size_t)hits.count * writer->words_per_hit;
-    writer->spare_words -= 1 + (uint64_t)hits.count * writer->words_per_hit;
-    return !options->score || spatiali_report_ids(batch, hits.count);
+static spatial_hits spatiali_ask_into_room(const spatiali_writer *writer, const spatiali_query *query,
+                                           const spatiali_options *options) {
+    const uint64_t room = writer->room > 0 ? (writer->room - 1) / writer->words_per_hit : 0;
+    const uint32_t most = room < SPATIAL_MAX_COUNT ? (uint32_t)room : SPATIAL_MAX_COUNT;
+    spatial_hits hits = {most ? writer->next + 1 : NULL, most, most ? spatiali_waiting_distances(writer, most) : NULL,
+                         0, 0};
+    spatiali_within(writer->batch->plan.grid, query, options, &hits);
+    return hits;
 }
 
 /* By a single query. One that does not fit has counted its hits, and is asked again with room for them. A score must
  * see each candidate once, so there the candidates are always counted first. */
 static bool spatiali_list_alone(spatiali_writer *writer, const spatiali_packet *packet, uint32_t lane) {
     static const spatiali_options counting = {NULL, NULL, 0, 0};
-    const spatial_grid *const grid = writer->batch->plan.grid;
+    const spatiali_plan *const plan = &writer->batch->plan;
     const spatiali_query query = spatiali_query_of_lane(packet, lane);
-    spatiali_options options = spatiali_options_of(&writer->batch->plan.given);
+    spatiali_options options = spatiali_options_of(&plan->given);
     options.asker = packet->row[lane];
-    if (!spatiali_make_buffer_room(writer, SPATIALI_GATHERED)) return false;
-    const uint32_t room = (SPATIALI_BUFFERED - 1 - writer->word_count) / writer->words_per_hit;
-    spatial_hits hits = {spatiali_next_ids(writer), room, spatiali_next_distances(writer), 0, 0};
-    spatial_hits counted = {NULL, 0, NULL, 0, 0};
-    if (options.score) spatiali_within(grid, &query, &counting, &counted);
-    if (counted.total > room) return spatiali_write_long_list(writer, &query, &options, counted.total);
-    spatiali_within(grid, &query, &options, &hits);
-    if (hits.total > room) return spatiali_write_long_list(writer, &query, &options, hits.total);
-    spatiali_keep_list(writer, options.asker, hits.count);
+    spatial_hits hits = {NULL, 0, NULL, 0, 0};
+    if (options.score) {
+        spatiali_within(plan->grid, &query, &counting, &hits);
+    } else {
+        hits = spatiali_ask_into_room(writer, &query, &options);
+    }
+    if (hits.total > hits.count) {
+        if (!options.score && hits.total > writer->batch->max_list_ids)
+            return spatiali_report_ids(writer->batch, hits.total);
+        if (!spatiali_make_list_room(writer, hits.total)) return false;
+        hits = spatiali_ask_into_room(writer, &query, &options);
+    }
+    if (hits.count > 0) spatiali_keep_list(writer, options.asker, hits.count, hits.distances);
     return true;
 }
 
@@ -116,7 +109,8 @@ SPATIALI_INLINE void spatiali_permute(void *field, const uint16_t *order, uint32
 }
 
 /* A radix sort by id, from the lowest digit. Filtering keeps the order, so this sorts all of the packet's lists. */
-SPATIALI_APART void spatiali_sort_gathered(spatiali_gathered *gathered, const spatiali_query *query, uint32_t *spare) {
+SPATIALI_APART void spatiali_sort_gathered(spatiali_gathered *gathered, const spatiali_query *query) {
+    uint32_t spare[SPATIALI_GATHERED];
     const uint32_t count = gathered->count;
     const spatial_id *const ids = gathered->id;
     uint16_t orders[2][SPATIALI_GATHERED], *order = orders[0], *sorted = orders[1];
@@ -163,36 +157,40 @@ SPATIALI_APART uint32_t spatiali_list_together(spatiali_writer *writer, const sp
     spatiali_find_shared_blocks(grid, &packet->query, &walk);
     uint32_t done = gathered.count = 0;
     if (spatiali_walk_has_more(&walk) || spatiali_gather_more(grid, &packet->query, &walk, &done, &gathered)) return 0;
-    if (plan->given.flags & SPATIAL_SORT_BY_ID)
-        spatiali_sort_gathered(&gathered, &packet->query, (uint32_t *)writer->distances);
+    if (plan->given.flags & SPATIAL_SORT_BY_ID) spatiali_sort_gathered(&gathered, &packet->query);
 
-    float *const distances = spatiali_next_distances(writer);
-    for (uint32_t lane = 0; lane < packet->count; lane++) {
-        if (!spatiali_make_buffer_room(writer, gathered.count + SPATIALI_LANES)) return lane;
-        spatial_id *const ids = spatiali_next_ids(writer);
-        const uint32_t count = SPATIALI_RUN(grid->backend, filter, &gathered, packet, lane, ids, distances);
+    const uint32_t most = gathered.count + SPATIALI_LANES; /* whole vectors are written */
+
+    uint32_t lane = 0;
+    while (lane < packet->count && spatiali_make_list_room(writer, most)) {
+        float *const distances = spatiali_waiting_distances(writer, most);
         if (distances) {
             const spatiali_query query = spatiali_query_of_lane(packet, lane);
-            spatiali_finish_distances(grid, &query, !(query.tests & SPATIALI_SURFACE), ids, count, distances);
+            const uint32_t count =
+                SPATIALI_RUN(grid->backend, filter, &gathered, packet, lane, writer->next + 1, distances);
+            spatiali_finish_distances(grid, &query, !(query.tests & SPATIALI_SURFACE), writer->next + 1, count,
+                                      distances);
+            spatiali_keep_list(writer, packet->row[lane++], count, distances);
+            continue;
         }
-        spatiali_keep_list(writer, packet->row[lane], count);
+        const uint32_t first = lane;
+        uint32_t *next = writer->next;
+        lane = SPATIALI_RUN(grid->backend, list, &gathered, packet, lane, &next, next + (writer->room - 1 - most),
+                            (const uint32_t **)writer->batch->lists.data);
+        spatiali_advance(writer, (size_t)(next - writer->next), (size_t)(next - writer->next) - (lane - first));
     }
-    return packet->count;
+    return lane;
 }
 
 SPATIALI_APART void spatiali_run_lists(spatial_batch *batch, uint32_t job) {
-    SPATIALI_ALIGNED spatiali_writer writer;
-    writer.batch = batch;
-    writer.word_count = writer.list_count = 0;
-    writer.words_per_hit = batch->plan.given.flags & SPATIAL_LIST_DISTANCES ? 2 : 1;
-    writer.spare = NULL;
-    writer.spare_words = 0;
+    spatiali_writer writer = {batch, NULL, 0, 0, 0, batch->plan.given.flags & SPATIAL_LIST_DISTANCES ? 2u : 1u};
     SPATIALI_ALIGNED spatiali_feeder feeder;
     for (spatiali_begin_feeding(&feeder, batch, job); spatiali_next_packet(&feeder);) {
+        spatiali_prefetch_rows(batch->lists.data, sizeof(uint32_t *), feeder.packet.row);
         uint32_t lane = batch->plan.given.score ? 0 : spatiali_list_together(&writer, &feeder.packet);
         for (; lane < feeder.packet.count; lane++) {
             if (spatiali_has_failed(batch) || !spatiali_list_alone(&writer, &feeder.packet, lane)) return;
         }
     }
-    spatiali_flush(&writer);
+    spatiali_report_lists(&writer);
 }

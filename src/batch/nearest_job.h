@@ -2,8 +2,8 @@
 
 /* ---- A job of k nearest ----
  *
- * A packet finds each asker's k-th key together. Each asker then filters the shared candidates by its own, which leaves
- * hardly more than k to sort. Askers for whom sharing would not pay search alone. */
+ * A packet ranks its candidates together. An asker whose ranks are in doubt sorts its few best exactly, and those for
+ * whom sharing would not pay search alone. */
 
 #include "base/numbers.h"
 #include "kernels/dispatch.h"
@@ -12,6 +12,7 @@
 #include "query/collect.h"
 #include "query/match.h"
 #include "query/nearest.h"
+#include "query/query.h"
 #include "batch/packet.h"
 #include "batch/types.h"
 
@@ -37,33 +38,67 @@ SPATIALI_APART bool spatiali_is_spread(const spatial_grid *grid, const spatiali_
 SPATIALI_INLINE bool spatiali_is_worth_sharing(const spatiali_plan *plan, const spatiali_packet *packet) {
     const float *const lower = packet->query.lower, *const upper = packet->query.upper;
     const bool is_one_spot = lower[0] >= upper[0] && lower[1] >= upper[1] && lower[2] >= upper[2];
-    if (plan->given.score || plan->k > SPATIALI_PACKET_K || plan->grid->backend == SPATIAL_BACKEND_SCALAR ||
-        is_one_spot) {
+    if (plan->given.score || plan->k > SPATIALI_PACKET_K || is_one_spot) {
         return false;
     }
     return plan->follows_grid || !spatiali_is_spread(plan->grid, packet);
 }
 
-/* Returns a bit for each asker that it has answered. It may lower the limits of the others. */
-SPATIALI_APART uint32_t spatiali_rank_together(const spatiali_plan *plan, spatiali_packet *packet) {
-    const spatial_grid *const grid = plan->grid;
-    const uint32_t k = plan->k;
-    SPATIALI_ALIGNED spatiali_gathered gathered;
+/* Reads one asker's matches off the chain, and returns how many there are. */
+SPATIALI_INLINE uint32_t spatiali_read_chain(const spatiali_packet *packet, const spatiali_gathered *gathered,
+                                             const spatiali_chain *chain, size_t lane, uint32_t tests,
+                                             spatial_match *matches) {
+    const SPATIALI_SCALAR(askers) asker = SPATIALI_SCALAR(splat_asker)(packet, lane, tests);
+    uint32_t count = 0;
+    for (const uint32_t k = chain->k; count < k && chain->link[count][lane] != SPATIALI_NO_LINK; count++) {
+        const SPATIALI_SCALAR(entities) entity = SPATIALI_SCALAR(splat_gathered)(
+            gathered, chain->link[count][lane] & SPATIALI_SLOT_BITS, asker.second_axis, tests);
+        const SPATIALI_SCALAR(v3) d = SPATIALI_SCALAR(offset)(&asker, entity.position, tests, false);
+        const float distance = spatiali_sqrtf(SPATIALI_SCALAR(dot)(d, d, tests));
+        matches[count].id = entity.id;
+        matches[count].distance = distance;
+        matches[count].surface_distance = distance - asker.body_radius;
+    }
+    return count;
+}
+
+/* Returns SPATIAL_NONE, with nothing written, if there are too many ties. */
+SPATIALI_APART uint32_t spatiali_sort_ties(const spatiali_plan *plan, const spatiali_packet *packet,
+                                           const spatiali_gathered *gathered, uint32_t lane, spatial_match *matches) {
     SPATIALI_ALIGNED spatiali_pool pool;
-    if (!SPATIALI_RUN(grid->backend, bound_packet, &grid->index, packet, k, &gathered)) return 0;
+    pool.count = SPATIALI_RUN(plan->grid->backend, filter, gathered, packet, lane, pool.id, pool.key);
+    if (pool.count > plan->k + SPATIALI_SORTED_TIES) return SPATIAL_NONE;
+    SPATIALI_RUN(plan->grid->backend, sort_tail, &pool, 0, true);
+    const spatiali_query query = spatiali_query_of_lane(packet, lane);
+    const uint32_t count = spatiali_minu(pool.count, plan->k);
+    spatiali_ball_matches(plan->grid, &query, pool.id, pool.key, count, matches);
+    return count;
+}
+
+/* Returns a bit for each asker that it has answered. It may lower the limits of the others. */
+SPATIALI_APART uint32_t spatiali_rank_together(const spatiali_plan *plan, float largest_body, spatiali_packet *packet) {
+    const spatial_grid *const grid = plan->grid;
+    const uint32_t k = plan->k, tests = packet->query.tests & (SPATIALI_FLAT | SPATIALI_WRAP);
+    SPATIALI_ALIGNED spatiali_gathered gathered;
+    SPATIALI_ALIGNED spatiali_chain chain;
+    chain.k = k;
+    chain.key_bias = packet->query.body_radius + largest_body;
+    if (!SPATIALI_RUN(grid->backend, rank_packet, &grid->index, packet, &gathered, &chain)) return 0;
     uint32_t answered = 0;
     for (uint32_t lane = 0; lane < packet->count; lane++) {
-        pool.count = SPATIALI_RUN(grid->backend, filter, &gathered, packet, lane, pool.id, pool.key);
-        if (pool.count > k + SPATIALI_SORTED_TIES) continue;
-        if (pool.count > 1) SPATIALI_RUN(grid->backend, keep_best, &pool, k);
         spatial_match *const matches = spatiali_matches_of(plan, packet->row[lane]);
-        if (packet->query.tests & SPATIALI_SURFACE) {
-            const spatiali_query query = spatiali_query_of_lane(packet, lane);
-            spatiali_ball_matches(grid, &query, pool.id, pool.key, pool.count, matches);
+        uint32_t count;
+        if (chain.tied >> lane & 1) {
+            count = spatiali_sort_ties(plan, packet, &gathered, lane, matches);
+            if (count == SPATIAL_NONE) continue;
         } else {
-            spatiali_matches_from_d2(grid, packet->body_radius[lane], pool.id, pool.key, pool.count, matches);
+            count = tests == 0 ? spatiali_read_chain(packet, &gathered, &chain, lane, 0, matches)
+                    : tests == SPATIALI_FLAT
+                        ? spatiali_read_chain(packet, &gathered, &chain, lane, SPATIALI_FLAT, matches)
+                        : spatiali_read_chain(packet, &gathered, &chain, lane, tests, matches);
+            spatiali_subtract_bodies(grid, matches, count);
         }
-        if (pool.count < k) spatiali_clear_matches(matches + pool.count, k - pool.count);
+        if (count < k) spatiali_clear_matches(matches + count, k - count);
         answered |= 1u << lane;
     }
     return answered;
@@ -72,6 +107,7 @@ SPATIALI_APART uint32_t spatiali_rank_together(const spatiali_plan *plan, spatia
 SPATIALI_APART void spatiali_run_nearest(const spatial_batch *batch, uint32_t job) {
     const spatiali_plan *const plan = &batch->plan;
     spatiali_options options = spatiali_options_of(&plan->given);
+    const float largest_body = spatiali_largest_body(plan->grid);
     SPATIALI_ALIGNED spatiali_feeder feeder;
     spatiali_packet *const packet = &feeder.packet;
     for (spatiali_begin_feeding(&feeder, batch, job); plan->k > 0 && spatiali_next_packet(&feeder);) {
@@ -81,7 +117,8 @@ SPATIALI_APART void spatiali_run_nearest(const spatial_batch *batch, uint32_t jo
             SPATIALI_PREFETCH(matches + plan->k / 2);
             SPATIALI_PREFETCH(&matches[plan->k - 1].surface_distance);
         }
-        const uint32_t answered = spatiali_is_worth_sharing(plan, packet) ? spatiali_rank_together(plan, packet) : 0;
+        const uint32_t answered =
+            spatiali_is_worth_sharing(plan, packet) ? spatiali_rank_together(plan, largest_body, packet) : 0;
         for (uint32_t left = spatiali_first_bits(packet->count) & ~answered; left; left &= left - 1) {
             const spatiali_query query = spatiali_query_of_lane(packet, spatiali_lowest_bit(left));
             options.asker = packet->row[spatiali_lowest_bit(left)];

@@ -112,6 +112,33 @@ static void spatiali_load_packet(const spatiali_plan *plan, const spatiali_recor
     spatiali_simplify(plan->grid, &packet->query);
 }
 
+/* Always inlined, since GCC drops a call to a function that only prefetches. */
+SPATIALI_INLINE void spatiali_prefetch_rows(const void *data, size_t stride, const uint32_t *rows) {
+    if (!data) return;
+    if (!stride) stride = sizeof(uint32_t);
+    SPATIALI_UNROLL
+    for (uint32_t i = 0; i < SPATIALI_LANES; i++) SPATIALI_PREFETCH((const char *)data + rows[i] * stride);
+}
+
+SPATIALI_INLINE void spatiali_prefetch_vectors(const spatial_vectors *column, const uint32_t *rows) {
+    spatiali_prefetch_rows(column->x, column->stride, rows);
+    if (column->stride > sizeof(float) && column->x) return; /* a struct is mostly one line */
+    spatiali_prefetch_rows(column->y, column->stride, rows);
+    spatiali_prefetch_rows(column->z, column->stride, rows);
+}
+
+/* Rows that are close in space lie anywhere in the caller's arrays. Each packet fetches 16 of the next run's, so that
+ * the misses are spread over the work. */
+SPATIALI_INLINE void spatiali_prefetch_askers(const spatiali_feeder *feeder) {
+    const spatiali_plan *const plan = &feeder->batch->plan;
+    const spatiali_run *const runs = (const spatiali_run *)feeder->batch->runs.data;
+    const uint32_t ahead = runs[feeder->run].begin + feeder->next;
+    if (ahead + SPATIALI_LANES > runs[plan->run_count].begin) return;
+    const uint32_t *const rows = (const uint32_t *)feeder->batch->rows.data + ahead;
+    spatiali_prefetch_vectors(&plan->askers.position, rows);
+    if (plan->query.tests & SPATIALI_CONE) spatiali_prefetch_vectors(&plan->askers.heading, rows);
+}
+
 /* Loads the job's next packet, and returns its records, or null at the end. */
 SPATIALI_INLINE const spatiali_record *spatiali_next_packet(spatiali_feeder *feeder) {
     if (feeder->next == feeder->count) {
@@ -120,6 +147,7 @@ SPATIALI_INLINE const spatiali_record *spatiali_next_packet(spatiali_feeder *fee
     }
     const spatiali_record *const records = feeder->records + feeder->next;
     const uint32_t count = spatiali_minu(feeder->count - feeder->next, SPATIALI_LANES);
+    spatiali_prefetch_askers(feeder);
     spatiali_load_packet(&feeder->batch->plan, records, count, &feeder->packet);
     feeder->next += count;
     return records;

@@ -28,7 +28,8 @@ static void spatiali_begin_summation(const spatiali_plan *plan, const spatiali_p
     static const float no_value = 0;
     const bool has_own = spatiali_is_radius(sum->radius, 0) && spatiali_bits_of(sum->radius) != SPATIALI_INFINITY_BITS;
     const float limit = has_own ? spatiali_d2_limit(sum->radius) : FLT_MAX;
-    memset(summation->totals, 0, sizeof summation->totals);
+    SPATIALI_UNROLL
+    for (uint32_t i = 0; i < 4 + SPATIALI_SUM_VALUES; i++) memset(summation->totals[i], 0, sizeof summation->totals[i]);
     for (uint32_t lane = 0; lane < SPATIALI_LANES; lane++) {
         summation->limit[lane] = spatiali_minf(packet->limit[lane], limit);
         summation->inverse_reach[lane] = 0;

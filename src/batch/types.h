@@ -4,7 +4,7 @@
  *
  * The plan orders the askers into compact runs of up to a tile's worth, and a job takes a few runs. It divides each run
  * into packets of 16, and each packet traverses the grid once for all of its askers. In a plan of pairs, the runs are
- * the grid's tiles and the packets their blocks. */
+ * the grid's tiles. */
 
 #include "base/allocator.h"
 #include "base/atomic.h"
@@ -17,9 +17,6 @@
  * its threads worse. */
 #define SPATIALI_JOB_RUNS 4
 #define SPATIALI_ENOUGH_JOBS 16
-
-/* Words that a job collects on its stack before it takes room in the arena. More take it less often. */
-#define SPATIALI_BUFFERED 4096
 
 typedef struct spatiali_run {
     uint32_t begin;   /* in the batch's rows; the next run's is the end */

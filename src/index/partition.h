@@ -18,7 +18,7 @@
 /* A part that is one run of 16 leaves is sorted this finely, to within SPATIALI_FINE_BIN records, so that its own first
  * cut needs no sort. That axis is used while it is at least SPATIALI_LONG_ENOUGH of the longest. */
 #define SPATIALI_FINE_BINS_PER_PART 48
-#define SPATIALI_FINE_BIN 24
+#define SPATIALI_FINE_BIN 32
 #define SPATIALI_LONG_ENOUGH 0.6f
 /* Slabs assume an even spread. They are given up when one is this many times as thick as its share. */
 #define SPATIALI_UNEVEN 2.5f
@@ -116,7 +116,8 @@ SPATIALI_INLINE bool spatiali_cut_at_core(const spatiali_range *range, const spa
 static void spatiali_sharpen(const spatiali_sorter *sorter, spatiali_record *records, uint32_t begin, uint32_t cut,
                              uint32_t end, uint32_t axis, uint32_t tolerated) {
     while (begin < cut && end - begin > tolerated) {
-        const spatiali_extent extent = spatiali_extent_of(sorter, records + begin, end - begin);
+        spatiali_extent extent;
+        spatiali_measure(sorter, records + begin, end - begin, &extent);
         if (extent.upper[axis] - extent.lower[axis] < SPATIALI_THINNEST) return;
         const spatiali_quantiser quantiser =
             spatiali_quantiser_of(&extent, axis, spatiali_minu(end - begin, SPATIALI_MAX_BINS / 4));
@@ -133,14 +134,14 @@ SPATIALI_INLINE void spatiali_sort_and_cut(const spatiali_sorter *sorter, const 
                                            const spatiali_quantiser *quantiser, const spatiali_extent *extent,
                                            uint32_t unit, spatiali_cuts *cuts) {
     spatiali_histogram ends;
-    const uint32_t fullest = spatiali_counting_sort(sorter, range->records, range->count, quantiser, &ends);
-    if (fullest <= SPATIALI_FINE_BIN && unit > SPATIALI_FINE_BIN) cuts->sorted_axis = quantiser->axis;
-    if (fullest <= SPATIALI_TOLERATED_BIN && cuts->part_count == 2) return;
+    const uint32_t fullness = spatiali_counting_sort(sorter, range->records, range->count, quantiser, &ends);
+    if (fullness < SPATIALI_FINE_BIN && unit >= SPATIALI_TILE_SLOTS) cuts->sorted_axis = quantiser->axis;
+    if (fullness < SPATIALI_TOLERATED_BIN && cuts->part_count == 2) return;
     if (!spatiali_cut_at_core(range, quantiser, ends, unit, cuts) &&
         !spatiali_is_even(range, cuts, unit, extent, quantiser->axis)) {
         spatiali_cut_evenly(cuts, range->count, unit, spatiali_divide_up(range->count, unit), 2);
     }
-    for (uint32_t part = 1; fullest > SPATIALI_TOLERATED_BIN && part < cuts->part_count; part++) {
+    for (uint32_t part = 1; fullness >= SPATIALI_TOLERATED_BIN && part < cuts->part_count; part++) {
         const uint32_t *const at = cuts->at + part, bin = spatiali_bin_of(quantiser, range->records + at[0]);
         const uint32_t smaller = spatiali_minu(at[0] - at[-1], at[1] - at[0]);
         spatiali_sharpen(sorter, range->records, spatiali_maxu(spatiali_bin_begin(ends, bin), at[-1]), at[0], ends[bin],
@@ -155,7 +156,8 @@ SPATIALI_APART void spatiali_cut(const spatiali_sorter *sorter, const spatiali_r
     const uint32_t count = range->count, unit = count > leaf * SPATIALI_LANES ? leaf * SPATIALI_LANES : leaf;
     const uint32_t leaves = spatiali_divide_up(count, unit);
     SPATIAL_ASSERT(leaves > 1 && most_parts <= SPATIALI_MAX_PARTS);
-    const spatiali_extent extent = spatiali_extent_of(sorter, range->records, count);
+    spatiali_extent extent;
+    spatiali_measure(sorter, range->records, count, &extent);
     const float length[3] = {extent.upper[0] - extent.lower[0], extent.upper[1] - extent.lower[1],
                              extent.upper[2] - extent.lower[2]};
     uint32_t axis = length[1] > length[0];

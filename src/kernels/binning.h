@@ -64,14 +64,19 @@ SPATIALI_KERNEL void spatiali_bin(const spatiali_record *records, uint32_t count
                                   spatiali_record *copy, uint16_t *bins) {
     const spatiali_quantiser own = *quantiser;
     if (count < SPATIALI_WIDTH) {
-        for (uint32_t i = 0; i < count; i++) bins[i] = (uint16_t)spatiali_bin_of(&own, records + i);
-        memcpy(copy, records, count * sizeof *records);
+        for (uint32_t i = 0; i < count; i++) {
+            bins[i] = (uint16_t)spatiali_bin_of(&own, records + i);
+            copy[i] = records[i];
+        }
         return;
     }
     for (uint32_t next = 0; next < count; next += SPATIALI_WIDTH) {
         const uint32_t i = spatiali_minu(next, count - SPATIALI_WIDTH); /* the last vector overlaps the one before */
         const spatiali_vf offset = spatiali_sub(spatiali_load_field(records + i, own.axis), spatiali_splat(own.origin));
-        memcpy(copy + i, records + i, SPATIALI_WIDTH * sizeof *records);
+        SPATIALI_UNROLL
+        for (size_t word = 0; word < 4 * SPATIALI_WIDTH; word += SPATIALI_WIDTH) {
+            spatiali_storeu((uint32_t *)(copy + i) + word, spatiali_loadu((const uint32_t *)(records + i) + word));
+        }
         spatiali_store_truncated(bins + i, spatiali_fusable_mul(offset, spatiali_splat(own.scale)));
     }
 }

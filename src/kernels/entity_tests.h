@@ -109,21 +109,6 @@ SPATIALI_OP spatiali_askers spatiali_load_askers(const spatiali_packet *packet, 
     return askers;
 }
 
-/* The lanes of one block, looked up once. */
-typedef struct {
-    const spatiali_block *block;
-    const float *body_radii;
-    const uint32_t *layers;
-} spatiali_source;
-
-SPATIALI_OP spatiali_source spatiali_source_at(const spatiali_index *index, uint32_t block, uint32_t tests) {
-    const spatiali_source source = {spatiali_block_at(index, block),
-                                    tests & (SPATIALI_SURFACE | SPATIALI_SEGMENT) ? spatiali_body_radii_at(index, block)
-                                                                                  : NULL,
-                                    tests & SPATIALI_LAYERS ? spatiali_layers_at(index, block) : NULL};
-    return source;
-}
-
 SPATIALI_OP spatiali_entities spatiali_load_stored(const spatiali_source *source, size_t slot, size_t second_axis,
                                                    uint32_t tests) {
     const spatiali_entities entities = {

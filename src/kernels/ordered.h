@@ -1,6 +1,10 @@
 #pragma once
 
-/* ---- Ordered traversal: depth first, nearest lane first, while the caller's cutoff falls ---- */
+/* ---- Ordered traversal: depth first, nearest lane first, while the caller's cutoff falls ----
+ *
+ * A lane's order is the bits of its least key, with its own number in place of the last four. So one minimum finds the
+ * next lane, and does not wait for the cutoff: the CPU can start on that lane's cache misses while the last block is
+ * still being tested. */
 
 #include "base/numbers.h"
 #include "kernels/box_tests.h"
@@ -9,99 +13,167 @@
 #include "kernels/search_types.h"
 #include "kernels/types.h"
 
-/* The open lane with the least key, to within the key's last four bits, which carry the lane through the reduction. */
-SPATIALI_OP uint32_t spatiali_nearest_lane(const float *keys, uint32_t open) {
-    spatiali_vf least = spatiali_splat(FLT_MAX);
-    for (uint32_t i = 0; SPATIALI_WIDTH < 8 ? open >> i : i < SPATIALI_LANES; i += SPATIALI_WIDTH) {
-        const spatiali_vu normal = spatiali_as_bits(spatiali_max(spatiali_load(keys + i), spatiali_splat(FLT_MIN)));
-        const spatiali_vu tagged = spatiali_or(spatiali_and(normal, spatiali_splatu(~(SPATIALI_LANES - 1u))),
-                                               spatiali_loadu(spatiali_lane_numbers + i));
-        least = spatiali_select(spatiali_mask_of(open >> i), spatiali_min(least, spatiali_as_float(tagged)), least);
+#define SPATIALI_LANE_BITS (SPATIALI_LANES - 1u)
+#define SPATIALI_CLOSED 0x7FFFFFFFu /* the order of a lane that needs no visit */
+
+typedef struct {
+    spatiali_vu part[SPATIALI_LANES / SPATIALI_WIDTH];
+} spatiali_order;
+
+/* Keys below 0 come first, in any order. */
+SPATIALI_OP spatiali_order spatiali_order_of(const float *keys, uint32_t open, uint32_t tests) {
+    spatiali_order order;
+    SPATIALI_UNROLL
+    for (uint32_t i = 0; i < SPATIALI_LANES; i += SPATIALI_WIDTH) {
+        const spatiali_vf key =
+            spatiali_keep(spatiali_mask_of(SPATIALI_WIDTH < 8 ? open >> i : ~0u), spatiali_load(keys + i));
+        const spatiali_vu bits =
+            spatiali_as_bits(tests & SPATIALI_SURFACE ? spatiali_max(key, spatiali_splat(0)) : key);
+        const spatiali_vu tagged =
+            spatiali_or(spatiali_and(bits, spatiali_splatu(SPATIALI_CLOSED - SPATIALI_LANE_BITS)),
+                        spatiali_loadu(spatiali_lane_numbers + i));
+        order.part[i / SPATIALI_WIDTH] =
+            spatiali_selectu(spatiali_mask_of(open >> i), tagged, spatiali_splatu(SPATIALI_CLOSED));
     }
-    return spatiali_bits_of(spatiali_least_lane(least)) % SPATIALI_LANES;
+    return order;
 }
 
-/* Of the lanes whose least key is the cutoff's, closes those that hold no lower id. Returns the lane with the lowest,
- * or SPATIALI_LANES. This is what keeps a pile on one spot from being searched in full. */
-SPATIALI_KERNEL uint32_t spatiali_break_ties(spatiali_frame *frame, uint32_t tied, spatial_id cutoff) {
-    const spatial_id *const least_id = frame->boxes->least_id;
-    uint32_t lowest = SPATIALI_LANES;
-    for (; tied; tied &= tied - 1) {
-        const uint32_t lane = spatiali_lowest_bit(tied);
-        if (least_id[lane] >= cutoff) {
-            frame->open &= ~(1u << lane);
-        } else if (lowest == SPATIALI_LANES || least_id[lane] < least_id[lowest]) {
-            lowest = lane;
-        }
-    }
-    return lowest;
+SPATIALI_OP uint32_t spatiali_first_in(const spatiali_order *order) {
+    spatiali_vu least = order->part[0];
+    SPATIALI_UNROLL
+    for (uint32_t i = 1; i < SPATIALI_LANES / SPATIALI_WIDTH; i++) least = spatiali_min_int(least, order->part[i]);
+    return spatiali_least_int(least);
 }
 
-SPATIALI_OP void spatiali_enter(spatiali_frame *frame, const spatiali_index *index, uint32_t child,
-                                const spatiali_askers *askers, float limit, uint32_t tests, bool is_common) {
-    const spatiali_tile *const tile = child & SPATIALI_TILE_BIT ? spatiali_tile_at(index, child) : NULL;
-    const uint32_t count = tile ? tile->lane_count : index->nodes[child].lane_count;
-    frame->boxes = tile ? &tile->boxes : &index->nodes[child].boxes;
-    frame->child = child;
-    frame->open = spatiali_test_boxes(frame->boxes, count, askers, limit, tests, is_common, frame->key);
+SPATIALI_OP uint32_t spatiali_lanes_before(const spatiali_order *order, uint32_t end) {
+    uint32_t flags = 0;
+    SPATIALI_UNROLL
+    for (uint32_t i = 0; i < SPATIALI_LANES; i += SPATIALI_WIDTH) {
+        flags |= spatiali_flags(spatiali_less_int(order->part[i / SPATIALI_WIDTH], spatiali_splatu(end))) << i;
+    }
+    return flags;
 }
 
-/* Closes the lanes beyond the cutoff. Returns the one to visit next if ties decide that, or SPATIALI_LANES. */
-SPATIALI_OP uint32_t spatiali_prune(spatiali_frame *frame, spatiali_cutoff cutoff) {
-    uint32_t within = 0, below = 0;
-    for (uint32_t i = 0; SPATIALI_WIDTH < 8 ? frame->open >> i : i < SPATIALI_LANES; i += SPATIALI_WIDTH) {
-        const spatiali_vf key = spatiali_load(frame->key + i);
-        within |= spatiali_flags(spatiali_at_most(key, spatiali_splat(cutoff.key))) << i;
-        below |= spatiali_flags(spatiali_less(key, spatiali_splat(cutoff.key))) << i;
+SPATIALI_OP void spatiali_close(spatiali_order *order, uint32_t lanes) {
+    SPATIALI_UNROLL
+    for (uint32_t i = 0; i < SPATIALI_LANES; i += SPATIALI_WIDTH) {
+        spatiali_vu *const part = order->part + i / SPATIALI_WIDTH;
+        *part = spatiali_selectu(spatiali_mask_of(lanes >> i), spatiali_splatu(SPATIALI_CLOSED), *part);
     }
-    frame->open &= within;
-    if (!(frame->open & ~below)) return SPATIALI_LANES;
-    const uint32_t lane = spatiali_break_ties(frame, frame->open & ~below, cutoff.id);
-    return frame->open & below ? SPATIALI_LANES : lane;
 }
 
 SPATIALI_OP uint32_t spatiali_count_lanes(uint32_t flags) {
     return SPATIALI_WIDTH < 8 ? spatiali_count_bits(flags) : spatiali_count(flags);
 }
 
-/* A frame for each level of nodes, one for a tile, and one below them all that ends the traversal. */
+/* For when all open lanes are about at the cutoff. Returns the one that could hold the best hit, by exact key and then
+ * by id, or SPATIALI_LANES if none could beat the cutoff. This keeps a pile on one spot from being searched in full. */
+SPATIALI_KERNEL uint32_t spatiali_break_tie(const float *keys, const spatial_id *least_id, uint32_t open,
+                                            spatiali_cutoff best) {
+    uint32_t chosen = SPATIALI_LANES;
+    for (; open; open &= open - 1) {
+        const uint32_t lane = spatiali_lowest_bit(open);
+        if (keys[lane] > best.key || (keys[lane] >= best.key && least_id[lane] >= best.id)) continue;
+        best.key = keys[lane];
+        best.id = least_id[lane];
+        chosen = lane;
+    }
+    return chosen;
+}
+
+/* The levels above the one in hand. */
 typedef struct {
-    spatiali_frame frames[SPATIALI_MAX_DEPTH + 2];
-    spatiali_frame *top;
+    spatiali_order orders[SPATIALI_MAX_DEPTH];
+    float keys[SPATIALI_MAX_DEPTH + 1][SPATIALI_LANES];
+    const spatiali_node *nodes[SPATIALI_MAX_DEPTH];
+} spatiali_ancestors;
+
+/* The node or tile in hand. It is apart from the ancestors so that it can stay in registers. */
+typedef struct {
+    spatiali_order order;
+    const spatiali_node *node; /* null in a tile */
+    const spatiali_tile *tile;
+    size_t depth;
+    uint32_t first_block; /* of the tile */
+    uint32_t next_child;  /* to enter, or SPATIAL_NONE */
 } spatiali_descent;
 
-/* Returns the next blocks to visit, as lanes of the tile in the top frame, or 0 at the end. Up to `few` come at once,
- * since ordering so few costs more than it saves. `entered` is the root at the first call, and then SPATIAL_NONE. */
-SPATIALI_OP uint32_t spatiali_next_blocks(spatiali_descent *descent, const spatiali_index *index, uint32_t entered,
-                                          const spatiali_askers *askers, spatiali_cutoff cutoff, uint32_t few,
-                                          uint32_t tests, bool is_common) {
-    spatiali_frame *top = descent->top;
+SPATIALI_OP void spatiali_begin_descent(spatiali_descent *at, const spatiali_index *index) {
+    SPATIALI_UNROLL
+    for (uint32_t i = 0; i < SPATIALI_LANES / SPATIALI_WIDTH; i++) at->order.part[i] = spatiali_splatu(SPATIALI_CLOSED);
+    at->node = NULL;
+    at->tile = NULL;
+    at->depth = at->first_block = 0;
+    at->next_child = index->root;
+}
+
+/* The blocks of a grid that is one tile of at most `few`, which are then in hand. Otherwise 0. */
+SPATIALI_OP uint32_t spatiali_take_small_grid(spatiali_descent *at, const spatiali_index *index, uint32_t few) {
+    if (index->root != SPATIALI_TILE_BIT || spatiali_tile_at(index, 0)->lane_count > few) return 0;
+    at->tile = spatiali_tile_at(index, 0);
+    at->next_child = SPATIAL_NONE;
+    return spatiali_first_bits(at->tile->lane_count);
+}
+
+SPATIALI_OP void spatiali_enter(spatiali_descent *at, float *keys, const spatiali_index *index,
+                                const spatiali_askers *askers, float limit, uint32_t tests, bool is_common) {
+    const uint32_t child = at->next_child;
+    const spatiali_boxes *boxes;
+    uint32_t count;
+    if (child & SPATIALI_TILE_BIT) {
+        at->node = NULL;
+        at->tile = spatiali_tile_at(index, child);
+        at->first_block = child * SPATIALI_LANES;
+        boxes = &at->tile->boxes;
+        count = at->tile->lane_count;
+    } else {
+        at->node = index->nodes + child;
+        boxes = &at->node->boxes;
+        count = at->node->lane_count;
+    }
+    at->order =
+        spatiali_order_of(keys, spatiali_test_boxes(boxes, count, askers, limit, tests, is_common, keys), tests);
+    at->next_child = SPATIAL_NONE;
+}
+
+/* Returns the next blocks to visit, as lanes of the tile in hand, or 0 at the end. Up to `few` come at once, since
+ * ordering so few costs more than it saves. With `few` at 0 it returns instead, for a tile, the lane of the node in
+ * hand that holds it. */
+SPATIALI_OP uint32_t spatiali_next_blocks(spatiali_descent *at, spatiali_ancestors *ancestors,
+                                          const spatiali_index *index, const spatiali_askers *askers,
+                                          spatiali_cutoff cutoff, uint32_t few, uint32_t tests, bool is_common) {
+    const float clamped = tests & SPATIALI_SURFACE ? spatiali_maxf(cutoff.key, 0) : cutoff.key;
+    const uint32_t tied = spatiali_bits_of(clamped) & (SPATIALI_CLOSED - SPATIALI_LANE_BITS);
     for (;;) {
-        uint32_t lane = SPATIALI_LANES;
-        if (entered != SPATIAL_NONE) {
-            top++;
-            SPATIAL_ASSERT(top < descent->frames + SPATIALI_MAX_DEPTH + 2);
-            spatiali_enter(top, index, entered, askers, cutoff.key, tests, is_common);
-            entered = SPATIAL_NONE;
+        if (at->next_child != SPATIAL_NONE) {
+            spatiali_enter(at, ancestors->keys[at->depth], index, askers, cutoff.key, tests, is_common);
         }
-        if (top == descent->frames) return 0;
-        if (top->open) lane = spatiali_prune(top, cutoff);
-        const uint32_t open = top->open;
-        if (!open) {
-            top--;
-            continue;
+        uint32_t open, lane = SPATIALI_LANES;
+        while (lane == SPATIALI_LANES) {
+            open = spatiali_lanes_before(&at->order, tied + SPATIALI_LANES);
+            if (open) {
+                if (few > 1 && !at->node && spatiali_count_lanes(open) <= few) {
+                    spatiali_close(&at->order, ~0u);
+                    return open;
+                }
+                const uint32_t first = spatiali_first_in(&at->order);
+                lane = first & SPATIALI_LANE_BITS;
+                if (first < tied) break;
+                const spatial_id *const least_id = at->node ? at->node->boxes.least_id : at->tile->boxes.least_id;
+                lane = spatiali_break_tie(ancestors->keys[at->depth], least_id, open, cutoff);
+                if (lane < SPATIALI_LANES) break;
+            }
+            if (at->depth == 0) return 0;
+            at->order = ancestors->orders[--at->depth];
+            at->node = ancestors->nodes[at->depth];
         }
-        const bool is_tile = (top->child & SPATIALI_TILE_BIT) != 0;
-        descent->top = top;
-        if (is_tile && lane == SPATIALI_LANES && spatiali_count_lanes(open) <= few) {
-            top->open = 0;
-            return open;
-        }
-        if (lane == SPATIALI_LANES) lane = spatiali_nearest_lane(top->key, open);
-        top->open = open & ~(1u << lane);
-        if (is_tile) return 1u << lane;
-        entered = index->nodes[top->child].child[lane];
-        top -= top->open == 0;
+        spatiali_close(&at->order, 1u << lane);
+        if (!at->node) return 1u << lane;
+        if (few == 0 && (at->node->child[lane] & SPATIALI_TILE_BIT)) return 1u << lane;
+        SPATIAL_ASSERT(at->depth < SPATIALI_MAX_DEPTH);
+        at->next_child = at->node->child[lane];
+        ancestors->orders[at->depth] = at->order;
+        ancestors->nodes[at->depth++] = at->node;
     }
 }
 
@@ -110,25 +182,17 @@ SPATIALI_KERNEL uint32_t spatiali_nearest_tile(const spatiali_index *index, cons
                                                uint32_t skipped) {
     SPATIAL_ASSERT(index->root < SPATIALI_TILE_BIT);
     const spatiali_askers askers = spatiali_splat_query(point, 0);
-    spatiali_frame frames[SPATIALI_MAX_DEPTH], *top = frames;
+    spatiali_cutoff cutoff = {point->limit, 0}; /* no id is below 0, so no tie is visited */
     uint32_t best = SPATIAL_NONE;
-    float least = FLT_MAX;
-    spatiali_enter(top, index, index->root, &askers, point->limit, 0, true);
-    while (least > 0) {
-        const uint32_t lane = top->open ? spatiali_nearest_lane(top->key, top->open) : 0;
-        if (!top->open || top->key[lane] >= least) {
-            if (top == frames) break;
-            top--;
-            continue;
-        }
-        top->open &= ~(1u << lane);
-        const uint32_t child = index->nodes[top->child].child[lane];
-        if (!(child & SPATIALI_TILE_BIT)) {
-            spatiali_enter(++top, index, child, &askers, point->limit, 0, true);
-        } else if ((child & ~SPATIALI_TILE_BIT) != skipped) {
-            best = child & ~SPATIALI_TILE_BIT;
-            least = top->key[lane];
-        }
+    spatiali_ancestors ancestors;
+    spatiali_descent at;
+    spatiali_begin_descent(&at, index);
+    for (uint32_t lanes;
+         cutoff.key > 0 && (lanes = spatiali_next_blocks(&at, &ancestors, index, &askers, cutoff, 0, 0, true)) != 0;) {
+        const uint32_t lane = spatiali_lowest_bit(lanes), tile = at.node->child[lane] & ~SPATIALI_TILE_BIT;
+        if (tile == skipped) continue;
+        best = tile;
+        cutoff.key = ancestors.keys[at.depth][lane];
     }
     return best;
 }
@@ -138,5 +202,6 @@ SPATIALI_KERNEL uint32_t spatiali_nearest_block(const spatiali_tile *tile, const
     const spatiali_askers askers = spatiali_splat_query(point, 0);
     float keys[SPATIALI_LANES];
     spatiali_test_boxes_with(&tile->boxes, tile->lane_count, &askers, 0, keys);
-    return spatiali_nearest_lane(keys, open);
+    const spatiali_order order = spatiali_order_of(keys, open, 0);
+    return spatiali_first_in(&order) & SPATIALI_LANE_BITS;
 }

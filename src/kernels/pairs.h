@@ -1,51 +1,110 @@
 #pragma once
 
-/* ---- Pairs: one block in the lanes, against each of its candidates ---- */
+/* ---- Pairs, in three flat loops: block against boxes, entity against box, and entity against entity ---- */
 
 #include "base/numbers.h"
+#include "kernels/box_tests.h"
 #include "kernels/entity_tests.h"
 #include "kernels/isa/ops.h"
 #include "kernels/search_types.h"
 #include "kernels/types.h"
+#include "kernels/unordered.h"
 
-SPATIALI_OP uint32_t spatiali_find_pairs_with(const spatiali_gathered *gathered, uint32_t begin, uint32_t end,
-                                              const spatiali_query *query, uint32_t tests, uint32_t *codes) {
-    spatiali_askers own[SPATIALI_LANES / SPATIALI_WIDTH];
-    for (size_t i = 0; i < SPATIALI_LANES / SPATIALI_WIDTH; i++) {
-        own[i] = spatiali_splat_query(query, tests);
-        const spatiali_entities block = spatiali_load_gathered(gathered, i * SPATIALI_WIDTH, own[i].second_axis, tests);
-        own[i].position = block.position;
-        own[i].body_radius = block.body_radius;
+/* Makes the askers one lane of a set of boxes. */
+SPATIALI_OP void spatiali_stand_in_box(spatiali_askers *askers, const spatiali_boxes *boxes, size_t lane) {
+    askers->position = spatiali_splat3(boxes->lower[0] + lane, SPATIALI_LANES, askers->second_axis);
+    askers->upper = spatiali_splat3(boxes->upper[0] + lane, SPATIALI_LANES, askers->second_axis);
+    askers->body_radius = spatiali_splat(boxes->body_radius[lane]);
+}
+
+SPATIALI_OP uint32_t spatiali_meet_with(const spatiali_index *index, const uint32_t *blocks, uint32_t block_count,
+                                        uint32_t tests, spatiali_meeting *meeting, uint32_t *candidates) {
+    static const uint32_t own_blocks[SPATIALI_LANES] = {0x00, 0x10, 0x20, 0x30, 0x40, 0x50, 0x60, 0x70,
+                                                        0x80, 0x90, 0xA0, 0xB0, 0xC0, 0xD0, 0xE0, 0xF0};
+    static const uint32_t other_slots[SPATIALI_LANES] = {0x000, 0x100, 0x200, 0x300, 0x400, 0x500, 0x600, 0x700,
+                                                         0x800, 0x900, 0xA00, 0xB00, 0xC00, 0xD00, 0xE00, 0xF00};
+    const spatiali_boxes *const own = meeting->boxes;
+    spatiali_askers box = spatiali_splat_query(&meeting->query, tests);
+    uint32_t couples[SPATIALI_TILE_SLOTS + SPATIALI_LANES], couple_count = 0, count = 0;
+    for (uint32_t i = 0; i < block_count; i++) {
+        const spatiali_tile *const tile = spatiali_tile_at(index, blocks[i] / SPATIALI_LANES);
+        const uint32_t lane = blocks[i] % SPATIALI_LANES, layers = tile->boxes.any_layers[lane];
+        meeting->other[i] = spatiali_source_in(index, tile, blocks[i], tests);
+        meeting->own_lane[i] = spatiali_minu(blocks[i] - meeting->first_block, SPATIALI_LANES);
+        spatiali_stand_in_box(&box, &tile->boxes, lane);
+        if (tests & SPATIALI_LAYERS) {
+            box.layers = spatiali_splatu((layers & meeting->a_layers ? meeting->b_layers : 0) |
+                                         (layers & meeting->b_layers ? meeting->a_layers : 0));
+        }
+        const uint32_t flags = spatiali_test_boxes_with(own, meeting->lane_count, &box, tests, NULL);
+        couple_count += spatiali_append(couples + couple_count, own_blocks, i << SPATIALI_OTHER_BLOCK,
+                                        flags & spatiali_first_bits(meeting->own_lane[i] + 1));
     }
+    for (uint32_t i = 0; i < couple_count; i++) {
+        const spatiali_source *const source = meeting->other + spatiali_digit(couples[i], SPATIALI_OTHER_BLOCK);
+        spatiali_stand_in_box(&box, own, spatiali_digit(couples[i], SPATIALI_OWN_BLOCK));
+        uint32_t flags = 0;
+        for (uint32_t slot = 0; slot < SPATIALI_LANES; slot += SPATIALI_WIDTH) {
+            const spatiali_entities other = spatiali_load_stored(source, slot, box.second_axis, tests);
+            const spatiali_vf d2 = spatiali_least_d2_at(&box, other.position, tests);
+            flags |= spatiali_flags(spatiali_may_reach(&box, d2, other.body_radius, tests)) << slot;
+        }
+        count += spatiali_append(candidates + count, other_slots, couples[i], flags);
+    }
+    return count;
+}
+
+/* Makes up to 16 blocks, none from an earlier tile, the meeting's others. Writes a code for each of their entities and
+ * each own block, up to the entity's own, that it is in reach of. Returns how many. */
+SPATIALI_KERNEL uint32_t spatiali_meet(const spatiali_index *index, const uint32_t *blocks, uint32_t count,
+                                       spatiali_meeting *meeting, uint32_t *candidates) {
+    const uint32_t tests = meeting->query.tests;
+    switch (tests) {
+    case SPATIALI_SURFACE: return spatiali_meet_with(index, blocks, count, SPATIALI_SURFACE, meeting, candidates);
+    case SPATIALI_SURFACE | SPATIALI_FLAT:
+        return spatiali_meet_with(index, blocks, count, SPATIALI_SURFACE | SPATIALI_FLAT, meeting, candidates);
+    default: return spatiali_meet_with(index, blocks, count, tests & SPATIALI_BATCH_TESTS, meeting, candidates);
+    }
+}
+
+SPATIALI_OP uint32_t spatiali_find_pairs_with(const spatiali_meeting *meeting, const uint32_t *candidates,
+                                              uint32_t candidate_count, uint32_t tests, uint32_t *codes) {
+    spatiali_askers other = spatiali_splat_query(&meeting->query, tests);
     size_t count = 0;
-    for (uint32_t candidate = begin; candidate < end; candidate++) {
-        const spatiali_entities other = spatiali_splat_gathered(gathered, candidate, own[0].second_axis, tests);
-        const uint32_t earlier = spatiali_first_bits(spatiali_minu(candidate, SPATIALI_LANES));
-        for (uint32_t lane = 0; SPATIALI_WIDTH < 8 ? earlier >> lane : lane < SPATIALI_LANES; lane += SPATIALI_WIDTH) {
-            const spatiali_askers *const askers = own + lane / SPATIALI_WIDTH;
-            const spatiali_v3 d = spatiali_offset(askers, other.position, tests, false);
-            const spatiali_mask near = spatiali_may_reach(askers, spatiali_dot(d, d, tests), other.body_radius, tests);
-            const uint32_t flags = spatiali_flags(near) & earlier >> lane;
-            const spatiali_vu code =
-                spatiali_or(spatiali_splatu(candidate * SPATIALI_LANES), spatiali_loadu(spatiali_lane_numbers + lane));
-            spatiali_pack(codes + count, code, flags);
+    for (uint32_t i = 0; i < candidate_count; i++) {
+        const uint32_t code = candidates[i];
+        const size_t block = spatiali_digit(code, SPATIALI_OTHER_BLOCK),
+                     slot = spatiali_digit(code, SPATIALI_OTHER_SLOT);
+        const size_t lane = spatiali_digit(code, SPATIALI_OWN_BLOCK);
+        const spatiali_source *const source = meeting->other + block;
+        other.position = spatiali_splat3(source->block->position[0] + slot, SPATIALI_LANES, other.second_axis);
+        if (tests & SPATIALI_SURFACE) other.body_radius = spatiali_splat(source->body_radii[slot]);
+        /* Within a block, an entity meets only those before it. */
+        const uint32_t met = spatiali_first_bits(meeting->own_lane[block] == lane ? (uint32_t)slot : SPATIALI_LANES);
+        for (uint32_t first = 0; SPATIALI_WIDTH < 8 ? met >> first : first < SPATIALI_LANES; first += SPATIALI_WIDTH) {
+            const spatiali_entities own = spatiali_load_stored(meeting->own + lane, first, other.second_axis, tests);
+            const spatiali_v3 d = spatiali_offset(&other, own.position, tests, false);
+            spatiali_vf key = spatiali_dot(d, d, tests);
+            if (tests & SPATIALI_SURFACE)
+                key = spatiali_sub(spatiali_sqrt(key), spatiali_add(own.body_radius, other.body_radius));
+            const uint32_t flags = spatiali_flags(spatiali_at_most(key, other.limit)) & met >> first;
+            spatiali_pack(codes + count,
+                          spatiali_or(spatiali_splatu(code), spatiali_loadu(spatiali_lane_numbers + first)), flags);
             count += spatiali_count(flags);
         }
     }
     return (uint32_t)count;
 }
 
-/* The first 16 gathered slots are the block itself, and each of those meets only the ones before it. Writes
- * candidate * 16 + lane for each pair in reach, and returns how many. By surface, a few may be just out of it. */
-SPATIALI_KERNEL uint32_t spatiali_find_pairs(const spatiali_gathered *gathered, uint32_t begin, uint32_t end,
-                                             const spatiali_query *query, uint32_t *codes) {
-    const uint32_t tests = query->tests & ~(uint32_t)SPATIALI_LAYERS;
+/* Writes a code for each pair of the candidates that is in range, whatever its layers, and returns how many. */
+SPATIALI_KERNEL uint32_t spatiali_find_pairs(const spatiali_meeting *meeting, const uint32_t *candidates,
+                                             uint32_t count, uint32_t *codes) {
+    const uint32_t tests = meeting->query.tests & (SPATIALI_SURFACE | SPATIALI_FLAT | SPATIALI_WRAP);
     switch (tests) {
-    case 0: return spatiali_find_pairs_with(gathered, begin, end, query, 0, codes);
-    case SPATIALI_FLAT: return spatiali_find_pairs_with(gathered, begin, end, query, SPATIALI_FLAT, codes);
-    case SPATIALI_SURFACE: return spatiali_find_pairs_with(gathered, begin, end, query, SPATIALI_SURFACE, codes);
+    case 0: return spatiali_find_pairs_with(meeting, candidates, count, 0, codes);
+    case SPATIALI_SURFACE: return spatiali_find_pairs_with(meeting, candidates, count, SPATIALI_SURFACE, codes);
     case SPATIALI_SURFACE | SPATIALI_FLAT:
-        return spatiali_find_pairs_with(gathered, begin, end, query, SPATIALI_SURFACE | SPATIALI_FLAT, codes);
-    default: return spatiali_find_pairs_with(gathered, begin, end, query, tests & SPATIALI_BATCH_TESTS, codes);
+        return spatiali_find_pairs_with(meeting, candidates, count, SPATIALI_SURFACE | SPATIALI_FLAT, codes);
+    default: return spatiali_find_pairs_with(meeting, candidates, count, tests, codes);
     }
 }

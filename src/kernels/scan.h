@@ -21,11 +21,10 @@ SPATIALI_OP size_t spatiali_append_hits(const spatiali_askers *askers, const spa
     return count + spatiali_count(flags);
 }
 
-SPATIALI_OP size_t spatiali_scan_block(const spatiali_index *index, uint32_t block, const spatiali_askers *askers,
-                                       uint32_t tests, spatial_id *ids, float *keys, size_t count) {
-    const spatiali_source source = spatiali_source_at(index, block, tests);
+SPATIALI_OP size_t spatiali_scan_block(const spatiali_source *source, const spatiali_askers *askers, uint32_t tests,
+                                       spatial_id *ids, float *keys, size_t count) {
     for (size_t slot = 0; slot < SPATIALI_LANES; slot += SPATIALI_WIDTH) {
-        const spatiali_entities entities = spatiali_load_stored(&source, slot, askers->second_axis, tests);
+        const spatiali_entities entities = spatiali_load_stored(source, slot, askers->second_axis, tests);
         count = spatiali_append_hits(askers, &entities, tests, ids, keys, count);
     }
     return count;
@@ -39,7 +38,8 @@ SPATIALI_OP uint32_t spatiali_scan_with(const spatiali_index *index, const uint3
     size_t count = to.count;
     uint32_t done = 0;
     for (; done < block_count && to.capacity - count >= SPATIALI_LANES; done++) {
-        count = spatiali_scan_block(&own, blocks[done], &askers, tests, to.ids, to.distances, count);
+        const spatiali_source source = spatiali_source_at(&own, blocks[done], tests);
+        count = spatiali_scan_block(&source, &askers, tests, to.ids, to.distances, count);
     }
     hits->count = (uint32_t)count;
     return done;
@@ -116,9 +116,6 @@ SPATIALI_KERNEL uint32_t spatiali_gather(const spatiali_index *index, const uint
     switch (tests) {
     case 0: return spatiali_gather_with(index, blocks, block_count, query, 0, gathered);
     case SPATIALI_FLAT: return spatiali_gather_with(index, blocks, block_count, query, SPATIALI_FLAT, gathered);
-    case SPATIALI_SURFACE: return spatiali_gather_with(index, blocks, block_count, query, SPATIALI_SURFACE, gathered);
-    case SPATIALI_SURFACE | SPATIALI_FLAT:
-        return spatiali_gather_with(index, blocks, block_count, query, SPATIALI_SURFACE | SPATIALI_FLAT, gathered);
     default: return spatiali_gather_with(index, blocks, block_count, query, tests & SPATIALI_BATCH_TESTS, gathered);
     }
 }
@@ -135,15 +132,40 @@ SPATIALI_OP uint32_t spatiali_filter_with(const spatiali_gathered *gathered, con
     return (uint32_t)count;
 }
 
-/* Writes the hits of one asker of a packet, and returns how many. `keys` may be null. */
+/* Writes the hits of one asker of a packet, and their keys if `keys` is not null. Returns how many. */
 SPATIALI_KERNEL uint32_t spatiali_filter(const spatiali_gathered *gathered, const spatiali_packet *packet,
                                          uint32_t lane, spatial_id *ids, float *keys) {
-    const uint32_t tests = packet->query.tests;
-    switch (tests) {
-    case 0: return spatiali_filter_with(gathered, packet, lane, 0, ids, keys);
-    case SPATIALI_FLAT: return spatiali_filter_with(gathered, packet, lane, SPATIALI_FLAT, ids, keys);
-    case SPATIALI_CONE: return spatiali_filter_with(gathered, packet, lane, SPATIALI_CONE, ids, keys);
-    default: return spatiali_filter_with(gathered, packet, lane, tests & SPATIALI_BATCH_TESTS, ids, keys);
+    if (packet->query.tests == 0 && keys) return spatiali_filter_with(gathered, packet, lane, 0, ids, keys);
+    return spatiali_filter_with(gathered, packet, lane, packet->query.tests & SPATIALI_BATCH_TESTS, ids, keys);
+}
+
+#define SPATIALI_PREFETCHED_WORDS 256 /* ahead of the writing: the hardware alone loses the trail at each page */
+
+SPATIALI_OP uint32_t spatiali_list_with(const spatiali_gathered *gathered, const spatiali_packet *packet, uint32_t lane,
+                                        uint32_t tests, bool is_common, uint32_t **next, const uint32_t *last,
+                                        const uint32_t **lists) {
+    uint32_t *list = *next;
+    for (const uint32_t end = packet->count; lane < end && list <= last; lane++) {
+        list[0] = is_common ? spatiali_filter_with(gathered, packet, lane, tests, list + 1, NULL)
+                            : spatiali_filter(gathered, packet, lane, list + 1, NULL);
+        lists[packet->row[lane]] = list;
+        list += 1 + list[0];
+        const uint32_t *const ahead = last - list > SPATIALI_PREFETCHED_WORDS ? list + SPATIALI_PREFETCHED_WORDS : last;
+        SPATIALI_PREFETCH(ahead);
+        SPATIALI_PREFETCH(ahead + SPATIALI_LANES);
+    }
+    *next = list;
+    return lane;
+}
+
+/* Writes at `next` the count and the ids of each asker from `lane` on, and points its row of `lists` there, for as long
+ * as a list can start by `last`. Returns the first lane that is left. */
+SPATIALI_KERNEL uint32_t spatiali_list(const spatiali_gathered *gathered, const spatiali_packet *packet, uint32_t lane,
+                                       uint32_t **next, const uint32_t *last, const uint32_t **lists) {
+    switch (packet->query.tests) {
+    case 0: return spatiali_list_with(gathered, packet, lane, 0, true, next, last, lists);
+    case SPATIALI_FLAT: return spatiali_list_with(gathered, packet, lane, SPATIALI_FLAT, true, next, last, lists);
+    default: return spatiali_list_with(gathered, packet, lane, 0, false, next, last, lists);
     }
 }
 

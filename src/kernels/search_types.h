@@ -38,9 +38,42 @@ typedef struct spatiali_query {
     const spatial_planes *planes;
 } spatiali_query;
 
+/* Field by field, since GCC clears a struct of this size with a string instruction that takes longer than all checks.
+ */
+SPATIALI_INLINE void spatiali_clear_query(spatiali_query *query) {
+    SPATIALI_UNROLL
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        query->lower[axis] = query->upper[axis] = query->period[axis] = 0;
+        query->heading[axis] = query->inverse_heading[axis] = 0;
+    }
+    query->limit = query->body_radius = query->cone_edge = query->length = 0;
+    query->tests = query->second_axis = query->exclude = query->layers = query->layers_all = query->layers_none = 0;
+    query->planes = NULL;
+}
+
 SPATIALI_INLINE void spatiali_place_query(spatiali_query *query, const float position[3]) {
     SPATIALI_UNROLL
     for (uint32_t axis = 0; axis < 3; axis++) query->lower[axis] = query->upper[axis] = position[axis];
+}
+
+/* The lanes of one block that a query's tests read, looked up once. */
+typedef struct spatiali_source {
+    const spatiali_block *block;
+    const float *body_radii;
+    const uint32_t *layers;
+} spatiali_source;
+
+SPATIALI_INLINE spatiali_source spatiali_source_in(const spatiali_index *index, const spatiali_tile *tile,
+                                                   uint32_t block, uint32_t tests) {
+    const spatiali_source source = {tile->blocks + block % SPATIALI_LANES,
+                                    tests & (SPATIALI_SURFACE | SPATIALI_SEGMENT) ? spatiali_body_radii_at(index, block)
+                                                                                  : NULL,
+                                    tests & SPATIALI_LAYERS ? spatiali_layers_at(index, block) : NULL};
+    return source;
+}
+
+SPATIALI_INLINE spatiali_source spatiali_source_at(const spatiali_index *index, uint32_t block, uint32_t tests) {
+    return spatiali_source_in(index, spatiali_tile_at(index, block / SPATIALI_LANES), block, tests);
 }
 
 /* ---- Unordered traversal ---- */
@@ -53,7 +86,7 @@ SPATIALI_INLINE void spatiali_place_query(spatiali_query *query, const float pos
 
 typedef struct spatiali_walk {
     uint32_t block_count;
-    uint32_t first_block; /* lower numbers are left out */
+    uint32_t first_tile; /* lower numbers are left out */
     uint32_t node_begin, node_end, tile_begin, tile_end;
     uint32_t blocks[SPATIALI_WALK_BLOCKS + SPATIALI_LANES];
     uint32_t tiles[SPATIALI_WALK_TILES + SPATIALI_LANES];
@@ -61,7 +94,7 @@ typedef struct spatiali_walk {
 } spatiali_walk;
 
 SPATIALI_INLINE void spatiali_begin_walk(spatiali_walk *walk, const spatiali_index *index) {
-    walk->block_count = walk->first_block = walk->node_begin = walk->tile_begin = 0;
+    walk->block_count = walk->first_tile = walk->node_begin = walk->tile_begin = 0;
     walk->nodes[0] = walk->tiles[0] = index->root;
     walk->node_end = index->root < SPATIALI_TILE_BIT;
     walk->tile_end = index->root >= SPATIALI_TILE_BIT && index->root != SPATIAL_NONE;
@@ -72,14 +105,6 @@ SPATIALI_INLINE bool spatiali_walk_has_more(const spatiali_walk *walk) {
 }
 
 /* ---- Ordered traversal and ranking ---- */
-
-/* A node or a tile, with the least key in each of its lanes. */
-typedef struct spatiali_frame {
-    float key[SPATIALI_LANES];
-    const spatiali_boxes *boxes;
-    uint32_t child;
-    uint32_t open; /* the lanes still to visit */
-} spatiali_frame;
 
 #define SPATIALI_POOL 1024  /* hits that may wait to be ranked or delivered: more costs stack */
 #define SPATIALI_RANKED 256 /* hits that are ranked at once, in time that grows as the square */
@@ -139,6 +164,19 @@ typedef struct spatiali_gathered {
     uint32_t count;
 } spatiali_gathered;
 
+/* For each asker of a packet, its best k + 1 candidates so far, in order. A link is the bits of a positive float that
+ * rises with the key, with the candidate's slot in place of the last ones. */
+typedef struct spatiali_chain {
+    uint32_t link[SPATIALI_PACKET_K + 1][SPATIALI_LANES];
+    uint32_t k;
+    float key_bias; /* makes a key by surface positive */
+    uint32_t tied;  /* a bit for each asker whose order the dropped bits leave in doubt */
+} spatiali_chain;
+
+#define SPATIALI_SLOT_BITS (SPATIALI_GATHERED - 1u)
+#define SPATIALI_NO_LINK (0x7F000000u | SPATIALI_SLOT_BITS) /* above every other */
+SPATIALI_STATIC_ASSERT(slots_fill_their_bits, (SPATIALI_GATHERED & SPATIALI_SLOT_BITS) == 0);
+
 /* Values are added up this many at a time: more would not stay in registers. */
 #define SPATIALI_SUM_VALUES 4
 
@@ -152,3 +190,25 @@ typedef struct spatiali_summation {
     uint32_t value_count;
     spatial_weight weight;
 } spatiali_summation;
+
+/* ---- Pairs: the blocks of one tile, and up to 16 blocks that they meet ----
+ *
+ * What passes each step is kept as a code of four hexadecimal digits: the other block, its slot, the tile's own block,
+ * and its slot. Digits that a step does not know yet are 0. */
+
+#define SPATIALI_OTHER_BLOCK 12
+#define SPATIALI_OTHER_SLOT 8
+#define SPATIALI_OWN_BLOCK 4
+SPATIALI_STATIC_ASSERT(a_lane_is_one_digit, SPATIALI_LANES == 16);
+
+SPATIALI_INLINE size_t spatiali_digit(uint32_t code, uint32_t shift) { return code >> shift & (SPATIALI_LANES - 1); }
+
+typedef struct spatiali_meeting {
+    spatiali_source own[SPATIALI_LANES], other[SPATIALI_LANES];
+    uint32_t own_lane[SPATIALI_LANES]; /* of an other block in the same tile, or SPATIALI_LANES */
+    const spatiali_boxes *boxes;       /* of the tile */
+    uint32_t lane_count;
+    uint32_t first_block;
+    uint32_t a_layers, b_layers;
+    spatiali_query query; /* covers the tile */
+} spatiali_meeting;

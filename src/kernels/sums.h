@@ -69,6 +69,7 @@ SPATIALI_KERNEL void spatiali_sum_gathered(const spatiali_gathered *gathered, co
                                            spatiali_summation *sum) {
     const uint32_t tests = packet->query.tests & (SPATIALI_FLAT | SPATIALI_CONE | SPATIALI_LAYERS | SPATIALI_WRAP);
     const bool is_weighted = sum->weight != SPATIAL_WEIGHT_ONE;
+    for (size_t i = 0; i < gathered->count; i++) SPATIALI_PREFETCH(sum->values + gathered->id[i] * sum->stride);
     for (size_t lane = 0; lane < packet->count; lane += SPATIALI_WIDTH) {
         if (is_weighted) {
             spatiali_sum_lanes(gathered, packet, lane, tests, true, sum);

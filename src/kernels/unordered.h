@@ -38,7 +38,7 @@ SPATIALI_OP uint32_t spatiali_append(uint32_t *to, const uint32_t *lanes, uint32
 SPATIALI_OP void spatiali_find_blocks_with(const spatiali_index *index, const spatiali_query *query, uint32_t tests,
                                            bool is_common, uint32_t enough, spatiali_walk *walk) {
     const spatiali_askers askers = spatiali_splat_query(query, tests);
-    const uint32_t first_block = walk->first_block, first_tile = SPATIALI_TILE_BIT | first_block / SPATIALI_LANES;
+    const uint32_t first_tile = walk->first_tile;
     uint32_t node_begin = walk->node_begin, node_end = walk->node_end;
     uint32_t tile_begin = walk->tile_begin, tile_end = walk->tile_end, count = 0;
     do {
@@ -49,7 +49,8 @@ SPATIALI_OP void spatiali_find_blocks_with(const spatiali_index *index, const sp
             const uint32_t flags =
                 spatiali_test_boxes(&node->boxes, node->lane_count, &askers, query->limit, tests, is_common, NULL);
             const uint32_t tiles = spatiali_flags_above(node->child, SPATIALI_TILE_BIT - 1);
-            const uint32_t wanted = first_block ? spatiali_flags_above(node->child, first_tile - 1) : tiles;
+            const uint32_t wanted =
+                first_tile ? spatiali_flags_above(node->child, SPATIALI_TILE_BIT + first_tile - 1) : tiles;
             SPATIAL_ASSERT(node_end + SPATIALI_LANES <= sizeof walk->nodes / sizeof *walk->nodes);
             node_end += spatiali_append(walk->nodes + node_end, node->child, 0, flags & ~tiles);
             tile_end += spatiali_append(walk->tiles + tile_end, node->child, 0, flags & wanted);
@@ -60,9 +61,8 @@ SPATIALI_OP void spatiali_find_blocks_with(const spatiali_index *index, const sp
             const uint32_t flags =
                 spatiali_test_boxes(&tile->boxes, tile->lane_count, &askers, query->limit, tests, is_common, NULL);
             const uint32_t base = child * SPATIALI_LANES; /* without the tile bit */
-const uint32_t skipped = spatiali_first_bits(spatiali_maxu(first_block, base) - base);
-            count +=
-                spatiali_append(walk->blocks + count, spatiali_lane_numbers, base, flags & ~skipped);
+
+            count += spatiali_append(walk->blocks + count, spatiali_lane_numbers, base, flags);
         }
     } while (count < enough && node_begin < node_end);
     walk->node_begin = node_begin;
@@ -79,10 +79,6 @@ SPATIALI_KERNEL void spatiali_find_blocks(const spatiali_index *index, const spa
     switch (tests & ~(uint32_t)(SPATIALI_ABOVE | SPATIALI_BOX)) {
     case 0: spatiali_find_blocks_with(index, query, 0, true, enough, walk); break;
     case SPATIALI_FLAT: spatiali_find_blocks_with(index, query, SPATIALI_FLAT, true, enough, walk); break;
-    case SPATIALI_SURFACE: spatiali_find_blocks_with(index, query, SPATIALI_SURFACE, true, enough, walk); break;
-    case SPATIALI_SURFACE | SPATIALI_FLAT:
-        spatiali_find_blocks_with(index, query, SPATIALI_SURFACE | SPATIALI_FLAT, true, enough, walk);
-        break;
     default: spatiali_find_blocks_with(index, query, tests, false, enough, walk);
     }
 }

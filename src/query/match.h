@@ -29,26 +29,27 @@ static spatial_match spatiali_ball_match(const spatial_grid *grid, const spatial
     return match;
 }
 
-/* For hits whose keys are d2, which saves looking up their positions. */
-SPATIALI_INLINE void spatiali_matches_from_d2(const spatial_grid *grid, float own_radius, const spatial_id *ids,
-                                              const float *keys, uint32_t count, spatial_match *matches) {
-    for (uint32_t i = 0; i < count; i++) {
-        const float distance = spatiali_sqrtf(keys[i]);
-        const spatial_match match = {ids[i], distance, distance - own_radius};
-        matches[i] = match;
-    }
+/* Completes surface distances that lack only the entities' own radii. */
+SPATIALI_INLINE void spatiali_subtract_bodies(const spatial_grid *grid, spatial_match *matches, uint32_t count) {
     for (uint32_t i = 0; grid->totals.has_bodies && i < count; i++) {
-        const uint32_t place = spatiali_place_of(&grid->ids, ids[i]);
+        const uint32_t place = spatiali_place_of(&grid->ids, matches[i].id);
         matches[i].surface_distance -=
             spatiali_body_radii_at(&grid->index, place / SPATIALI_LANES)[place % SPATIALI_LANES];
     }
 }
 
+/* Where the hits' keys are d2, there is no need to look up their positions. */
 SPATIALI_INLINE void spatiali_ball_matches(const spatial_grid *grid, const spatiali_query *query, const spatial_id *ids,
                                            const float *keys, uint32_t count, spatial_match *matches) {
-    if (!(query->tests & SPATIALI_SURFACE)) {
-        spatiali_matches_from_d2(grid, query->body_radius, ids, keys, count, matches);
+    if (query->tests & SPATIALI_SURFACE) {
+        for (uint32_t i = 0; i < count; i++) matches[i] = spatiali_ball_match(grid, query, ids[i]);
         return;
     }
-    for (uint32_t i = 0; i < count; i++) matches[i] = spatiali_ball_match(grid, query, ids[i]);
+    const float own_radius = query->body_radius;
+    for (uint32_t i = 0; i < count; i++) {
+        const float distance = spatiali_sqrtf(keys[i]);
+        const spatial_match match = {ids[i], distance, distance - own_radius};
+        matches[i] = match;
+    }
+    spatiali_subtract_bodies(grid, matches, count);
 }

@@ -95,6 +95,15 @@ SPATIALI_INLINE void spatiali_begin_ranking(spatiali_ranking *ranking, const spa
     ranking->heap = heap;
 }
 
+SPATIALI_INLINE void spatiali_search_for(spatiali_ranking *ranking) {
+    const spatial_grid *const grid = ranking->grid;
+    if (ranking->search.k == 1 && !ranking->search.accept) {
+        SPATIALI_RUN(grid->backend, search_first, &grid->index, ranking->query, &ranking->search);
+    } else {
+        SPATIALI_RUN(grid->backend, search_nearest, &grid->index, ranking->query, &ranking->search);
+    }
+}
+
 /* Leaves the best hits in order, in the pool or in the heap's matches. Returns how many. */
 SPATIALI_INLINE uint32_t spatiali_end_ranking(spatiali_ranking *ranking) {
     spatiali_search *const search = &ranking->search;
@@ -111,11 +120,11 @@ SPATIALI_INLINE spatial_id spatiali_ranked_id(const spatiali_ranking *ranking, u
 }
 
 /* Fills all k > 0 slots, and returns how many are not empty. */
-static uint32_t spatiali_nearest(const spatial_grid *grid, const spatiali_query *query, const spatiali_options *options,
-                                 uint32_t k, spatial_match *matches) {
-    SPATIALI_ALIGNED spatiali_ranking ranking;
+SPATIALI_INLINE uint32_t spatiali_nearest(const spatial_grid *grid, const spatiali_query *query,
+                                          const spatiali_options *options, uint32_t k, spatial_match *matches) {
+    spatiali_ranking ranking;
     spatiali_begin_ranking(&ranking, grid, query, options, k, matches);
-    SPATIALI_RUN(grid->backend, search_nearest, &grid->index, query, &ranking.search);
+    spatiali_search_for(&ranking);
     const uint32_t count = spatiali_end_ranking(&ranking);
     if (ranking.search.accept) {
         for (uint32_t i = 0; i < count; i++)

@@ -75,10 +75,8 @@ SPATIALI_INLINE float spatiali_aim(float heading[3], float cone_edge) {
 /* A query with nothing but what every kind has. */
 SPATIALI_INLINE void spatiali_begin_query(spatiali_query *query, const spatial_grid *grid, uint32_t layers,
                                           uint32_t layers_all, uint32_t layers_none, spatial_id exclude) {
-    static const spatiali_query zero = {{0, 0, 0}, 0, {0, 0, 0}, 0,         0, 0, 0,         0,
-                                        0,         0, {0, 0, 0}, {0, 0, 0}, 0, 0, {0, 0, 0}, NULL};
     const bool admits_layer_1 = (layers & 1) && layers_all <= 1 && !(layers_none & 1);
-    *query = zero;
+    spatiali_clear_query(query);
     query->layers = layers;
     query->layers_all = layers_all;
     query->layers_none = layers_none;
@@ -102,7 +100,8 @@ SPATIALI_INLINE void spatiali_begin_ball(spatiali_query *query, const spatial_gr
 /* Checks all of a query but its flags. */
 SPATIALI_INLINE spatial_status spatiali_prepare(const spatial_grid *grid, const spatial_query *given,
                                                 spatiali_query *query) {
-    float position[3] = {given->position[0], given->position[1], given->position[2]};
+    float position[3];
+    spatiali_read_vector(given->position, position);
     if (!spatiali_is_zeroed(given->reserved, sizeof given->reserved)) return SPATIAL_ERROR_ARGUMENT;
     if (!spatiali_accept_position(&grid->settings, position)) return SPATIAL_ERROR_POSITION;
     if (!spatiali_is_radius(given->radius, given->flags) || !spatiali_is_body_radius(given->body_radius)) {

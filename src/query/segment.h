@@ -40,8 +40,11 @@ SPATIALI_INLINE spatial_status spatiali_prepare_segment(const spatial_grid *grid
         !spatiali_is_zeroed(segment->reserved, sizeof segment->reserved)) {
         return SPATIAL_ERROR_ARGUMENT;
     }
-    float from[3] = {segment->from[0], segment->from[1], segment->from[2]};
-    if (!spatiali_accept_position(&grid->settings, from) || !spatiali_is_position(segment->to)) {
+    float given[3], to[3];
+    spatiali_read_vector(segment->from, given);
+    spatiali_read_vector(segment->to, to);
+    float from[3] = {given[0], given[1], given[2]};
+    if (!spatiali_accept_position(&grid->settings, from) || !spatiali_is_position(to)) {
         return SPATIAL_ERROR_POSITION;
     }
     if (!spatiali_is_body_radius(segment->body_radius)) return SPATIAL_ERROR_RADIUS;
@@ -49,7 +52,7 @@ SPATIALI_INLINE spatial_status spatiali_prepare_segment(const spatial_grid *grid
     double way[3]; /* the square of a float is exact in a double, so fusing changes nothing here */
     SPATIALI_UNROLL
     for (uint32_t axis = 0; axis < 3; axis++) {
-        const float own = segment->to[axis] - segment->from[axis], period = grid->settings.period[axis];
+        const float own = to[axis] - given[axis], period = grid->settings.period[axis];
         if (period > 0 && fabsf(own) > period) return SPATIAL_ERROR_WRAPPING;
         way[axis] = (double)own;
     }
@@ -58,8 +61,9 @@ SPATIALI_INLINE spatial_status spatiali_prepare_segment(const spatial_grid *grid
     spatiali_place_query(query, from);
     SPATIALI_UNROLL
     for (uint32_t axis = 0; axis < 3; axis++) {
-        const float heading = query->heading[axis] = length > 0 ? (float)(way[axis] / length) : 0;
-        query->inverse_heading[axis] = 1 / (fabsf(heading) < SPATIALI_FLATTEST ? SPATIALI_FLATTEST : heading);
+        const bool is_flat = fabs(way[axis]) <= length * (double)SPATIALI_FLATTEST;
+        query->heading[axis] = (float)(way[axis] / (length > 0 ? length : 1));
+        query->inverse_heading[axis] = is_flat ? 1 / SPATIALI_FLATTEST : (float)(length / way[axis]);
     }
     query->tests |= SPATIALI_SEGMENT | (segment->flags ? (uint32_t)SPATIALI_AHEAD : 0);
     query->limit = query->length = (float)length;
@@ -145,14 +149,14 @@ SPATIAL_API spatial_status spatial_along_segment(const spatial_grid *grid, const
     spatial_status status = spatiali_prepare_segment(grid, segment, &query);
     if (!spatiali_accept_slots(&status, k, matches, count)) return status;
 
-    SPATIALI_ALIGNED spatiali_sweeper sweeper;
+    spatiali_sweeper sweeper;
     spatiali_begin_ranking(&sweeper.ranking, grid, &query, &none, k, matches);
     sweeper.image_count = 1;
     if (grid->settings.wraps) spatiali_list_images(&sweeper, &query);
     if (sweeper.image_count > 1) sweeper.ranking.search.accept = spatiali_rank_first_touches;
     for (sweeper.image = 0; sweeper.image < sweeper.image_count; sweeper.image++) {
         if (sweeper.image_count > 1) spatiali_aim_at_image(&sweeper, sweeper.image, &query);
-        SPATIALI_RUN(grid->backend, search_nearest, &grid->index, &query, &sweeper.ranking.search);
+        spatiali_search_for(&sweeper.ranking);
     }
     const uint32_t found = spatiali_end_ranking(&sweeper.ranking);
     for (uint32_t i = 0; i < found; i++)

@@ -29,7 +29,7 @@ SPATIALI_STATIC_ASSERT(a_split_tile_is_not_drained,
                        SPATIALI_SPLIT_COUNT / SPATIALI_SPLIT_LEAVES - SPATIALI_SPLIT_LEAVES >= SPATIALI_DRAINED);
 
 SPATIALI_INLINE void spatiali_point_query(const float position[3], spatiali_query *query) {
-    memset(query, 0, sizeof *query);
+    spatiali_clear_query(query);
     spatiali_place_query(query, position);
     query->limit = SPATIALI_MAX_RADIUS * SPATIALI_MAX_RADIUS;
 }

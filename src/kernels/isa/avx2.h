@@ -93,6 +93,17 @@ SPATIALI_OP spatiali_mask spatiali_less(spatiali_vf a, spatiali_vf b) {
 SPATIALI_OP spatiali_vu spatiali_selectu(spatiali_mask m, spatiali_vu a, spatiali_vu b) {
     return _mm256_blendv_epi8(b, a, m);
 }
+SPATIALI_OP spatiali_mask spatiali_less_int(spatiali_vu a, spatiali_vu b) { return _mm256_cmpgt_epi32(b, a); }
+SPATIALI_OP spatiali_vu spatiali_min_int(spatiali_vu a, spatiali_vu b) { return _mm256_min_epi32(a, b); }
+SPATIALI_OP uint32_t spatiali_least_int(spatiali_vu a) {
+    __m128i four = _mm_min_epi32(_mm256_castsi256_si128(a), _mm256_extracti128_si256(a, 1));
+    four = _mm_min_epi32(four, _mm_shuffle_epi32(four, 0x4E));
+    return (uint32_t)_mm_cvtsi128_si32(_mm_min_epi32(four, _mm_shuffle_epi32(four, 0xB1)));
+}
+SPATIALI_OP spatiali_vu spatiali_addu(spatiali_vu a, spatiali_vu b) { return _mm256_add_epi32(a, b); }
+SPATIALI_OP spatiali_vu spatiali_minu_lanes(spatiali_vu a, spatiali_vu b) { return _mm256_min_epu32(a, b); }
+SPATIALI_OP spatiali_vu spatiali_min_key(spatiali_vu a, spatiali_vu b) { return spatiali_min_int(a, b); }
+SPATIALI_OP spatiali_vu spatiali_max_key(spatiali_vu a, spatiali_vu b) { return _mm256_max_epi32(a, b); }
 SPATIALI_OP spatiali_mask spatiali_mask_of(uint32_t flags) {
     const spatiali_vu bits = _mm256_setr_epi32(1, 2, 4, 8, 16, 32, 64, 128);
     return spatiali_equal(spatiali_and(spatiali_splatu(flags), bits), bits);

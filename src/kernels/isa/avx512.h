@@ -72,10 +72,12 @@ SPATIALI_OP uint32_t spatiali_flags(spatiali_mask m) { return m; }
 SPATIALI_OP uint32_t spatiali_count(uint32_t flags) { return (uint32_t)_mm_popcnt_u32(flags); }
 
 SPATIALI_OP float spatiali_least_lane(spatiali_vf a) {
-    a = spatiali_min(a, _mm512_maskz_shuffle_f32x4(0xFFFF, a, a, 0x4E));
-    a = spatiali_min(a, _mm512_maskz_shuffle_f32x4(0xFFFF, a, a, 0xB1));
-    a = spatiali_min(a, _mm512_maskz_permute_ps(0xFFFF, a, 0x4E));
-    return _mm512_cvtss_f32(spatiali_min(a, _mm512_maskz_permute_ps(0xFFFF, a, 0xB1)));
+    const __m256 upper = _mm256_castpd_ps(_mm512_maskz_extractf64x4_pd(0xF, _mm512_castps_pd(a), 1));
+    const __m256 eight =
+        _mm256_min_ps(_mm256_castpd_ps(_mm512_maskz_extractf64x4_pd(0xF, _mm512_castps_pd(a), 0)), upper);
+    __m128 four = _mm_min_ps(_mm256_castps256_ps128(eight), _mm256_extractf128_ps(eight, 1));
+    four = _mm_min_ps(four, _mm_permute_ps(four, 0x4E));
+    return _mm_cvtss_f32(_mm_min_ps(four, _mm_permute_ps(four, 0xB1)));
 }
 
 SPATIALI_OP spatiali_vf spatiali_as_float(spatiali_vu a) { return _mm512_castsi512_ps(a); }
@@ -87,6 +89,21 @@ SPATIALI_OP spatiali_mask spatiali_less(spatiali_vf a, spatiali_vf b) { return _
 SPATIALI_OP spatiali_vu spatiali_selectu(spatiali_mask m, spatiali_vu a, spatiali_vu b) {
     return _mm512_mask_blend_epi32(m, b, a);
 }
+SPATIALI_OP spatiali_mask spatiali_less_int(spatiali_vu a, spatiali_vu b) { return _mm512_cmplt_epi32_mask(a, b); }
+SPATIALI_OP spatiali_vu spatiali_min_int(spatiali_vu a, spatiali_vu b) { return _mm512_maskz_min_epi32(0xFFFF, a, b); }
+SPATIALI_OP uint32_t spatiali_least_int(spatiali_vu a) {
+    const __m256i eight =
+        _mm256_min_epi32(_mm512_maskz_extracti64x4_epi64(0xF, a, 0), _mm512_maskz_extracti64x4_epi64(0xF, a, 1));
+    __m128i four = _mm_min_epi32(_mm256_castsi256_si128(eight), _mm256_extracti128_si256(eight, 1));
+    four = _mm_min_epi32(four, _mm_shuffle_epi32(four, 0x4E));
+    return (uint32_t)_mm_cvtsi128_si32(_mm_min_epi32(four, _mm_shuffle_epi32(four, 0xB1)));
+}
+SPATIALI_OP spatiali_vu spatiali_addu(spatiali_vu a, spatiali_vu b) { return _mm512_add_epi32(a, b); }
+SPATIALI_OP spatiali_vu spatiali_minu_lanes(spatiali_vu a, spatiali_vu b) {
+    return _mm512_maskz_min_epu32(0xFFFF, a, b);
+}
+SPATIALI_OP spatiali_vu spatiali_min_key(spatiali_vu a, spatiali_vu b) { return spatiali_min_int(a, b); }
+SPATIALI_OP spatiali_vu spatiali_max_key(spatiali_vu a, spatiali_vu b) { return _mm512_maskz_max_epi32(0xFFFF, a, b); }
 SPATIALI_OP spatiali_mask spatiali_mask_of(uint32_t flags) { return (spatiali_mask)flags; }
 SPATIALI_OP spatiali_mask spatiali_differs(spatiali_mask m, spatiali_vu a, spatiali_vu b) {
     return _mm512_mask_cmpneq_epi32_mask(m, a, b);

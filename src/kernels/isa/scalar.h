@@ -43,7 +43,7 @@ SPATIALI_OP spatiali_vu spatiali_loadu(const void *from) {
     memcpy(&a, from, sizeof a);
     return a;
 }
-SPATIALI_OP void spatiali_storeu(uint32_t *to, spatiali_vu a) { *to = a; }
+SPATIALI_OP void spatiali_storeu(void *to, spatiali_vu a) { memcpy(to, &a, sizeof a); }
 SPATIALI_OP spatiali_vu spatiali_splatu(uint32_t a) { return a; }
 SPATIALI_OP spatiali_vu spatiali_and(spatiali_vu a, spatiali_vu b) { return a & b; }
 SPATIALI_OP spatiali_vu spatiali_or(spatiali_vu a, spatiali_vu b) { return a | b; }
@@ -64,6 +64,15 @@ SPATIALI_OP spatiali_vf spatiali_as_float(spatiali_vu a) { return spatiali_float
 SPATIALI_OP spatiali_vf spatiali_div(spatiali_vf a, spatiali_vf b) { return spatiali_quotient(a, b); }
 SPATIALI_OP spatiali_mask spatiali_less(spatiali_vf a, spatiali_vf b) { return a < b; }
 SPATIALI_OP spatiali_vu spatiali_selectu(spatiali_mask m, spatiali_vu a, spatiali_vu b) { return m ? a : b; }
+/* These three are for values below 2^31, which a backend may compare as signed. */
+SPATIALI_OP spatiali_mask spatiali_less_int(spatiali_vu a, spatiali_vu b) { return a < b; }
+SPATIALI_OP spatiali_vu spatiali_min_int(spatiali_vu a, spatiali_vu b) { return spatiali_minu(a, b); }
+SPATIALI_OP uint32_t spatiali_least_int(spatiali_vu a) { return a; }
+SPATIALI_OP spatiali_vu spatiali_addu(spatiali_vu a, spatiali_vu b) { return a + b; }
+SPATIALI_OP spatiali_vu spatiali_minu_lanes(spatiali_vu a, spatiali_vu b) { return spatiali_minu(a, b); }
+/* For the bits of positive, normal floats, which a backend may compare either way. */
+SPATIALI_OP spatiali_vu spatiali_min_key(spatiali_vu a, spatiali_vu b) { return spatiali_minu(a, b); }
+SPATIALI_OP spatiali_vu spatiali_max_key(spatiali_vu a, spatiali_vu b) { return spatiali_maxu(a, b); }
 /* From the lowest bit of `flags`, one for each lane. */
 SPATIALI_OP spatiali_mask spatiali_mask_of(uint32_t flags) { return flags & 1; }
 /* The mask, less the lanes where the two are equal. */

@@ -132,6 +132,34 @@ SPATIALI_OP spatiali_mask spatiali_less(spatiali_vf a, spatiali_vf b) {
 SPATIALI_OP spatiali_vu spatiali_selectu(spatiali_mask m, spatiali_vu a, spatiali_vu b) {
     return spatiali_as_bits(spatiali_select(m, spatiali_as_float(a), spatiali_as_float(b)));
 }
+SPATIALI_OP spatiali_mask spatiali_less_int(spatiali_vu a, spatiali_vu b) { return SPATIALI_MM(cmpgt_epi32)(b, a); }
+SPATIALI_OP spatiali_vu spatiali_min_int(spatiali_vu a, spatiali_vu b) {
+#ifdef SPATIALI_X86
+    return spatiali_selectu(spatiali_less_int(a, b), a, b);
+#else
+    return simde_mm_min_epi32(a, b);
+#endif
+}
+SPATIALI_OP uint32_t spatiali_least_int(spatiali_vu a) {
+    a = spatiali_min_int(a, SPATIALI_MM(srli_si128)(a, 8));
+    return (uint32_t)SPATIALI_MM(cvtsi128_si32)(spatiali_min_int(a, SPATIALI_MM(srli_si128)(a, 4)));
+}
+SPATIALI_OP spatiali_vu spatiali_addu(spatiali_vu a, spatiali_vu b) { return SPATIALI_MM(add_epi32)(a, b); }
+#ifdef SPATIALI_X86
+SPATIALI_OP spatiali_vu spatiali_minu_lanes(spatiali_vu a, spatiali_vu b) {
+    return spatiali_selectu(spatiali_below(a, b), a, b);
+}
+SPATIALI_OP spatiali_vu spatiali_min_key(spatiali_vu a, spatiali_vu b) {
+    return spatiali_as_bits(spatiali_min(spatiali_as_float(a), spatiali_as_float(b)));
+}
+SPATIALI_OP spatiali_vu spatiali_max_key(spatiali_vu a, spatiali_vu b) {
+    return spatiali_as_bits(spatiali_max(spatiali_as_float(a), spatiali_as_float(b)));
+}
+#else
+SPATIALI_OP spatiali_vu spatiali_minu_lanes(spatiali_vu a, spatiali_vu b) { return simde_mm_min_epu32(a, b); }
+SPATIALI_OP spatiali_vu spatiali_min_key(spatiali_vu a, spatiali_vu b) { return simde_mm_min_epi32(a, b); }
+SPATIALI_OP spatiali_vu spatiali_max_key(spatiali_vu a, spatiali_vu b) { return simde_mm_max_epi32(a, b); }
+#endif
 SPATIALI_OP spatiali_mask spatiali_mask_of(uint32_t flags) {
     const spatiali_vu bits = SPATIALI_MM(setr_epi32)(1, 2, 4, 8);
     return spatiali_equal(spatiali_and(spatiali_splatu(flags), bits), bits);
