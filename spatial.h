@@ -17,6 +17,9 @@
  *     spatial_neighbors_of(grid, 7, 5, &hits);    // hits.count is 1, ids[0] is 8
  *     spatial_destroy(grid);
  *
+ * For everyone at once, a batch finds the nearest, lists, touching pairs or sums over neighbours, in jobs
+ * that your threads run. Boxes, regions of planes and segments are single queries.
+ *
  * Options, defined before the include:
  *     SPATIAL_STATIC       makes every function static
  *     SPATIAL_API          goes before every public function, to export it for example
@@ -36,12 +39,13 @@
  * never loses the edge, an entity up to 0.1 degree outside may count too, the same ones everywhere.
  * Closer than 1e-18, where squares underflow, the cone is less exact than that.
  *
- * Answers are exact: those of a loop over all entities, whatever the cell size or backend. This
- * assumes the default floating-point mode (round to nearest, denormals kept, no x87).
+ * Answers are exact: those of a loop over all entities, whatever the history or backend. Only sums add
+ * in an order of their own. This assumes the default floating-point mode (round to nearest, denormals
+ * kept, no x87).
  *
  * Order. Without SPATIAL_SORT_BY_ID, the order of hits and lists, and so what truncation keeps, is
  * unspecified. It is still the same for the same calls on every backend and platform, but may
- * differ with history, cell size or version, and between a batch and a single query.
+ * differ with history or version, and between a batch and a single query.
  *
  * Threads. Any number of threads may use a const grid at once. A call that takes a non-const grid
  * must run alone. The library starts no threads, has no global state, and never prints or exits.
@@ -255,7 +259,8 @@ enum {
     /* Keeps only ids above the excluded one, so that with one radius, no cone and matching layers each
      * pair of a set appears once. Refused when the call has no source of exclusion. */
     SPATIAL_PAIRS_ONCE = 1 << 3,
-    /* For spatial_query alone. A plan of lists keeps each hit's distance too; other calls ignore it. */
+    /* For spatial_query alone. A plan of lists keeps each hit's distance too. A plan of sums refuses it,
+     * and other calls ignore it. */
     SPATIAL_LIST_DISTANCES = 1 << 4,
     /* The score only accepts or rejects. Rank stays as it is without a score, so the search ends at the
      * k-th that it accepts, and the callback sees few candidates beyond it. No effect without a score. */
@@ -425,7 +430,8 @@ typedef struct spatial_sum {
  * threads. The plan copies the `sums` structs; `sum_count` may be 0.
  * SPATIAL_ERROR_ARGUMENT: a score; any flag but SPATIAL_EXCLUDE_ROW; more than SPATIAL_MAX_SUMS sums or
  * SPATIAL_MAX_SUM_VALUES values; null `results`; a `value_count` with null `values` or too few `value_rows`;
- * an unknown weight. SPATIAL_ERROR_RADIUS: a sum's radius is NaN.
+ * an unknown weight. SPATIAL_ERROR_RADIUS: a sum's radius is NaN. With no askers `results` may be null, and with
+ * no entities `values` may.
  * A refused plan fills with zeros those `results` whose address and size are usable. */
 SPATIAL_API spatial_status spatial_plan_sums(spatial_batch *batch, const spatial_grid *grid, const spatial_query *query,
                                              const spatial_askers *askers, const spatial_sum *sums, uint32_t sum_count);

@@ -206,7 +206,8 @@ enum {
     /* Keeps only ids above the excluded one, so that with one radius, no cone and matching layers each
      * pair of a set appears once. Refused when the call has no source of exclusion. */
     SPATIAL_PAIRS_ONCE = 1 << 3,
-    /* For spatial_query alone. A plan of lists keeps each hit's distance too; other calls ignore it. */
+    /* For spatial_query alone. A plan of lists keeps each hit's distance too. A plan of sums refuses it,
+     * and other calls ignore it. */
     SPATIAL_LIST_DISTANCES = 1 << 4,
     /* The score only accepts or rejects. Rank stays as it is without a score, so the search ends at the
      * k-th that it accepts, and the callback sees few candidates beyond it. No effect without a score. */
@@ -376,7 +377,8 @@ typedef struct spatial_sum {
  * threads. The plan copies the `sums` structs; `sum_count` may be 0.
  * SPATIAL_ERROR_ARGUMENT: a score; any flag but SPATIAL_EXCLUDE_ROW; more than SPATIAL_MAX_SUMS sums or
  * SPATIAL_MAX_SUM_VALUES values; null `results`; a `value_count` with null `values` or too few `value_rows`;
- * an unknown weight. SPATIAL_ERROR_RADIUS: a sum's radius is NaN.
+ * an unknown weight. SPATIAL_ERROR_RADIUS: a sum's radius is NaN. With no askers `results` may be null, and with
+ * no entities `values` may.
  * A refused plan fills with zeros those `results` whose address and size are usable. */
 SPATIAL_API spatial_status spatial_plan_sums(spatial_batch *batch, const spatial_grid *grid, const spatial_query *query,
                                              const spatial_askers *askers, const spatial_sum *sums, uint32_t sum_count);

@@ -18,6 +18,9 @@
  *     spatial_neighbors_of(grid, 7, 5, &hits);    // hits.count is 1, ids[0] is 8
  *     spatial_destroy(grid);
  *
+ * For everyone at once, a batch finds the nearest, lists, touching pairs or sums over neighbours, in jobs
+ * that your threads run. Boxes, regions of planes and segments are single queries.
+ *
  * Options, defined before the include:
  *     SPATIAL_STATIC       makes every function static
  *     SPATIAL_API          goes before every public function, to export it for example
@@ -37,12 +40,13 @@
  * never loses the edge, an entity up to 0.1 degree outside may count too, the same ones everywhere.
  * Closer than 1e-18, where squares underflow, the cone is less exact than that.
  *
- * Answers are exact: those of a loop over all entities, whatever the cell size or backend. This
- * assumes the default floating-point mode (round to nearest, denormals kept, no x87).
+ * Answers are exact: those of a loop over all entities, whatever the history or backend. Only sums add
+ * in an order of their own. This assumes the default floating-point mode (round to nearest, denormals
+ * kept, no x87).
  *
  * Order. Without SPATIAL_SORT_BY_ID, the order of hits and lists, and so what truncation keeps, is
  * unspecified. It is still the same for the same calls on every backend and platform, but may
- * differ with history, cell size or version, and between a batch and a single query.
+ * differ with history or version, and between a batch and a single query.
  *
  * Threads. Any number of threads may use a const grid at once. A call that takes a non-const grid
  * must run alone. The library starts no threads, has no global state, and never prints or exits.

@@ -3,8 +3,8 @@
 #include <math.h>
 
 static fault_set sum_faults(const plain_grid *plain, const spatial_sum *sum) {
-    const bool has_rows = plain->count == 0 || plain->entities[plain->count - 1].id < sum->value_rows;
-    const bool has_values = sum->value_count == 0 || (sum->values && has_rows);
+    const bool needs_values = plain->count > 0 && sum->value_count > 0;
+    const bool has_values = !needs_values || (sum->values && plain->entities[plain->count - 1].id < sum->value_rows);
     const bool has_weight = sum->weight >= SPATIAL_WEIGHT_ONE && sum->weight <= SPATIAL_WEIGHT_INVERSE_SQUARE;
     return fault_if(!has_values || !has_weight, SPATIAL_ERROR_ARGUMENT) |
            fault_if(isnan(sum->radius), SPATIAL_ERROR_RADIUS);

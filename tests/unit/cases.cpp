@@ -122,7 +122,7 @@ TEST_CASE("an empty grid and an empty batch answer with nothing", "[cases]") {
     CHECK(batch.run_pairs(grid, touching()) == SPATIAL_OK);
     CHECK(batch.pairs().empty());
     const Sum sum(1);
-    CHECK(batch.run_sum(grid, query, no_askers, sum) == SPATIAL_OK);
+    CHECK(batch.run_sum(grid, query, no_askers, {nullptr, nullptr, 0, 3}) == SPATIAL_OK);
     CHECK(batch.run_sum(grid, query, askers_at({origin}), sum) == SPATIAL_OK);
     CHECK(sum.is_zero());
 }
