@@ -31,7 +31,7 @@ has_package() {
     mono-runtime) has_command mono ;;
     nodejs) has_command node ;;
     xvfb) has_command xvfb-run ;;
-    lib* | wasi-libc | gcc-* | qemu-user | wine64)
+    lib* | python3-* | wasi-libc | gcc-* | qemu-user | wine64)
         ! has_command dpkg-query || [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]
         ;;
     *) has_command "$1" ;;

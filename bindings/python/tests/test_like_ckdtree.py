@@ -1,0 +1,134 @@
+"""The same calls on a Grid and on a cKDTree give the same answers."""
+
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial import cKDTree
+
+from spatial import Grid
+
+SURVEY = np.array([637_177.98, 4_849_393.95, 411.19])
+
+
+def assert_same(ours: Any, theirs: Any) -> None:
+    """Equal in type, shape and value, but for the rounding of a distance to float32."""
+    assert type(ours) is type(theirs)
+    if isinstance(theirs, np.ndarray):
+        assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
+    if isinstance(theirs, tuple | list) or getattr(theirs, "dtype", None) == np.dtype(object):
+        for our, their in zip(getattr(ours, "flat", ours), getattr(theirs, "flat", theirs), strict=True):
+            assert_same(our, their)
+    elif np.asarray(theirs).dtype.kind == "f":
+        assert_allclose(ours, theirs, rtol=2e-7)
+    else:
+        assert_array_equal(ours, theirs)
+
+
+def lattice(shape: tuple[int, ...], seed: int) -> np.ndarray:
+    """Multiples of 1/4 in [0, 8): exact in float32, with many points on one spot or exactly a radius apart."""
+    return np.random.default_rng(seed).integers(0, 32, shape) / 4
+
+
+def untied(n: int, m: int) -> np.ndarray:
+    """Multiples of 4, no two on an axis alike, so that from (1, 1, 1) and the like ties are rare, or absent in 1-D."""
+    rng = np.random.default_rng(m)
+    return 4.0 * np.stack([rng.permutation(500)[:n] for _ in range(m)], axis=1)
+
+
+@pytest.mark.parametrize("m", [1, 2, 3])
+@pytest.mark.parametrize("n", [0, 1, 40])
+@pytest.mark.parametrize("shape", [(), (0,), (1,), (5,), (2, 3)])
+def test_answers_have_the_same_types_shapes_and_padding(m: int, n: int, shape: tuple[int, ...]) -> None:
+    points = untied(n, m)
+    x = 4.0 * np.random.default_rng(7).integers(0, 500, (*shape, m)) + 1
+    grid, tree = Grid(points), cKDTree(points)
+    for k, bound in itertools.product([1, 2, 2.0, np.int32(3), 50, [1], [3, 1], range(1, 4)], [math.inf, 400, 0]):
+        assert_same(grid.query(x, k, 0, 2, bound), tree.query(x, k, 0, 2, bound))
+    radii = [0, 500, math.inf, np.linspace(0, 900, math.prod(shape)).reshape(shape), np.full(shape[-1:], 300)]
+    for r, as_length in itertools.product(radii, [False, True]):
+        arguments = (x, r, 2, 0, 1, True, as_length)
+        assert_same(grid.query_ball_point(*arguments), tree.query_ball_point(*arguments))
+    assert_same(grid.query_pairs(500), tree.query_pairs(500))
+    assert_same(grid.query_pairs(0, output_type="ndarray"), tree.query_pairs(0, output_type="ndarray"))
+    for name in ["n", "m", "data", "mins", "maxes", "boxsize"]:
+        assert_same(getattr(grid, name), getattr(tree, name))
+
+
+def test_one_axis_takes_a_bare_number() -> None:
+    assert_same(Grid([[0], [4]]).query(3), cKDTree([[0], [4]]).query(3))
+
+
+@pytest.mark.parametrize("m", [1, 2, 3])
+@pytest.mark.parametrize("boxsize", [None, 8, [8.5, 0, 9]])
+@pytest.mark.parametrize("workers", [1, 3, -1])
+def test_the_same_points_are_found_on_a_lattice(m: int, boxsize: Any, workers: int) -> None:
+    boxsize = boxsize[:m] if isinstance(boxsize, list) else boxsize
+    points, x = lattice((700, m), 1), lattice((2500, m), 2) * 2 - 4
+    grid, tree = Grid(points, boxsize, workers=workers), cKDTree(points, boxsize=boxsize)
+    assert_same(grid.boxsize, tree.boxsize)
+    for r in [0, 0.25, 1.25]:
+        assert grid.query_ball_point(x, r, workers=workers).tolist() == tree.query_ball_point(x, r).tolist()
+        lengths = tree.query_ball_point(x, r, return_length=True)
+        assert_same(grid.query_ball_point(x, r, workers=workers, return_length=True), lengths)
+        pairs, expected = grid.query_pairs(r, output_type="ndarray", workers=workers), tree.query_pairs(r)
+        assert len(pairs) == len(expected)
+        assert set(map(tuple, pairs.tolist())) == grid.query_pairs(r) == expected
+        distances, _ = grid.query(x, 9, distance_upper_bound=r, workers=workers)
+        assert_same(distances, tree.query(x, 9, distance_upper_bound=r)[0])
+
+
+@pytest.mark.parametrize("r", [1, 2, 5, 13])
+@pytest.mark.parametrize("nudge", [-1e-9, 0, 1e-9])
+def test_a_radius_is_inclusive_and_a_bound_is_strict_to_less_than_a_float32_step(r: int, nudge: float) -> None:
+    points = np.array(list(itertools.product(range(15), repeat=2)), float)
+    grid, tree = Grid(points), cKDTree(points)
+    assert grid.query_ball_point([0, 0], r + nudge) == sorted(tree.query_ball_point([0, 0], r + nudge))
+    assert grid.query_pairs(r + nudge) == tree.query_pairs(r + nudge)
+    assert_same(*(index.query([0, 0], 200, distance_upper_bound=r + nudge)[0] for index in (grid, tree)))
+
+
+def test_a_returned_distance_as_a_radius_finds_that_point() -> None:
+    points, x = np.random.default_rng(3).random((2, 500, 3))
+    grid = Grid(points)
+    distances, indices = grid.query(x)
+    assert all(index in found for index, found in zip(indices, grid.query_ball_point(x, distances), strict=True))
+
+
+def test_unsorted_lists_hold_the_same_points() -> None:
+    points = lattice((500, 2), 4)
+    found = Grid(points).query_ball_point(points, 1, return_sorted=False)
+    assert [sorted(row) for row in found] == cKDTree(points).query_ball_point(points, 1).tolist()
+
+
+@pytest.mark.parametrize("stray", [[], [[0, 0, 0]]])
+def test_survey_coordinates_keep_the_documented_precision(stray: list[list[int]]) -> None:
+    scan = SURVEY + np.random.default_rng(5).uniform(-50, 50, (20_000, 3))
+    points = np.array(stray + scan.tolist())
+    distances, indices = Grid(points).query(scan, 8)
+    tolerance = 2.5e-7 * (np.linalg.norm([50, 50, 50]) + distances.max())
+    assert_allclose(distances, cKDTree(points).query(scan, 8)[0], rtol=0, atol=tolerance)
+    assert_allclose(distances, np.linalg.norm(points[indices] - scan[:, None], axis=-1), rtol=0, atol=tolerance)
+
+
+def test_a_point_far_outside_a_periodic_box_is_wrapped_before_it_is_rounded() -> None:
+    points, x = [[0.25], [0.5]], [[1e9 + 0.4375], [-1e9 + 0.3125]]
+    assert_same(Grid(points, 1).query(x), cKDTree(points, boxsize=1).query(x))
+
+
+def test_any_layout_and_type_of_array_is_read_alike() -> None:
+    points = np.random.default_rng(6).integers(0, 100, (300, 3)).astype(float)
+    unaligned = np.frombuffer(b"\0" + points.tobytes(), offset=1).reshape(points.shape)
+    layouts = [points.tolist(), np.asfortranarray(points), np.repeat(points, 2, axis=1)[:, ::2], unaligned]
+    types = [points.astype(kind) for kind in ["f2", "f4", ">f8", "g", "u1", "i4", "i8", "O"]]
+    expected = cKDTree(points).query(points, 4)[0]
+    for array in layouts + types:
+        assert_same(Grid(array).query(array, 4)[0], expected)
+
+
+def test_tuning_arguments_are_accepted() -> None:
+    grid = Grid([[0], [1]], leafsize=4, compact_nodes=False, copy_data=True, balanced_tree=False)
+    assert grid.query([0.75], eps=0.5, workers=None) == (0.25, 1)
