@@ -1376,7 +1376,9 @@ typedef struct spatiali_quantiser {
 } spatiali_quantiser;
 
 SPATIALI_INLINE uint32_t spatiali_bin_of(const spatiali_quantiser *quantiser, const spatiali_record *record) {
-    return (uint32_t)(int32_t)((record->position[quantiser->axis] - quantiser->origin) * quantiser->scale);
+    /* The product is hidden, or Clang converts two in one vector, whose idle lanes may be out of range and trap. */
+    const float bin = spatiali_product(record->position[quantiser->axis] - quantiser->origin, quantiser->scale);
+    return (uint32_t)(int32_t)bin;
 }
 
 static const uint32_t spatiali_lane_numbers[SPATIALI_LANES] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
