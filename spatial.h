@@ -5084,8 +5084,11 @@ SPATIALI_INLINE spatial_status spatiali_prepare_segment(const spatial_grid *grid
     SPATIALI_UNROLL
     for (uint32_t axis = 0; axis < 3; axis++) {
         const bool is_flat = fabs(way[axis]) <= length * (double)SPATIALI_FLATTEST;
-        query->heading[axis] = (float)(way[axis] / (length > 0 ? length : 1));
-        query->inverse_heading[axis] = is_flat ? 1 / SPATIALI_FLATTEST : (float)(length / way[axis]);
+        double safe_length = length > 0 ? length : 1, safe_way = is_flat ? 1 : way[axis];
+        SPATIALI_HIDE(safe_length); /* or Clang divides first and chooses afterwards, which may trap */
+        SPATIALI_HIDE(safe_way);
+        query->heading[axis] = (float)(way[axis] / safe_length);
+        query->inverse_heading[axis] = is_flat ? 1 / SPATIALI_FLATTEST : (float)(length / safe_way);
     }
     query->tests |= SPATIALI_SEGMENT | (segment->flags ? (uint32_t)SPATIALI_AHEAD : 0);
     query->limit = query->length = (float)length;

@@ -66,6 +66,7 @@
 #define spatiali_gather SPATIALI_NAME(gather)
 #define spatiali_gather_block SPATIALI_NAME(gather_block)
 #define spatiali_gather_with SPATIALI_NAME(gather_with)
+#define spatiali_gathered_third_axis SPATIALI_NAME(gathered_third_axis)
 #define spatiali_improve SPATIALI_NAME(improve)
 #define spatiali_in_layers SPATIALI_NAME(in_layers)
 #define spatiali_in_planes SPATIALI_NAME(in_planes)
@@ -921,10 +922,14 @@ SPATIALI_OP spatiali_entities spatiali_load_stored(const spatiali_source *source
     return entities;
 }
 
+/* A flat world gathers no third axis, so x stands in: Clang may compute on a value that is dropped, and trap. */
+SPATIALI_OP size_t spatiali_gathered_third_axis(uint32_t tests) { return tests & SPATIALI_FLAT ? 0 : 2; }
+
 SPATIALI_OP spatiali_entities spatiali_load_gathered(const spatiali_gathered *gathered, size_t i, size_t second_axis,
                                                      uint32_t tests) {
     const spatiali_entities entities = {
-        spatiali_load3(gathered->position[0] + i, SPATIALI_GATHERED_SLOTS, second_axis),
+        {spatiali_load(gathered->position[0] + i), spatiali_load(gathered->position[second_axis] + i),
+         spatiali_load(gathered->position[spatiali_gathered_third_axis(tests)] + i)},
         tests & SPATIALI_SURFACE ? spatiali_load(gathered->body_radius + i) : spatiali_splat(0),
         spatiali_loadu(gathered->id + i),
         tests & SPATIALI_LAYERS ? spatiali_loadu(gathered->layers + i) : spatiali_splatu(0)};
@@ -933,10 +938,12 @@ SPATIALI_OP spatiali_entities spatiali_load_gathered(const spatiali_gathered *ga
 
 SPATIALI_OP spatiali_entities spatiali_splat_gathered(const spatiali_gathered *gathered, size_t i, size_t second_axis,
                                                       uint32_t tests) {
-    const spatiali_entities entities = {
-        spatiali_splat3(gathered->position[0] + i, SPATIALI_GATHERED_SLOTS, second_axis),
-        spatiali_splat(tests & SPATIALI_SURFACE ? gathered->body_radius[i] : 0), spatiali_splatu(gathered->id[i]),
-        spatiali_splatu(tests & SPATIALI_LAYERS ? gathered->layers[i] : 0)};
+    const spatiali_entities entities = {{spatiali_splat(gathered->position[0][i]),
+                                         spatiali_splat(gathered->position[second_axis][i]),
+                                         spatiali_splat(gathered->position[spatiali_gathered_third_axis(tests)][i])},
+                                        spatiali_splat(tests & SPATIALI_SURFACE ? gathered->body_radius[i] : 0),
+                                        spatiali_splatu(gathered->id[i]),
+                                        spatiali_splatu(tests & SPATIALI_LAYERS ? gathered->layers[i] : 0)};
     return entities;
 }
 
@@ -2486,6 +2493,7 @@ SPATIALI_KERNEL void spatiali_store_packet(const spatiali_record *records, uint3
 #undef spatiali_gather
 #undef spatiali_gather_block
 #undef spatiali_gather_with
+#undef spatiali_gathered_third_axis
 #undef spatiali_improve
 #undef spatiali_in_layers
 #undef spatiali_in_planes

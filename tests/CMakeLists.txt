@@ -25,7 +25,7 @@ target_link_libraries(spatial_compare PRIVATE spatial_oracle spatial_c)
 
 add_executable(spatial_traps unit/traps.c)
 target_link_libraries(spatial_traps PRIVATE spatial_oracle spatial_c)
-add_test(NAME "no call trips a floating-point trap" COMMAND spatial_traps 0 24)
+add_test(NAME "no call trips a floating-point trap" COMMAND spatial_traps 0 48)
 
 add_library(spatial_cases OBJECT
   unit/behaviours.cpp

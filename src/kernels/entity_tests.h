@@ -119,10 +119,14 @@ SPATIALI_OP spatiali_entities spatiali_load_stored(const spatiali_source *source
     return entities;
 }
 
+/* A flat world gathers no third axis, so x stands in: Clang may compute on a value that is dropped, and trap. */
+SPATIALI_OP size_t spatiali_gathered_third_axis(uint32_t tests) { return tests & SPATIALI_FLAT ? 0 : 2; }
+
 SPATIALI_OP spatiali_entities spatiali_load_gathered(const spatiali_gathered *gathered, size_t i, size_t second_axis,
                                                      uint32_t tests) {
     const spatiali_entities entities = {
-        spatiali_load3(gathered->position[0] + i, SPATIALI_GATHERED_SLOTS, second_axis),
+        {spatiali_load(gathered->position[0] + i), spatiali_load(gathered->position[second_axis] + i),
+         spatiali_load(gathered->position[spatiali_gathered_third_axis(tests)] + i)},
         tests & SPATIALI_SURFACE ? spatiali_load(gathered->body_radius + i) : spatiali_splat(0),
         spatiali_loadu(gathered->id + i),
         tests & SPATIALI_LAYERS ? spatiali_loadu(gathered->layers + i) : spatiali_splatu(0)};
@@ -131,10 +135,12 @@ SPATIALI_OP spatiali_entities spatiali_load_gathered(const spatiali_gathered *ga
 
 SPATIALI_OP spatiali_entities spatiali_splat_gathered(const spatiali_gathered *gathered, size_t i, size_t second_axis,
                                                       uint32_t tests) {
-    const spatiali_entities entities = {
-        spatiali_splat3(gathered->position[0] + i, SPATIALI_GATHERED_SLOTS, second_axis),
-        spatiali_splat(tests & SPATIALI_SURFACE ? gathered->body_radius[i] : 0), spatiali_splatu(gathered->id[i]),
-        spatiali_splatu(tests & SPATIALI_LAYERS ? gathered->layers[i] : 0)};
+    const spatiali_entities entities = {{spatiali_splat(gathered->position[0][i]),
+                                         spatiali_splat(gathered->position[second_axis][i]),
+                                         spatiali_splat(gathered->position[spatiali_gathered_third_axis(tests)][i])},
+                                        spatiali_splat(tests & SPATIALI_SURFACE ? gathered->body_radius[i] : 0),
+                                        spatiali_splatu(gathered->id[i]),
+                                        spatiali_splatu(tests & SPATIALI_LAYERS ? gathered->layers[i] : 0)};
     return entities;
 }
 
