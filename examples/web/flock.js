@@ -113,10 +113,11 @@ export class Flock {
 
     /** Thins the flock out, or has its boids split. @param {number} count */
     setCount(count) {
+        const scatter = this.sight;
         this.#gather(new Uint32Array(count).map((_, i) => (i * this.count) / count));
         const periods = [this.width, this.height];
         for (let i = 0; i < 2 * count; i++) {
-            this.positions[i] = wrap(this.positions[i] + this.sight * (this.#random() - 0.5), periods[i % 2]);
+            this.positions[i] = wrap(this.positions[i] + scatter * (this.#random() - 0.5), periods[i % 2]);
         }
         for (let i = 0; i < count; i++) this.traits[2 * i + 1] = this.#random();
     }
@@ -223,7 +224,7 @@ export class Flock {
         for (let i = 0; i < this.count; i++) {
             const x = positions[2 * i];
             const y = positions[2 * i + 1];
-            const fear = (traits[2 * i] *= 0.96);
+            const fear = (traits[2 * i] = Math.max(0, 0.96 * traits[2 * i] - 1e-4));
             const size = traits[2 * i + 1];
             const sociability = size > 0.985 ? 0.05 : 1; // the largest keep to themselves
             const gust = this.#windAt(x, y);
