@@ -738,6 +738,13 @@ SPATIAL_API spatial_status spatial_batch_rebind(spatial_batch *batch, const spat
     } while (0)
 #endif
 
+/* For a division of vectors, the operator heeds the pragma and cannot become an estimate. */
+#if defined(SPATIALI_FAST_MATH) && defined(SPATIALI_X86)
+#define SPATIALI_QUOTIENTS(a, b, intrinsic) ((a) / (b))
+#else
+#define SPATIALI_QUOTIENTS(a, b, intrinsic) intrinsic
+#endif
+
 /* Every product that feeds a sum goes through here, so that layouts and answers match on all platforms. */
 SPATIALI_INLINE float spatiali_product(float a, float b) {
     float product = a * b;
@@ -6897,6 +6904,7 @@ SPATIALI_RESTORE_FLOAT_MODE
 #undef SPATIALI_FAST_MATH
 #undef SPATIALI_EXACT
 #undef SPATIALI_ROOTS
+#undef SPATIALI_QUOTIENTS
 #undef SPATIALI_SIGN_BIT
 #undef SPATIALI_INFINITY_BITS
 #undef SPATIALI_CACHE_LINE

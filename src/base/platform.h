@@ -153,6 +153,13 @@
     } while (0)
 #endif
 
+/* For a division of vectors, the operator heeds the pragma and cannot become an estimate. */
+#if defined(SPATIALI_FAST_MATH) && defined(SPATIALI_X86)
+#define SPATIALI_QUOTIENTS(a, b, intrinsic) ((a) / (b))
+#else
+#define SPATIALI_QUOTIENTS(a, b, intrinsic) intrinsic
+#endif
+
 /* Every product that feeds a sum goes through here, so that layouts and answers match on all platforms. */
 SPATIALI_INLINE float spatiali_product(float a, float b) {
     float product = a * b;

@@ -85,7 +85,7 @@ SPATIALI_OP float spatiali_least_lane(spatiali_vf a) {
 SPATIALI_OP spatiali_vf spatiali_as_float(spatiali_vu a) { return _mm256_castsi256_ps(a); }
 SPATIALI_OP spatiali_vf spatiali_div(spatiali_vf a, spatiali_vf b) {
     SPATIALI_EXACT(a);
-    return _mm256_div_ps(a, b);
+    return SPATIALI_QUOTIENTS(a, b, _mm256_div_ps(a, b));
 }
 SPATIALI_OP spatiali_mask spatiali_less(spatiali_vf a, spatiali_vf b) {
     return spatiali_as_bits(_mm256_cmp_ps(a, b, _CMP_LT_OQ));

@@ -83,7 +83,7 @@ SPATIALI_OP float spatiali_least_lane(spatiali_vf a) {
 SPATIALI_OP spatiali_vf spatiali_as_float(spatiali_vu a) { return _mm512_castsi512_ps(a); }
 SPATIALI_OP spatiali_vf spatiali_div(spatiali_vf a, spatiali_vf b) {
     SPATIALI_EXACT(a);
-    return _mm512_maskz_div_ps(0xFFFF, a, b);
+    return SPATIALI_QUOTIENTS(a, b, _mm512_maskz_div_ps(0xFFFF, a, b));
 }
 SPATIALI_OP spatiali_mask spatiali_less(spatiali_vf a, spatiali_vf b) { return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ); }
 SPATIALI_OP spatiali_vu spatiali_selectu(spatiali_mask m, spatiali_vu a, spatiali_vu b) {

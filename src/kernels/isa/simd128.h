@@ -124,7 +124,7 @@ SPATIALI_OP float spatiali_least_lane(spatiali_vf a) {
 
 SPATIALI_OP spatiali_vf spatiali_div(spatiali_vf a, spatiali_vf b) {
     SPATIALI_EXACT(a);
-    return SPATIALI_MM(div_ps)(a, b);
+    return SPATIALI_QUOTIENTS(a, b, SPATIALI_MM(div_ps)(a, b));
 }
 SPATIALI_OP spatiali_mask spatiali_less(spatiali_vf a, spatiali_vf b) {
     return spatiali_as_bits(SPATIALI_MM(cmplt_ps)(a, b));
