@@ -76,7 +76,7 @@ class Grid:
     @property
     def m(self) -> int:
         """The number of dimensions."""
-        return self._data.shape[1]
+        return int(self._data.shape[1])
 
     @property
     def data(self) -> Floats:
