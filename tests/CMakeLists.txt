@@ -62,6 +62,7 @@ endif()
 add_executable(spatial_tests)
 target_link_libraries(spatial_tests PRIVATE spatial_cases spatial_oracle spatial_c)
 catch_discover_tests(spatial_tests)
+add_subdirectory(internal)
 
 if(UNIX)
   foreach(module reload other_layout)

@@ -1,0 +1,132 @@
+// index/bvh.h, over tiles of one entity each, whose id is the tile's number.
+#pragma once
+
+#include "private.hpp"
+#include <memory>
+
+struct Bvh : spatiali_index, Pinned {
+    // The first `built` tiles go in, in the order given. There is room for a node more for each of the others.
+    Bvh(const Points &points, uint32_t built)
+        : spatiali_index{}, storage(new spatiali_tile[points.size()]),
+          node_room(spatiali_most_nodes(built) + points.size() - built), present(ids_below(built)) {
+        std::vector<spatiali_leaf> leaves;
+        for (uint32_t number = 0; number < points.size(); number++) {
+            const Point &at = points[number];
+            const spatial_entity entity{{at[0], at[1], at[2]}, static_cast<float>(number % 37), 1u << number % 29 | 1};
+            const spatiali_bounds bounds = spatiali_bounds_of(number, &entity);
+            spatiali_set_lane(&storage[number].boxes, 0, &bounds);
+            storage[number].lane_count = 1;
+            storage[number].extent = bounds.extent;
+            table.push_back(&storage[number]);
+            if (number < built) leaves.push_back({bounds.extent, number, 0});
+        }
+        tiles = table.data();
+        nodes = node_room.data();
+        node_count = spatiali_build_bvh(this, leaves.data(), built);
+    }
+
+    static bool same(const spatiali_bounds &a, const spatiali_bounds &b) {
+        return spatiali_covers(&a, &b) && spatiali_covers(&b, &a);
+    }
+    // Whether every link, depth and bound below a child is exact. Lists the tiles that it meets.
+    bool is_exact(uint32_t child, uint32_t parent, uint32_t depth, Ids &found, spatiali_bounds &all) const {
+        if (*spatiali_parent_of(this, child) != parent) return false;
+        if (child & SPATIALI_TILE_BIT) {
+            found.push_back(child & ~SPATIALI_TILE_BIT);
+            all = spatiali_get_lane(&storage[found.back()].boxes, 0);
+            return true;
+        }
+        const spatiali_node &node = nodes[child];
+        if (child >= node_count || node.depth != depth || depth >= SPATIALI_MAX_DEPTH) return false;
+        for (uint32_t lane = 0; lane < SPATIALI_LANES; lane++) {
+            spatiali_bounds own = spatiali_empty_lane;
+            if (lane < node.lane_count) {
+                if (!is_exact(node.child[lane], child * SPATIALI_LANES + lane, depth + 1, found, own)) return false;
+                if (lane == 0) all = own;
+                spatiali_merge(&all, &own);
+            }
+            if (!same(own, spatiali_get_lane(&node.boxes, lane))) return false;
+        }
+        return node.lane_count > 0;
+    }
+    bool is_exact() const {
+        Ids found;
+        spatiali_bounds all;
+        return is_exact(root, SPATIAL_NONE, 0, found, all) && sorted(found) == sorted(present);
+    }
+    uint32_t levels() const {
+        uint32_t most = 0;
+        for (uint32_t i = 0; i < node_count; i++) most = std::max(most, nodes[i].depth + 1);
+        return most;
+    }
+    bool insert(uint32_t tile, uint32_t sibling) {
+        const bool fits = spatiali_insert_tile(this, &node_count, tile, sibling);
+        if (fits) present.push_back(tile);
+        return fits;
+    }
+
+    std::unique_ptr<spatiali_tile[]> storage;
+    std::vector<void *> table;
+    std::vector<spatiali_node> node_room;
+    uint32_t node_count;
+    Ids present;
+};
+
+TEST_CASE("a built BVH holds each tile once under tight bounds, in few nodes and levels", "[internal]") {
+    ON_EVERY_SPREAD(spread);
+    for (const uint32_t count : {1u, 2u, 16u, 17u, 23u, 97u, 256u, 257u, 1500u}) {
+        CAPTURE(count);
+        const Bvh bvh(sorted(spread_points(spread, count)), count);
+        CHECK(bvh.is_exact());
+        CHECK(bvh.node_count <= spatiali_most_nodes(count));
+        CHECK(bvh.levels() <= 1 + spatiali_highest_bit(count) / 2);
+    }
+}
+
+TEST_CASE("the BVH is cut at a gap, and through the middle of a pile", "[internal]") {
+    const uint32_t count = 100, gap = GENERATE(30u, 61u, 0u);
+    std::vector<spatiali_leaf> leaves(count);
+    for (uint32_t i = 0; gap > 0 && i < count; i++) {
+        leaves[i].extent.lower[1] = leaves[i].extent.upper[1] = static_cast<float>(i < gap ? i : i + 1000);
+    }
+    CHECK(spatiali_best_cut(leaves.data(), count) == (gap > 0 ? gap : count / 2));
+}
+
+TEST_CASE("the BVH stays tight as tiles are patched in, moved and patched out", "[internal]") {
+    const uint32_t count = 200, built = GENERATE(2u, 16u, 120u);
+    Bvh bvh(spread_points(Spread::cube, count), built);
+    dice d = dice_seeded(built);
+    for (uint32_t tile = built; tile < count; tile++) {
+        // As after a split, the sibling has changed too.
+        const uint32_t sibling = roll_below(&d, tile);
+        bvh.storage[sibling].boxes.body_radius[0] = 100 * roll_fraction(&d);
+        REQUIRE(bvh.insert(tile, sibling));
+        REQUIRE(bvh.is_exact());
+    }
+    for (uint32_t left = count; left > 1; left--) {
+        std::swap(bvh.present[roll_below(&d, left)], bvh.present.back());
+        spatiali_tile &tile = bvh.storage[bvh.present.back()];
+        const spatiali_bounds before = spatiali_get_lane(&tile.boxes, 0);
+        const spatial_entity stray{{roll_signed(&d) * 2, 0.5f, 0.5f}, 50 * roll_fraction(&d), roll_bits(&d)};
+        const spatiali_bounds arrival = spatiali_bounds_of(before.least_id, &stray);
+        spatiali_bounds grown = before;
+        spatiali_merge(&grown, &arrival);
+        spatiali_set_lane(&tile.boxes, 0, &grown);
+        spatiali_enlarge(&bvh, &tile, &arrival);
+        REQUIRE(bvh.is_exact());
+
+        spatiali_remove_child(&bvh, bvh.present.back() | SPATIALI_TILE_BIT);
+        bvh.present.pop_back();
+        REQUIRE(bvh.is_exact());
+    }
+}
+
+TEST_CASE("a patch that would make the BVH too deep is refused, and changes nothing", "[internal]") {
+    const uint32_t count = SPATIALI_LANES * (SPATIALI_MAX_DEPTH + 1);
+    Bvh bvh(spread_points(Spread::line, count), 2);
+    uint32_t tile = 2;
+    while (tile < count && bvh.insert(tile, tile - 1)) tile++;
+    CHECK(tile < count);
+    CHECK(bvh.levels() == SPATIALI_MAX_DEPTH);
+    CHECK(bvh.is_exact());
+}
