@@ -1181,6 +1181,7 @@ SPATIALI_INLINE uint64_t spatiali_atomic_add(spatiali_atomic_u64 *total, uint64_
         if (was == seen) return (uint64_t)was + more;
     }
 }
+SPATIALI_INLINE uint64_t spatiali_atomic_load_u64(spatiali_atomic_u64 *total) { return spatiali_atomic_add(total, 0); }
 
 SPATIALI_INLINE void *spatiali_atomic_load_pointer(void **pointer) {
     return _InterlockedCompareExchangePointer((void *volatile *)pointer, NULL, NULL);
@@ -1195,6 +1196,10 @@ SPATIALI_INLINE bool spatiali_atomic_replace_pointer(void **pointer, void *expec
 typedef uint64_t spatiali_atomic_u64 __attribute__((aligned(8)));
 
 SPATIALI_INLINE int32_t spatiali_atomic_load(const int32_t *word) { return __atomic_load_n(word, __ATOMIC_RELAXED); }
+/* Not an addition of 0, which Clang 14 turns into a load that has lost its alignment and needs libatomic. */
+SPATIALI_INLINE uint64_t spatiali_atomic_load_u64(const spatiali_atomic_u64 *total) {
+    return __atomic_load_n(total, __ATOMIC_RELAXED);
+}
 /* NOLINTBEGIN(readability-non-const-parameter): the check does not see these built-ins write */
 SPATIALI_INLINE void spatiali_atomic_store(int32_t *word, int32_t value) {
     __atomic_store_n(word, value, __ATOMIC_RELAXED);
@@ -5290,7 +5295,7 @@ static uint32_t *spatiali_take_words(spatiali_arena *arena, const spatial_alloca
             if (!spatiali_append_chunk(link, allocator, earlier, words, limit)) return NULL;
             continue;
         }
-        uint64_t taken = spatiali_atomic_add(&chunk->taken, 0);
+        uint64_t taken = spatiali_atomic_load_u64(&chunk->taken);
         if (taken + words <= chunk->capacity) {
             taken = spatiali_atomic_add(&chunk->taken, words);
             if (taken <= chunk->capacity) return (uint32_t *)(chunk + 1) + (taken - words);

@@ -60,7 +60,7 @@ static uint32_t *spatiali_take_words(spatiali_arena *arena, const spatial_alloca
             if (!spatiali_append_chunk(link, allocator, earlier, words, limit)) return NULL;
             continue;
         }
-        uint64_t taken = spatiali_atomic_add(&chunk->taken, 0);
+        uint64_t taken = spatiali_atomic_load_u64(&chunk->taken);
         if (taken + words <= chunk->capacity) {
             taken = spatiali_atomic_add(&chunk->taken, words);
             if (taken <= chunk->capacity) return (uint32_t *)(chunk + 1) + (taken - words);
