@@ -41,7 +41,8 @@
  *
  * Answers are exact: those of a loop over all entities, whatever the history or backend. Only sums add
  * in an order of their own. This assumes the default floating-point mode (round to nearest, denormals
- * kept, no x87).
+ * kept, no x87). The implementation turns -ffast-math and /fp:fast off for itself (Clang 13 or later),
+ * but linking with -ffast-math may flush denormals, which changes distances under 1e-19.
  *
  * Order. Without SPATIAL_SORT_BY_ID, the order of hits and lists, and so what truncation keeps, is
  * unspecified. It is still the same for the same calls on every backend and platform, but may

@@ -39,11 +39,19 @@ TEST_CASE("the version, each status and each backend have their own names", "[ba
     }
 }
 
+#if defined(_M_X64) && !defined(__GNUC__)
+#include <isa_availability.h>
+extern "C" int __isa_available; // what Microsoft's runtime found
+#endif
+
 TEST_CASE("the default backend is the widest that the CPU has", "[basics]") {
     spatial_backend widest = SPATIAL_BACKEND_SIMD128;
 #if defined(__x86_64__) && defined(__GNUC__)
     if (__builtin_cpu_supports("avx2")) widest = SPATIAL_BACKEND_AVX2;
     if (__builtin_cpu_supports("avx512f")) widest = SPATIAL_BACKEND_AVX512;
+#elif defined(_M_X64)
+    if (__isa_available >= __ISA_AVAILABLE_AVX2) widest = SPATIAL_BACKEND_AVX2;
+    if (__isa_available >= __ISA_AVAILABLE_AVX512) widest = SPATIAL_BACKEND_AVX512;
 #endif
     CHECK(spatial_get_backend(Grid()) == widest);
     for (spatial_backend backend = SPATIAL_BACKEND_SCALAR; backend <= SPATIAL_BACKEND_AVX512; backend++) {
