@@ -632,7 +632,7 @@ SPATIAL_API spatial_status spatial_batch_rebind(spatial_batch *batch, const spat
 #else
 #define SPATIALI_INLINE static inline __attribute__((unused))
 #endif
-#define SPATIALI_APART static __attribute__((noinline))
+#define SPATIALI_APART static __attribute__((noinline, unused))
 #define SPATIALI_ALIGNED __attribute__((aligned(64)))
 #define SPATIALI_TARGET(features) __attribute__((target(features)))
 #ifdef __clang__
@@ -1548,7 +1548,7 @@ typedef struct spatiali_packet {
 
 #define SPATIALI_GATHERED_SLOTS (SPATIALI_GATHERED + SPATIALI_LANES)
 
-/* Only the fields that the query's tests read are filled. A block of empty slots follows the candidates. */
+/* Only the fields that the query's tests read are filled. A vector of empty slots follows the candidates. */
 typedef struct spatiali_gathered {
     float position[3][SPATIALI_GATHERED_SLOTS];
     spatial_id id[SPATIALI_GATHERED_SLOTS];
@@ -2908,8 +2908,8 @@ SPATIALI_INLINE bool spatiali_accept_position(const spatiali_settings *settings,
 #define SPATIALI_CHECKED_ROWS 512
 
 /* False only if a column's rows are packed and none has a word above `most` in the bits of `mask`. */
-SPATIALI_INLINE bool spatiali_may_exceed(spatial_backend backend, const void *data, size_t stride, size_t row_words,
-                                         uint32_t begin, uint32_t end, uint32_t mask, float most) {
+SPATIALI_APART bool spatiali_may_exceed(spatial_backend backend, const void *data, size_t stride, size_t row_words,
+                                        uint32_t begin, uint32_t end, uint32_t mask, float most) {
     if (!data) return false;
     if ((stride ? stride : sizeof(float)) != row_words * sizeof(float)) return true;
     return SPATIALI_RUN(backend, any_above, (const char *)data + begin * row_words * sizeof(float),
@@ -4302,21 +4302,6 @@ static float spatiali_cone_edge(float fov_degrees) {
     return (float)((spatiali_signed_cosine2(half) + spatiali_signed_cosine2(half + 0.1)) / 2);
 }
 
-/* Scales a heading by a power of two to about 1, exactly, so that no square overflows or vanishes, and returns the
- * cone's edge for that length. A zero heading makes both sides of the cone's test 0, and so sees all around. */
-SPATIALI_INLINE float spatiali_aim(float heading[3], float cone_edge) {
-    if (spatiali_largest_magnitude(heading) < spatiali_bits_of(FLT_MIN)) {
-        for (uint32_t axis = 0; axis < 3; axis++) heading[axis] /= FLT_EPSILON;
-    }
-    const uint32_t exponent = spatiali_largest_magnitude(heading) & SPATIALI_INFINITY_BITS;
-    const float scale = spatiali_float_of(spatiali_maxu(0x7F000000u - exponent, spatiali_bits_of(FLT_MIN)));
-    const float x = heading[0] * scale / 2, y = heading[1] * scale / 2, z = heading[2] * scale / 2;
-    heading[0] = x;
-    heading[1] = y;
-    heading[2] = z;
-    return cone_edge * (spatiali_product(x, x) + spatiali_product(y, y) + spatiali_product(z, z));
-}
-
 /* A query with nothing but what every kind has. */
 SPATIALI_INLINE void spatiali_begin_query(spatiali_query *query, const spatial_grid *grid, uint32_t layers,
                                           uint32_t layers_all, uint32_t layers_none, spatial_id exclude) {
@@ -4360,8 +4345,11 @@ SPATIALI_INLINE spatial_status spatiali_prepare(const spatial_grid *grid, const 
     query->body_radius = given->body_radius;
     if (given->fov_degrees < SPATIALI_WIDEST_CONE && spatiali_largest_magnitude(given->heading) != 0) {
         query->tests |= SPATIALI_CONE;
-        memcpy(query->heading, given->heading, sizeof query->heading);
-        query->cone_edge = spatiali_aim(query->heading, spatiali_cone_edge(given->fov_degrees));
+        SPATIALI_SCALAR(v3) heading = SPATIALI_SCALAR(splat3)(given->heading, 1, 1);
+        query->cone_edge = SPATIALI_SCALAR(aim)(&heading, spatiali_cone_edge(given->fov_degrees));
+        query->heading[0] = heading.x;
+        query->heading[1] = heading.y;
+        query->heading[2] = heading.z;
     }
     return SPATIAL_OK;
 }
@@ -4405,8 +4393,8 @@ SPATIALI_INLINE void spatiali_simplify(const spatial_grid *grid, spatiali_query 
     ((uint32_t)(SPATIAL_BY_SURFACE | SPATIAL_SORT_BY_ID | SPATIAL_PAIRS_ONCE | SPATIAL_LIST_DISTANCES | \
                 SPATIAL_SCORE_FILTERS))
 
-SPATIALI_INLINE spatial_status spatiali_prepare_single(const spatial_grid *grid, const spatial_query *given,
-                                                       spatiali_query *query) {
+SPATIALI_APART spatial_status spatiali_prepare_single(const spatial_grid *grid, const spatial_query *given,
+                                                      spatiali_query *query) {
     spatial_status status = spatiali_check_grid(grid);
     if (status < 0) return status;
     if (!given || (given->flags & ~SPATIALI_SINGLE_FLAGS)) return SPATIAL_ERROR_ARGUMENT;
@@ -4676,12 +4664,21 @@ SPATIALI_APART void spatiali_add_pooled(const spatial_grid *grid, const spatiali
     }
 }
 
+#define SPATIALI_SCANNED_BLOCKS 6 /* a grid of so few is scanned whole, which is quicker than testing their boxes */
+
 /* Appends to `hits`, with keys in place of distances. */
 SPATIALI_INLINE void spatiali_add_hits(const spatial_grid *grid, const spatiali_query *query,
                                        const spatiali_options *options, spatial_hits *hits) {
     SPATIALI_ALIGNED spatiali_walk walk;
     for (spatiali_begin_walk(&walk, &grid->index); spatiali_walk_has_more(&walk);) {
-        SPATIALI_RUN(grid->backend, find_blocks, &grid->index, query, query->tests, SPATIALI_WALK_BLOCKS, &walk);
+        if (grid->index.root == SPATIALI_TILE_BIT &&
+            spatiali_tile_at(&grid->index, 0)->lane_count <= SPATIALI_SCANNED_BLOCKS) {
+            memcpy(walk.blocks, spatiali_lane_numbers, SPATIALI_SCANNED_BLOCKS * sizeof *walk.blocks);
+            walk.block_count = spatiali_tile_at(&grid->index, 0)->lane_count;
+            walk.tile_end = 0;
+        } else {
+            SPATIALI_RUN(grid->backend, find_blocks, &grid->index, query, query->tests, SPATIALI_WALK_BLOCKS, &walk);
+        }
         uint32_t done = 0;
         if (!options->score && hits->total == hits->count) {
             done = SPATIALI_RUN(grid->backend, scan, &grid->index, walk.blocks, walk.block_count, query, hits);
@@ -4726,8 +4723,9 @@ SPATIALI_INLINE bool spatiali_accept_hits(spatial_hits *hits) {
     return hits->ids || hits->capacity == 0;
 }
 
-SPATIALI_INLINE spatial_status spatiali_neighbors(const spatial_grid *grid, const float position[3], float radius,
+SPATIALI_INLINE spatial_status spatiali_neighbors(const spatial_grid *grid, float x, float y, float z, float radius,
                                                   spatial_id exclude, spatial_hits *hits) {
+    const float position[3] = {x, y, z};
     static const spatiali_options none = {NULL, NULL, 0, 0};
     if (!spatiali_is_radius(radius, 0)) return SPATIAL_ERROR_RADIUS;
     spatiali_query query;
@@ -4744,7 +4742,7 @@ SPATIAL_API spatial_status spatial_neighbors(const spatial_grid *grid, float x, 
     if (status < 0) return status;
     float position[3] = {x, y, z};
     if (!spatiali_accept_position(&grid->settings, position)) return SPATIAL_ERROR_POSITION;
-    return spatiali_neighbors(grid, position, radius, exclude, hits);
+    return spatiali_neighbors(grid, position[0], position[1], position[2], radius, exclude, hits);
 }
 
 SPATIAL_API spatial_status spatial_neighbors_of(const spatial_grid *grid, spatial_id id, float radius,
@@ -4754,7 +4752,7 @@ SPATIAL_API spatial_status spatial_neighbors_of(const spatial_grid *grid, spatia
     const spatial_status status = spatiali_find(grid, id, &place);
     if (status < 0) return status;
     const spatial_entity asker = spatiali_entity_at(&grid->index, place);
-    return spatiali_neighbors(grid, asker.position, radius, id, hits);
+    return spatiali_neighbors(grid, asker.position[0], asker.position[1], asker.position[2], radius, id, hits);
 }
 
 SPATIAL_API spatial_status spatial_within(const spatial_grid *grid, const spatial_query *query, spatial_hits *hits) {
@@ -4877,10 +4875,14 @@ SPATIALI_INLINE void spatiali_begin_ranking(spatiali_ranking *ranking, const spa
 
 SPATIALI_INLINE void spatiali_search_for(spatiali_ranking *ranking) {
     const spatial_grid *const grid = ranking->grid;
-    if (ranking->search.k == 1 && !ranking->search.accept) {
-        SPATIALI_RUN(grid->backend, search_first, &grid->index, ranking->query, &ranking->search);
+    const spatiali_query *const query = ranking->query;
+    const bool wants_one = ranking->search.k == 1 && !ranking->search.accept;
+    if (wants_one && query->tests <= SPATIALI_FLAT) {
+        SPATIALI_RUN(grid->backend, search_one_ball, &grid->index, query, &ranking->search);
+    } else if (wants_one && query->tests == SPATIALI_SEGMENT) {
+        SPATIALI_RUN(grid->backend, search_one_segment, &grid->index, query, &ranking->search);
     } else {
-        SPATIALI_RUN(grid->backend, search_nearest, &grid->index, ranking->query, &ranking->search);
+        SPATIALI_RUN(grid->backend, search_nearest, &grid->index, query, &ranking->search);
     }
 }
 
@@ -4900,13 +4902,13 @@ SPATIALI_INLINE spatial_id spatiali_ranked_id(const spatiali_ranking *ranking, u
 }
 
 /* Fills all k > 0 slots, and returns how many are not empty. */
-SPATIALI_INLINE uint32_t spatiali_nearest(const spatial_grid *grid, const spatiali_query *query,
-                                          const spatiali_options *options, uint32_t k, spatial_match *matches) {
+static uint32_t spatiali_nearest(const spatial_grid *grid, const spatiali_query *query, const spatiali_options *options,
+                                 uint32_t k, spatial_match *matches) {
     spatiali_ranking ranking;
     spatiali_begin_ranking(&ranking, grid, query, options, k, matches);
     spatiali_search_for(&ranking);
     const uint32_t count = spatiali_end_ranking(&ranking);
-    if (ranking.search.accept) {
+    if (spatiali_ranks_by_score(options) || k > SPATIALI_POOL_K) {
         for (uint32_t i = 0; i < count; i++)
             matches[i] = spatiali_ball_match(grid, query, spatiali_ranked_id(&ranking, i));
     } else {
@@ -5496,14 +5498,15 @@ static void spatiali_read_columns(const spatiali_plan *plan, spatiali_packet *pa
 }
 
 static void spatiali_read_headings(const spatiali_plan *plan, spatiali_packet *packet) {
-    float headings[SPATIALI_LANES][3];
+    const spatiali_cursor cursor = spatiali_cursor_at(&plan->askers.heading, 0);
     for (uint32_t lane = 0; lane < SPATIALI_LANES; lane++) {
-        spatiali_vector_at(&plan->askers.heading, packet->row[lane], headings[lane]);
+        SPATIALI_UNROLL
+        for (uint32_t axis = 0; axis < 3; axis++) {
+            memcpy(packet->heading[axis] + lane, cursor.axis[axis] + packet->row[lane] * cursor.stride[axis],
+                   sizeof(float));
+        }
     }
-    for (uint32_t lane = 0; lane < SPATIALI_LANES; lane++) {
-        packet->cone_edge[lane] = spatiali_aim(headings[lane], plan->cone_edge);
-        for (uint32_t axis = 0; axis < 3; axis++) packet->heading[axis][lane] = headings[lane][axis];
-    }
+    SPATIALI_RUN(plan->grid->backend, aim_packet, packet, plan->cone_edge);
 }
 
 /* For a packet that spatiali_begin_feeding has prepared. */
@@ -5549,7 +5552,7 @@ SPATIALI_INLINE void spatiali_prefetch_askers(const spatiali_feeder *feeder) {
 }
 
 /* Loads the job's next packet, and returns its records, or null at the end. */
-SPATIALI_INLINE const spatiali_record *spatiali_next_packet(spatiali_feeder *feeder) {
+static const spatiali_record *spatiali_next_packet(spatiali_feeder *feeder) {
     if (feeder->next == feeder->count) {
         if (feeder->run == feeder->end_run) return NULL;
         spatiali_read_run(feeder);
@@ -5816,6 +5819,19 @@ SPATIALI_INLINE bool spatiali_is_worth_sharing(const spatiali_plan *plan, const 
     return plan->follows_grid || !spatiali_is_spread(plan->grid, packet);
 }
 
+/* What the same lane of the next packet will read and write. A lane at a time, these misses hide behind the work. */
+SPATIALI_INLINE void spatiali_prefetch_next_lane(const spatiali_plan *plan, const spatiali_feeder *feeder,
+                                                 uint32_t lane) {
+    if (feeder->next + lane >= feeder->count) return;
+    const uint32_t row = feeder->records[feeder->next + lane].row;
+    const spatial_match *const matches = spatiali_matches_of(plan, row);
+    SPATIALI_PREFETCH(matches);
+    SPATIALI_PREFETCH(matches + plan->k / 2);
+    SPATIALI_PREFETCH(&matches[plan->k - 1].surface_distance);
+    if (plan->askers.heading.x)
+        SPATIALI_PREFETCH((const char *)plan->askers.heading.x + plan->askers.heading.stride * row);
+}
+
 /* Reads one asker's matches off the chain, and returns how many there are. */
 SPATIALI_INLINE uint32_t spatiali_read_chain(const spatiali_packet *packet, const spatiali_gathered *gathered,
                                              const spatiali_chain *chain, size_t lane, uint32_t tests,
@@ -5848,7 +5864,8 @@ SPATIALI_APART uint32_t spatiali_sort_ties(const spatiali_plan *plan, const spat
 }
 
 /* Returns a bit for each asker that it has answered. It may lower the limits of the others. */
-SPATIALI_APART uint32_t spatiali_rank_together(const spatiali_plan *plan, float largest_body, spatiali_packet *packet) {
+SPATIALI_APART uint32_t spatiali_rank_together(const spatiali_plan *plan, float largest_body, spatiali_feeder *feeder) {
+    spatiali_packet *const packet = &feeder->packet;
     const spatial_grid *const grid = plan->grid;
     const uint32_t k = plan->k, tests = packet->query.tests & (SPATIALI_FLAT | SPATIALI_WRAP);
     SPATIALI_ALIGNED spatiali_gathered gathered;
@@ -5859,6 +5876,7 @@ SPATIALI_APART uint32_t spatiali_rank_together(const spatiali_plan *plan, float 
     uint32_t answered = 0;
     for (uint32_t lane = 0; lane < packet->count; lane++) {
         spatial_match *const matches = spatiali_matches_of(plan, packet->row[lane]);
+        spatiali_prefetch_next_lane(plan, feeder, lane);
         uint32_t count;
         if (chain.tied >> lane & 1) {
             count = spatiali_sort_ties(plan, packet, &gathered, lane, matches);
@@ -5883,16 +5901,11 @@ SPATIALI_APART void spatiali_run_nearest(const spatial_batch *batch, uint32_t jo
     SPATIALI_ALIGNED spatiali_feeder feeder;
     spatiali_packet *const packet = &feeder.packet;
     for (spatiali_begin_feeding(&feeder, batch, job); plan->k > 0 && spatiali_next_packet(&feeder);) {
-        for (uint32_t lane = 0; lane < packet->count; lane++) {
-            const spatial_match *const matches = spatiali_matches_of(plan, packet->row[lane]);
-            SPATIALI_PREFETCH(matches);
-            SPATIALI_PREFETCH(matches + plan->k / 2);
-            SPATIALI_PREFETCH(&matches[plan->k - 1].surface_distance);
-        }
         const uint32_t answered =
-            spatiali_is_worth_sharing(plan, packet) ? spatiali_rank_together(plan, largest_body, packet) : 0;
+            spatiali_is_worth_sharing(plan, packet) ? spatiali_rank_together(plan, largest_body, &feeder) : 0;
         for (uint32_t left = spatiali_first_bits(packet->count) & ~answered; left; left &= left - 1) {
             const spatiali_query query = spatiali_query_of_lane(packet, spatiali_lowest_bit(left));
+            spatiali_prefetch_next_lane(plan, &feeder, spatiali_lowest_bit(left));
             options.asker = packet->row[spatiali_lowest_bit(left)];
             spatiali_nearest(plan->grid, &query, &options, plan->k, spatiali_matches_of(plan, options.asker));
         }
@@ -6313,13 +6326,15 @@ static spatial_status spatiali_plan_runs(spatial_batch *batch) {
 /* ---- The four kinds of plan: checking each, and taking all of its memory but the arena's ---- */
 
 /* The arena keeps what a plan that fills the limit needs, with half as much again for waste. Since the next plan adds
- * no more than that, a batch stays within three times its limit. */
+ * no more than that, a batch stays within three times its limit, beyond what follows the number of askers. */
 static void spatiali_drop_plan(spatial_batch *batch) {
     const spatiali_plan *const plan = &batch->plan;
     const uint64_t limit = batch->max_list_ids < UINT64_MAX / 8 ? batch->max_list_ids : UINT64_MAX / 8;
     const uint64_t words =
         (plan->given.flags & SPATIAL_LIST_DISTANCES ? 2 * limit : limit) + batch->lists.bytes / sizeof(void *);
-    spatiali_recycle_arena(&batch->arena, &batch->memory.allocator, words + words / 2);
+    const uint64_t job_slack =
+        batch->jobs.bytes / sizeof(spatiali_job) * (SPATIALI_SPARE_WORDS + 2 * SPATIALI_GATHERED_SLOTS);
+    spatiali_recycle_arena(&batch->arena, &batch->memory.allocator, words + words / 2 + job_slack);
     memset(&batch->plan, 0, sizeof batch->plan);
     batch->failure = SPATIAL_OK;
     batch->listed_ids = 0;
@@ -6986,6 +7001,7 @@ SPATIALI_RESTORE_FLOAT_MODE
 #undef SPATIALI_SINGLE_FLAGS
 #undef SPATIALI_ENUMERATED_IDS
 #undef SPATIALI_SCORED
+#undef SPATIALI_SCANNED_BLOCKS
 #undef SPATIALI_ANY_BLOCKS
 #undef SPATIALI_EXTRA_FILTERED
 #undef SPATIALI_BEYOND
@@ -7018,9 +7034,13 @@ SPATIALI_RESTORE_FLOAT_MODE
 #undef SPATIALI_BLURRED
 #undef SPATIALI_LANE_BITS
 #undef SPATIALI_CLOSED
+#undef SPATIALI_UNROLL_PARTS
 #undef SPATIALI_PREFETCHED_WORDS
 #undef SPATIALI_BISECTIONS
 #undef SPATIALI_FEW_BLOCKS
+#undef SPATIALI_TRIAL_HITS
+#undef SPATIALI_TRIAL_NEARNESS
+#undef SPATIALI_TRIAL_CROWD
 #undef SPATIALI_SINKING
 #undef SPATIALI_SHARED_BLOCKS
 #undef SPATIALI_PACKET_BLOCKS

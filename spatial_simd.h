@@ -14,10 +14,11 @@
 #define spatiali_add_where SPATIALI_NAME(add_where)
 #define spatiali_addu SPATIALI_NAME(addu)
 #define spatiali_admits SPATIALI_NAME(admits)
+#define spatiali_aim SPATIALI_NAME(aim)
+#define spatiali_aim_packet SPATIALI_NAME(aim_packet)
 #define spatiali_ancestors SPATIALI_NAME(ancestors)
 #define spatiali_and SPATIALI_NAME(and)
 #define spatiali_any_above SPATIALI_NAME(any_above)
-#define spatiali_anyone_reaches SPATIALI_NAME(anyone_reaches)
 #define spatiali_append SPATIALI_NAME(append)
 #define spatiali_append_hits SPATIALI_NAME(append_hits)
 #define spatiali_as_bits SPATIALI_NAME(as_bits)
@@ -42,13 +43,13 @@
 #define spatiali_div SPATIALI_NAME(div)
 #define spatiali_dot SPATIALI_NAME(dot)
 #define spatiali_either SPATIALI_NAME(either)
-#define spatiali_end_gathered SPATIALI_NAME(end_gathered)
 #define spatiali_end_pool SPATIALI_NAME(end_pool)
 #define spatiali_enter SPATIALI_NAME(enter)
 #define spatiali_enters SPATIALI_NAME(enters)
 #define spatiali_entities SPATIALI_NAME(entities)
 #define spatiali_enumerate SPATIALI_NAME(enumerate)
 #define spatiali_equal SPATIALI_NAME(equal)
+#define spatiali_exponent SPATIALI_NAME(exponent)
 #define spatiali_fill_chain SPATIALI_NAME(fill_chain)
 #define spatiali_filter SPATIALI_NAME(filter)
 #define spatiali_filter_with SPATIALI_NAME(filter_with)
@@ -70,6 +71,7 @@
 #define spatiali_improve SPATIALI_NAME(improve)
 #define spatiali_in_layers SPATIALI_NAME(in_layers)
 #define spatiali_in_planes SPATIALI_NAME(in_planes)
+#define spatiali_in_reach SPATIALI_NAME(in_reach)
 #define spatiali_in_view SPATIALI_NAME(in_view)
 #define spatiali_keep SPATIALI_NAME(keep)
 #define spatiali_keep_best SPATIALI_NAME(keep_best)
@@ -93,6 +95,7 @@
 #define spatiali_load_stored SPATIALI_NAME(load_stored)
 #define spatiali_loadu SPATIALI_NAME(loadu)
 #define spatiali_make_links SPATIALI_NAME(make_links)
+#define spatiali_make_links_with SPATIALI_NAME(make_links_with)
 #define spatiali_mask SPATIALI_NAME(mask)
 #define spatiali_mask_of SPATIALI_NAME(mask_of)
 #define spatiali_max SPATIALI_NAME(max)
@@ -109,7 +112,9 @@
 #define spatiali_nearest_block SPATIALI_NAME(nearest_block)
 #define spatiali_nearest_image SPATIALI_NAME(nearest_image)
 #define spatiali_nearest_tile SPATIALI_NAME(nearest_tile)
+#define spatiali_next_any_blocks SPATIALI_NAME(next_any_blocks)
 #define spatiali_next_blocks SPATIALI_NAME(next_blocks)
+#define spatiali_next_blocks_with SPATIALI_NAME(next_blocks_with)
 #define spatiali_offset SPATIALI_NAME(offset)
 #define spatiali_on_segment SPATIALI_NAME(on_segment)
 #define spatiali_or SPATIALI_NAME(or)
@@ -118,15 +123,19 @@
 #define spatiali_ordered SPATIALI_NAME(ordered)
 #define spatiali_pack SPATIALI_NAME(pack)
 #define spatiali_passes SPATIALI_NAME(passes)
+#define spatiali_pool_hits SPATIALI_NAME(pool_hits)
 #define spatiali_precedes SPATIALI_NAME(precedes)
 #define spatiali_rank_packet SPATIALI_NAME(rank_packet)
+#define spatiali_reached_boxes SPATIALI_NAME(reached_boxes)
+#define spatiali_scaled SPATIALI_NAME(scaled)
 #define spatiali_scan SPATIALI_NAME(scan)
 #define spatiali_scan_block SPATIALI_NAME(scan_block)
 #define spatiali_scan_with SPATIALI_NAME(scan_with)
-#define spatiali_search_first SPATIALI_NAME(search_first)
 #define spatiali_search_many SPATIALI_NAME(search_many)
 #define spatiali_search_nearest SPATIALI_NAME(search_nearest)
 #define spatiali_search_one SPATIALI_NAME(search_one)
+#define spatiali_search_one_ball SPATIALI_NAME(search_one_ball)
+#define spatiali_search_one_segment SPATIALI_NAME(search_one_segment)
 #define spatiali_segment_offset SPATIALI_NAME(segment_offset)
 #define spatiali_select SPATIALI_NAME(select)
 #define spatiali_selectu SPATIALI_NAME(selectu)
@@ -148,6 +157,7 @@
 #define spatiali_storeu SPATIALI_NAME(storeu)
 #define spatiali_sub SPATIALI_NAME(sub)
 #define spatiali_sub3 SPATIALI_NAME(sub3)
+#define spatiali_subu SPATIALI_NAME(subu)
 #define spatiali_sum_gathered SPATIALI_NAME(sum_gathered)
 #define spatiali_sum_lanes SPATIALI_NAME(sum_lanes)
 #define spatiali_sweep SPATIALI_NAME(sweep)
@@ -173,7 +183,7 @@
 
 #define SPATIALI_NAME(name) spatiali_##name##_scalar
 #define SPATIALI_OP SPATIALI_INLINE
-#define SPATIALI_KERNEL static
+#define SPATIALI_KERNEL SPATIALI_APART
 
 typedef float spatiali_vf;
 typedef uint32_t spatiali_vu;
@@ -182,6 +192,10 @@ typedef struct {
     spatiali_vf x, y, z;
 } spatiali_v3;
 
+/* ---- Floats ---- */
+
+SPATIALI_OP spatiali_vu spatiali_as_bits(spatiali_vf a) { return spatiali_bits_of(a); }
+SPATIALI_OP spatiali_vf spatiali_as_float(spatiali_vu a) { return spatiali_float_of(a); }
 SPATIALI_OP spatiali_vf spatiali_load(const float *from) { return *from; }
 SPATIALI_OP void spatiali_store(float *to, spatiali_vf a) { *to = a; }
 SPATIALI_OP spatiali_vf spatiali_splat(float a) { return a; }
@@ -196,13 +210,14 @@ SPATIALI_OP spatiali_vf spatiali_sub(spatiali_vf a, spatiali_vf b) {
     return difference;
 }
 SPATIALI_OP spatiali_vf spatiali_fusable_mul(spatiali_vf a, spatiali_vf b) { return a * b; }
+SPATIALI_OP spatiali_vf spatiali_div(spatiali_vf a, spatiali_vf b) { return spatiali_quotient(a, b); }
 SPATIALI_OP spatiali_vf spatiali_min(spatiali_vf a, spatiali_vf b) { return spatiali_minf(a, b); }
 SPATIALI_OP spatiali_vf spatiali_max(spatiali_vf a, spatiali_vf b) { return spatiali_maxf(a, b); }
 SPATIALI_OP spatiali_vf spatiali_sqrt(spatiali_vf a) { return spatiali_sqrtf(a); }
 SPATIALI_OP spatiali_vf spatiali_abs(spatiali_vf a) { return fabsf(a); }
 SPATIALI_OP float spatiali_least_lane(spatiali_vf a) { return a; }
-SPATIALI_OP spatiali_mask spatiali_at_most(spatiali_vf a, spatiali_vf b) { return a <= b; }
-SPATIALI_OP spatiali_vf spatiali_select(spatiali_mask m, spatiali_vf a, spatiali_vf b) { return m ? a : b; }
+
+/* ---- Words ---- */
 
 SPATIALI_OP spatiali_vu spatiali_loadu(const void *from) {
     uint32_t a;
@@ -213,41 +228,45 @@ SPATIALI_OP void spatiali_storeu(void *to, spatiali_vu a) { memcpy(to, &a, sizeo
 SPATIALI_OP spatiali_vu spatiali_splatu(uint32_t a) { return a; }
 SPATIALI_OP spatiali_vu spatiali_and(spatiali_vu a, spatiali_vu b) { return a & b; }
 SPATIALI_OP spatiali_vu spatiali_or(spatiali_vu a, spatiali_vu b) { return a | b; }
-SPATIALI_OP spatiali_mask spatiali_equal(spatiali_vu a, spatiali_vu b) { return a == b; }
-SPATIALI_OP spatiali_mask spatiali_below(spatiali_vu a, spatiali_vu b) { return a < b; }
-/* Adds one where the mask is set. */
-SPATIALI_OP spatiali_vu spatiali_tally(spatiali_vu a, spatiali_mask m) { return a + m; }
-SPATIALI_OP spatiali_vu spatiali_as_bits(spatiali_vf a) { return spatiali_bits_of(a); }
-
-SPATIALI_OP spatiali_mask spatiali_both(spatiali_mask a, spatiali_mask b) { return a & b; }
-SPATIALI_OP spatiali_mask spatiali_either(spatiali_mask a, spatiali_mask b) { return a | b; }
-SPATIALI_OP spatiali_mask spatiali_unless(spatiali_mask a, spatiali_mask b) { return a & !b; }
-/* A bit for each lane. */
-SPATIALI_OP uint32_t spatiali_flags(spatiali_mask m) { return m; }
-SPATIALI_OP uint32_t spatiali_count(uint32_t flags) { return flags; }
-
-SPATIALI_OP spatiali_vf spatiali_as_float(spatiali_vu a) { return spatiali_float_of(a); }
-SPATIALI_OP spatiali_vf spatiali_div(spatiali_vf a, spatiali_vf b) { return spatiali_quotient(a, b); }
-SPATIALI_OP spatiali_mask spatiali_less(spatiali_vf a, spatiali_vf b) { return a < b; }
-SPATIALI_OP spatiali_vu spatiali_selectu(spatiali_mask m, spatiali_vu a, spatiali_vu b) { return m ? a : b; }
-/* These three are for values below 2^31, which a backend may compare as signed. */
-SPATIALI_OP spatiali_mask spatiali_less_int(spatiali_vu a, spatiali_vu b) { return a < b; }
+SPATIALI_OP spatiali_vu spatiali_addu(spatiali_vu a, spatiali_vu b) { return a + b; }
+SPATIALI_OP spatiali_vu spatiali_subu(spatiali_vu a, spatiali_vu b) { return a - b; }
+SPATIALI_OP spatiali_vu spatiali_minu_lanes(spatiali_vu a, spatiali_vu b) { return spatiali_minu(a, b); }
+/* These two are for values below 2^31, which a backend may compare as signed. */
 SPATIALI_OP spatiali_vu spatiali_min_int(spatiali_vu a, spatiali_vu b) { return spatiali_minu(a, b); }
 SPATIALI_OP uint32_t spatiali_least_int(spatiali_vu a) { return a; }
-SPATIALI_OP spatiali_vu spatiali_addu(spatiali_vu a, spatiali_vu b) { return a + b; }
-SPATIALI_OP spatiali_vu spatiali_minu_lanes(spatiali_vu a, spatiali_vu b) { return spatiali_minu(a, b); }
 /* For the bits of positive, normal floats, which a backend may compare either way. */
 SPATIALI_OP spatiali_vu spatiali_min_key(spatiali_vu a, spatiali_vu b) { return spatiali_minu(a, b); }
 SPATIALI_OP spatiali_vu spatiali_max_key(spatiali_vu a, spatiali_vu b) { return spatiali_maxu(a, b); }
-/* From the lowest bit of `flags`, one for each lane. */
-SPATIALI_OP spatiali_mask spatiali_mask_of(uint32_t flags) { return flags & 1; }
+
+/* ---- Masks ---- */
+
+SPATIALI_OP spatiali_mask spatiali_at_most(spatiali_vf a, spatiali_vf b) { return a <= b; }
+SPATIALI_OP spatiali_mask spatiali_less(spatiali_vf a, spatiali_vf b) { return a < b; }
+SPATIALI_OP spatiali_mask spatiali_equal(spatiali_vu a, spatiali_vu b) { return a == b; }
+SPATIALI_OP spatiali_mask spatiali_below(spatiali_vu a, spatiali_vu b) { return a < b; }
+/* For values below 2^31, which a backend may compare as signed. */
+SPATIALI_OP spatiali_mask spatiali_less_int(spatiali_vu a, spatiali_vu b) { return a < b; }
+SPATIALI_OP spatiali_mask spatiali_both(spatiali_mask a, spatiali_mask b) { return a & b; }
+SPATIALI_OP spatiali_mask spatiali_either(spatiali_mask a, spatiali_mask b) { return a | b; }
+SPATIALI_OP spatiali_mask spatiali_unless(spatiali_mask a, spatiali_mask b) { return a & !b; }
 /* The mask, less the lanes where the two are equal. */
 SPATIALI_OP spatiali_mask spatiali_differs(spatiali_mask m, spatiali_vu a, spatiali_vu b) { return m & (a != b); }
+/* From the lowest bit of `flags`, one for each lane. */
+SPATIALI_OP spatiali_mask spatiali_mask_of(uint32_t flags) { return flags & 1; }
+/* A bit for each lane. */
+SPATIALI_OP uint32_t spatiali_flags(spatiali_mask m) { return m; }
+SPATIALI_OP uint32_t spatiali_count(uint32_t flags) { return flags; }
+SPATIALI_OP spatiali_vf spatiali_select(spatiali_mask m, spatiali_vf a, spatiali_vf b) { return m ? a : b; }
+SPATIALI_OP spatiali_vu spatiali_selectu(spatiali_mask m, spatiali_vu a, spatiali_vu b) { return m ? a : b; }
 /* Zero where the mask is clear. Neither of these computes on such lanes of `a`. */
 SPATIALI_OP spatiali_vf spatiali_keep(spatiali_mask m, spatiali_vf a) { return m ? a : 0; }
 SPATIALI_OP spatiali_vf spatiali_add_where(spatiali_mask m, spatiali_vf total, spatiali_vf a) {
     return spatiali_add(total, spatiali_keep(m, a));
 }
+/* Adds one where the mask is set. */
+SPATIALI_OP spatiali_vu spatiali_tally(spatiali_vu a, spatiali_mask m) { return a + m; }
+
+/* ---- Records and packing ---- */
 
 /* One coordinate, or the row, of a record for each lane. */
 SPATIALI_OP spatiali_vf spatiali_load_field(const spatiali_record *records, uint32_t axis) {
@@ -266,11 +285,14 @@ SPATIALI_OP void spatiali_pack(void *to, spatiali_vu a, uint32_t flags) {
 
 #elif SPATIALI_WIDTH == 4
 
-/* ---- Four lanes: SSE2, NEON and WebAssembly SIMD, through SIMDe ---- */
+/* ---- Four lanes: SSE2, NEON and WebAssembly SIMD, through SIMDe ----
+ *
+ * SIMDe keeps x86's rules for NaN and overflow, at a cost of several instructions. Kernels never need those, so where
+ * it would emulate them, NEON and WebAssembly get their own operation. */
 
 #define SPATIALI_NAME(name) spatiali_##name##_simd128
 #define SPATIALI_OP SPATIALI_INLINE
-#define SPATIALI_KERNEL static
+#define SPATIALI_KERNEL SPATIALI_APART
 
 #ifndef __has_include
 #define SPATIALI_SIMDE
@@ -315,6 +337,8 @@ typedef struct {
     spatiali_vf x, y, z;
 } spatiali_v3;
 
+/* ---- Floats ---- */
+
 SPATIALI_OP spatiali_vu spatiali_as_bits(spatiali_vf a) { return SPATIALI_MM(castps_si128)(a); }
 SPATIALI_OP spatiali_vf spatiali_as_float(spatiali_vu a) { return SPATIALI_MM(castsi128_ps)(a); }
 SPATIALI_OP spatiali_vf spatiali_load(const float *from) { return SPATIALI_MM(loadu_ps)(from); }
@@ -331,20 +355,50 @@ SPATIALI_OP spatiali_vf spatiali_sub(spatiali_vf a, spatiali_vf b) {
     return difference;
 }
 SPATIALI_OP spatiali_vf spatiali_fusable_mul(spatiali_vf a, spatiali_vf b) { return SPATIALI_MM(mul_ps)(a, b); }
-SPATIALI_OP spatiali_vf spatiali_min(spatiali_vf a, spatiali_vf b) { return SPATIALI_MM(min_ps)(a, b); }
-SPATIALI_OP spatiali_vf spatiali_max(spatiali_vf a, spatiali_vf b) { return SPATIALI_MM(max_ps)(a, b); }
+SPATIALI_OP spatiali_vf spatiali_div(spatiali_vf a, spatiali_vf b) {
+    SPATIALI_EXACT(a);
+    return SPATIALI_QUOTIENTS(a, b, SPATIALI_MM(div_ps)(a, b));
+}
+SPATIALI_OP spatiali_vf spatiali_min(spatiali_vf a, spatiali_vf b) {
+#if defined(SIMDE_ARM_NEON_A64V8_NATIVE)
+    return simde__m128_from_neon_f32(vminq_f32(simde__m128_to_neon_f32(a), simde__m128_to_neon_f32(b)));
+#elif defined(SIMDE_WASM_SIMD128_NATIVE)
+    return (spatiali_vf)wasm_f32x4_pmin((v128_t)b, (v128_t)a);
+#else
+    return SPATIALI_MM(min_ps)(a, b);
+#endif
+}
+SPATIALI_OP spatiali_vf spatiali_max(spatiali_vf a, spatiali_vf b) {
+#if defined(SIMDE_ARM_NEON_A64V8_NATIVE)
+    return simde__m128_from_neon_f32(vmaxq_f32(simde__m128_to_neon_f32(a), simde__m128_to_neon_f32(b)));
+#elif defined(SIMDE_WASM_SIMD128_NATIVE)
+    return (spatiali_vf)wasm_f32x4_pmax((v128_t)b, (v128_t)a);
+#else
+    return SPATIALI_MM(max_ps)(a, b);
+#endif
+}
 SPATIALI_OP spatiali_vf spatiali_sqrt(spatiali_vf a) {
     SPATIALI_ROOTS(a, SPATIALI_MM(sqrt_ps)(a));
     return a;
 }
-SPATIALI_OP spatiali_vf spatiali_abs(spatiali_vf a) { return SPATIALI_MM(andnot_ps)(spatiali_splat(-0.0f), a); }
-SPATIALI_OP spatiali_mask spatiali_at_most(spatiali_vf a, spatiali_vf b) {
-    return spatiali_as_bits(SPATIALI_MM(cmple_ps)(a, b));
+SPATIALI_OP spatiali_vf spatiali_abs(spatiali_vf a) {
+#if defined(SIMDE_ARM_NEON_A64V8_NATIVE)
+    return simde__m128_from_neon_f32(vabsq_f32(simde__m128_to_neon_f32(a)));
+#else
+    return SPATIALI_MM(andnot_ps)(spatiali_splat(-0.0f), a);
+#endif
 }
-SPATIALI_OP spatiali_vf spatiali_select(spatiali_mask m, spatiali_vf a, spatiali_vf b) {
-    const spatiali_vf first = spatiali_as_float(m);
-    return SPATIALI_MM(or_ps)(SPATIALI_MM(and_ps)(first, a), SPATIALI_MM(andnot_ps)(first, b));
+SPATIALI_OP float spatiali_least_lane(spatiali_vf a) {
+#if defined(SIMDE_ARM_NEON_A64V8_NATIVE)
+    return vminvq_f32(simde__m128_to_neon_f32(a));
+#else
+    a = spatiali_min(a, SPATIALI_MM(movehl_ps)(a, a));
+    a = spatiali_min(a, spatiali_as_float(SPATIALI_MM(srli_si128)(spatiali_as_bits(a), 4)));
+    return SPATIALI_MM(cvtss_f32)(a);
+#endif
 }
+
+/* ---- Words ---- */
 
 SPATIALI_OP spatiali_vu spatiali_loadu(const void *from) { return SPATIALI_MM(loadu_si128)((const spatiali_vu *)from); }
 SPATIALI_OP void spatiali_storeu(void *to, spatiali_vu a) { SPATIALI_MM(storeu_si128)((spatiali_vu *)to, a); }
@@ -352,17 +406,53 @@ SPATIALI_OP spatiali_vu spatiali_splatu(uint32_t a) { return SPATIALI_MM(set1_ep
 SPATIALI_OP spatiali_vu spatiali_and(spatiali_vu a, spatiali_vu b) { return SPATIALI_MM(and_si128)(a, b); }
 SPATIALI_OP spatiali_vu spatiali_or(spatiali_vu a, spatiali_vu b) { return SPATIALI_MM(or_si128)(a, b); }
 SPATIALI_OP spatiali_vu spatiali_xor(spatiali_vu a, spatiali_vu b) { return SPATIALI_MM(xor_si128)(a, b); }
+SPATIALI_OP spatiali_vu spatiali_addu(spatiali_vu a, spatiali_vu b) { return SPATIALI_MM(add_epi32)(a, b); }
+SPATIALI_OP spatiali_vu spatiali_subu(spatiali_vu a, spatiali_vu b) { return SPATIALI_MM(sub_epi32)(a, b); }
+SPATIALI_OP spatiali_vu spatiali_min_key(spatiali_vu a, spatiali_vu b) {
+#if defined(SPATIALI_X86)
+    return spatiali_as_bits(spatiali_min(spatiali_as_float(a), spatiali_as_float(b)));
+#else
+    return simde_mm_min_epi32(a, b);
+#endif
+}
+SPATIALI_OP spatiali_vu spatiali_max_key(spatiali_vu a, spatiali_vu b) {
+#if defined(SPATIALI_X86)
+    return spatiali_as_bits(spatiali_max(spatiali_as_float(a), spatiali_as_float(b)));
+#else
+    return simde_mm_max_epi32(a, b);
+#endif
+}
+
+/* ---- Masks ---- */
+
+SPATIALI_OP spatiali_mask spatiali_at_most(spatiali_vf a, spatiali_vf b) {
+    return spatiali_as_bits(SPATIALI_MM(cmple_ps)(a, b));
+}
+SPATIALI_OP spatiali_mask spatiali_less(spatiali_vf a, spatiali_vf b) {
+    return spatiali_as_bits(SPATIALI_MM(cmplt_ps)(a, b));
+}
 SPATIALI_OP spatiali_mask spatiali_equal(spatiali_vu a, spatiali_vu b) { return SPATIALI_MM(cmpeq_epi32)(a, b); }
 SPATIALI_OP spatiali_mask spatiali_below(spatiali_vu a, spatiali_vu b) {
-    const spatiali_vu sign = spatiali_splatu(SPATIALI_SIGN_BIT);
-    return SPATIALI_MM(cmpgt_epi32)(spatiali_xor(b, sign), spatiali_xor(a, sign));
+#if defined(SIMDE_ARM_NEON_A64V8_NATIVE)
+    return simde__m128i_from_neon_u32(vcltq_u32(simde__m128i_to_neon_u32(a), simde__m128i_to_neon_u32(b)));
+#elif defined(SIMDE_WASM_SIMD128_NATIVE)
+    return (spatiali_vu)wasm_u32x4_lt((v128_t)a, (v128_t)b);
+#else
+    return SPATIALI_MM(cmpgt_epi32)(spatiali_xor(b, spatiali_splatu(SPATIALI_SIGN_BIT)),
+                                    spatiali_xor(a, spatiali_splatu(SPATIALI_SIGN_BIT)));
+#endif
 }
-SPATIALI_OP spatiali_vu spatiali_tally(spatiali_vu a, spatiali_mask m) { return SPATIALI_MM(sub_epi32)(a, m); }
-
+SPATIALI_OP spatiali_mask spatiali_less_int(spatiali_vu a, spatiali_vu b) { return SPATIALI_MM(cmpgt_epi32)(b, a); }
 SPATIALI_OP spatiali_mask spatiali_both(spatiali_mask a, spatiali_mask b) { return spatiali_and(a, b); }
 SPATIALI_OP spatiali_mask spatiali_either(spatiali_mask a, spatiali_mask b) { return spatiali_or(a, b); }
 SPATIALI_OP spatiali_mask spatiali_unless(spatiali_mask a, spatiali_mask b) { return SPATIALI_MM(andnot_si128)(b, a); }
-
+SPATIALI_OP spatiali_mask spatiali_differs(spatiali_mask m, spatiali_vu a, spatiali_vu b) {
+    return spatiali_unless(m, spatiali_equal(a, b));
+}
+SPATIALI_OP spatiali_mask spatiali_mask_of(uint32_t flags) {
+    const spatiali_vu bits = SPATIALI_MM(setr_epi32)(1, 2, 4, 8);
+    return spatiali_equal(spatiali_and(spatiali_splatu(flags), bits), bits);
+}
 SPATIALI_OP uint32_t spatiali_flags(spatiali_mask m) {
 #if defined(SIMDE_ARM_NEON_A64V8_NATIVE)
     static const uint32_t weights[4] = {1, 2, 4, 8};
@@ -373,29 +463,38 @@ SPATIALI_OP uint32_t spatiali_flags(spatiali_mask m) {
     return (uint32_t)SPATIALI_MM(movemask_ps)(spatiali_as_float(m));
 #endif
 }
-
 SPATIALI_OP uint32_t spatiali_count(uint32_t flags) {
     static const uint8_t counts[16] = {0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4};
     return counts[flags];
 }
-
-SPATIALI_OP float spatiali_least_lane(spatiali_vf a) {
-    a = spatiali_min(a, SPATIALI_MM(movehl_ps)(a, a));
-    a = spatiali_min(a, spatiali_as_float(SPATIALI_MM(srli_si128)(spatiali_as_bits(a), 4)));
-    return SPATIALI_MM(cvtss_f32)(a);
-}
-
-SPATIALI_OP spatiali_vf spatiali_div(spatiali_vf a, spatiali_vf b) {
-    SPATIALI_EXACT(a);
-    return SPATIALI_QUOTIENTS(a, b, SPATIALI_MM(div_ps)(a, b));
-}
-SPATIALI_OP spatiali_mask spatiali_less(spatiali_vf a, spatiali_vf b) {
-    return spatiali_as_bits(SPATIALI_MM(cmplt_ps)(a, b));
-}
 SPATIALI_OP spatiali_vu spatiali_selectu(spatiali_mask m, spatiali_vu a, spatiali_vu b) {
-    return spatiali_as_bits(spatiali_select(m, spatiali_as_float(a), spatiali_as_float(b)));
+#if defined(SIMDE_ARM_NEON_A64V8_NATIVE)
+    return simde__m128i_from_neon_u32(
+        vbslq_u32(simde__m128i_to_neon_u32(m), simde__m128i_to_neon_u32(a), simde__m128i_to_neon_u32(b)));
+#else
+    return spatiali_or(spatiali_and(m, a), SPATIALI_MM(andnot_si128)(m, b));
+#endif
 }
-SPATIALI_OP spatiali_mask spatiali_less_int(spatiali_vu a, spatiali_vu b) { return SPATIALI_MM(cmpgt_epi32)(b, a); }
+SPATIALI_OP spatiali_vf spatiali_select(spatiali_mask m, spatiali_vf a, spatiali_vf b) {
+    return spatiali_as_float(spatiali_selectu(m, spatiali_as_bits(a), spatiali_as_bits(b)));
+}
+SPATIALI_OP spatiali_vf spatiali_keep(spatiali_mask m, spatiali_vf a) {
+    return spatiali_as_float(spatiali_and(m, spatiali_as_bits(a)));
+}
+SPATIALI_OP spatiali_vf spatiali_add_where(spatiali_mask m, spatiali_vf total, spatiali_vf a) {
+    return spatiali_add(total, spatiali_keep(m, a));
+}
+SPATIALI_OP spatiali_vu spatiali_tally(spatiali_vu a, spatiali_mask m) { return SPATIALI_MM(sub_epi32)(a, m); }
+
+/* ---- Words again: SSE2 has no minimum of its own ---- */
+
+SPATIALI_OP spatiali_vu spatiali_minu_lanes(spatiali_vu a, spatiali_vu b) {
+#if defined(SPATIALI_X86)
+    return spatiali_selectu(spatiali_below(a, b), a, b);
+#else
+    return simde_mm_min_epu32(a, b);
+#endif
+}
 SPATIALI_OP spatiali_vu spatiali_min_int(spatiali_vu a, spatiali_vu b) {
 #ifdef SPATIALI_X86
     return spatiali_selectu(spatiali_less_int(a, b), a, b);
@@ -404,38 +503,15 @@ SPATIALI_OP spatiali_vu spatiali_min_int(spatiali_vu a, spatiali_vu b) {
 #endif
 }
 SPATIALI_OP uint32_t spatiali_least_int(spatiali_vu a) {
-    a = spatiali_min_int(a, SPATIALI_MM(srli_si128)(a, 8));
-    return (uint32_t)SPATIALI_MM(cvtsi128_si32)(spatiali_min_int(a, SPATIALI_MM(srli_si128)(a, 4)));
-}
-SPATIALI_OP spatiali_vu spatiali_addu(spatiali_vu a, spatiali_vu b) { return SPATIALI_MM(add_epi32)(a, b); }
-#ifdef SPATIALI_X86
-SPATIALI_OP spatiali_vu spatiali_minu_lanes(spatiali_vu a, spatiali_vu b) {
-    return spatiali_selectu(spatiali_below(a, b), a, b);
-}
-SPATIALI_OP spatiali_vu spatiali_min_key(spatiali_vu a, spatiali_vu b) {
-    return spatiali_as_bits(spatiali_min(spatiali_as_float(a), spatiali_as_float(b)));
-}
-SPATIALI_OP spatiali_vu spatiali_max_key(spatiali_vu a, spatiali_vu b) {
-    return spatiali_as_bits(spatiali_max(spatiali_as_float(a), spatiali_as_float(b)));
-}
+#if defined(SIMDE_ARM_NEON_A64V8_NATIVE)
+    return vminvq_u32(simde__m128i_to_neon_u32(a));
 #else
-SPATIALI_OP spatiali_vu spatiali_minu_lanes(spatiali_vu a, spatiali_vu b) { return simde_mm_min_epu32(a, b); }
-SPATIALI_OP spatiali_vu spatiali_min_key(spatiali_vu a, spatiali_vu b) { return simde_mm_min_epi32(a, b); }
-SPATIALI_OP spatiali_vu spatiali_max_key(spatiali_vu a, spatiali_vu b) { return simde_mm_max_epi32(a, b); }
+    a = spatiali_min_int(a, SPATIALI_MM(shuffle_epi32)(a, 0x4E));
+    return (uint32_t)SPATIALI_MM(cvtsi128_si32)(spatiali_min_int(a, SPATIALI_MM(shuffle_epi32)(a, 0xB1)));
 #endif
-SPATIALI_OP spatiali_mask spatiali_mask_of(uint32_t flags) {
-    const spatiali_vu bits = SPATIALI_MM(setr_epi32)(1, 2, 4, 8);
-    return spatiali_equal(spatiali_and(spatiali_splatu(flags), bits), bits);
 }
-SPATIALI_OP spatiali_mask spatiali_differs(spatiali_mask m, spatiali_vu a, spatiali_vu b) {
-    return spatiali_unless(m, spatiali_equal(a, b));
-}
-SPATIALI_OP spatiali_vf spatiali_keep(spatiali_mask m, spatiali_vf a) {
-    return spatiali_as_float(spatiali_and(m, spatiali_as_bits(a)));
-}
-SPATIALI_OP spatiali_vf spatiali_add_where(spatiali_mask m, spatiali_vf total, spatiali_vf a) {
-    return spatiali_add(total, spatiali_keep(m, a));
-}
+
+/* ---- Records and packing ---- */
 
 SPATIALI_OP spatiali_vf spatiali_load_field(const spatiali_record *records, uint32_t axis) {
     return SPATIALI_MM(setr_ps)(records[0].position[axis], records[1].position[axis], records[2].position[axis],
@@ -446,8 +522,15 @@ SPATIALI_OP spatiali_vu spatiali_load_rows(const spatiali_record *records) {
                                    (int32_t)records[3].row);
 }
 SPATIALI_OP void spatiali_store_truncated(uint16_t *to, spatiali_vf a) {
+#if defined(SIMDE_ARM_NEON_A64V8_NATIVE)
+    vst1_u16(to, vmovn_u32(vcvtq_u32_f32(simde__m128_to_neon_f32(a))));
+#elif defined(SIMDE_WASM_SIMD128_NATIVE)
+    const v128_t whole = wasm_i32x4_trunc_sat_f32x4((v128_t)a), narrow = wasm_i16x8_narrow_i32x4(whole, whole);
+    memcpy(to, &narrow, 4 * sizeof *to);
+#else
     const spatiali_vu whole = SPATIALI_MM(cvttps_epi32)(a), narrow = SPATIALI_MM(packs_epi32)(whole, whole);
     memcpy(to, &narrow, 4 * sizeof *to);
+#endif
 }
 SPATIALI_OP void spatiali_store_bounds(float lower[4], float upper[4], spatiali_vf least, spatiali_vf most) {
     spatiali_store(lower, least);
@@ -482,7 +565,14 @@ SPATIALI_OP void spatiali_pack(void *to, spatiali_vu a, uint32_t flags) {
         {0x07060504, 0x0F0E0D0C, 0x03020100, 0x03020100}, {0x03020100, 0x07060504, 0x0F0E0D0C, 0x03020100},
         {0x0B0A0908, 0x0F0E0D0C, 0x03020100, 0x03020100}, {0x03020100, 0x0B0A0908, 0x0F0E0D0C, 0x03020100},
         {0x07060504, 0x0B0A0908, 0x0F0E0D0C, 0x03020100}, {0x03020100, 0x07060504, 0x0B0A0908, 0x0F0E0D0C}};
+#if defined(SIMDE_ARM_NEON_A64V8_NATIVE)
+    spatiali_storeu(
+        to, simde__m128i_from_neon_u8(vqtbl1q_u8(simde__m128i_to_neon_u8(a), vld1q_u8((const uint8_t *)bytes[flags]))));
+#elif defined(SIMDE_WASM_SIMD128_NATIVE)
+    spatiali_storeu(to, (spatiali_vu)wasm_i8x16_swizzle((v128_t)a, (v128_t)spatiali_loadu(bytes[flags])));
+#else
     spatiali_storeu(to, simde_mm_shuffle_epi8(a, spatiali_loadu(bytes[flags])));
+#endif
 }
 
 #endif
@@ -506,7 +596,7 @@ SPATIALI_OP void spatiali_pack(void *to, spatiali_vu a, uint32_t flags) {
 
 #define SPATIALI_NAME(name) spatiali_##name##_avx2
 #define SPATIALI_OP SPATIALI_INLINE SPATIALI_TARGET_AVX2
-#define SPATIALI_KERNEL static SPATIALI_TARGET_AVX2
+#define SPATIALI_KERNEL SPATIALI_APART SPATIALI_TARGET_AVX2
 
 typedef __m256 spatiali_vf;
 typedef __m256i spatiali_vu;
@@ -515,7 +605,10 @@ typedef struct {
     spatiali_vf x, y, z;
 } spatiali_v3;
 
+/* ---- Floats ---- */
+
 SPATIALI_OP spatiali_vu spatiali_as_bits(spatiali_vf a) { return _mm256_castps_si256(a); }
+SPATIALI_OP spatiali_vf spatiali_as_float(spatiali_vu a) { return _mm256_castsi256_ps(a); }
 SPATIALI_OP spatiali_vf spatiali_load(const float *from) { return _mm256_loadu_ps(from); }
 SPATIALI_OP void spatiali_store(float *to, spatiali_vf a) { _mm256_storeu_ps(to, a); }
 SPATIALI_OP spatiali_vf spatiali_splat(float a) { return _mm256_set1_ps(a); }
@@ -530,6 +623,10 @@ SPATIALI_OP spatiali_vf spatiali_sub(spatiali_vf a, spatiali_vf b) {
     return difference;
 }
 SPATIALI_OP spatiali_vf spatiali_fusable_mul(spatiali_vf a, spatiali_vf b) { return _mm256_mul_ps(a, b); }
+SPATIALI_OP spatiali_vf spatiali_div(spatiali_vf a, spatiali_vf b) {
+    SPATIALI_EXACT(a);
+    return SPATIALI_QUOTIENTS(a, b, _mm256_div_ps(a, b));
+}
 SPATIALI_OP spatiali_vf spatiali_min(spatiali_vf a, spatiali_vf b) { return _mm256_min_ps(a, b); }
 SPATIALI_OP spatiali_vf spatiali_max(spatiali_vf a, spatiali_vf b) { return _mm256_max_ps(a, b); }
 SPATIALI_OP spatiali_vf spatiali_sqrt(spatiali_vf a) {
@@ -537,70 +634,70 @@ SPATIALI_OP spatiali_vf spatiali_sqrt(spatiali_vf a) {
     return a;
 }
 SPATIALI_OP spatiali_vf spatiali_abs(spatiali_vf a) { return _mm256_andnot_ps(spatiali_splat(-0.0f), a); }
-SPATIALI_OP spatiali_mask spatiali_at_most(spatiali_vf a, spatiali_vf b) {
-    return spatiali_as_bits(_mm256_cmp_ps(a, b, _CMP_LE_OQ));
-}
-SPATIALI_OP spatiali_vf spatiali_select(spatiali_mask m, spatiali_vf a, spatiali_vf b) {
-    return _mm256_blendv_ps(b, a, _mm256_castsi256_ps(m));
-}
-
-SPATIALI_OP spatiali_vu spatiali_loadu(const void *from) { return _mm256_loadu_si256((const spatiali_vu *)from); }
-SPATIALI_OP void spatiali_storeu(void *to, spatiali_vu a) { _mm256_storeu_si256((spatiali_vu *)to, a); }
-SPATIALI_OP spatiali_vu spatiali_splatu(uint32_t a) { return _mm256_set1_epi32((int32_t)a); }
-SPATIALI_OP spatiali_vu spatiali_and(spatiali_vu a, spatiali_vu b) { return _mm256_and_si256(a, b); }
-SPATIALI_OP spatiali_vu spatiali_or(spatiali_vu a, spatiali_vu b) { return _mm256_or_si256(a, b); }
-SPATIALI_OP spatiali_mask spatiali_equal(spatiali_vu a, spatiali_vu b) { return _mm256_cmpeq_epi32(a, b); }
-SPATIALI_OP spatiali_mask spatiali_below(spatiali_vu a, spatiali_vu b) {
-    const spatiali_vu sign = spatiali_splatu(SPATIALI_SIGN_BIT);
-    return _mm256_cmpgt_epi32(_mm256_xor_si256(b, sign), _mm256_xor_si256(a, sign));
-}
-SPATIALI_OP spatiali_vu spatiali_tally(spatiali_vu a, spatiali_mask m) { return _mm256_sub_epi32(a, m); }
-
-SPATIALI_OP spatiali_mask spatiali_both(spatiali_mask a, spatiali_mask b) { return spatiali_and(a, b); }
-SPATIALI_OP spatiali_mask spatiali_either(spatiali_mask a, spatiali_mask b) { return spatiali_or(a, b); }
-SPATIALI_OP spatiali_mask spatiali_unless(spatiali_mask a, spatiali_mask b) { return _mm256_andnot_si256(b, a); }
-SPATIALI_OP uint32_t spatiali_flags(spatiali_mask m) { return (uint32_t)_mm256_movemask_ps(_mm256_castsi256_ps(m)); }
-SPATIALI_OP uint32_t spatiali_count(uint32_t flags) { return (uint32_t)_mm_popcnt_u32(flags); }
-
 SPATIALI_OP float spatiali_least_lane(spatiali_vf a) {
     a = spatiali_min(a, _mm256_permute2f128_ps(a, a, 1));
     a = spatiali_min(a, _mm256_permute_ps(a, 0x4E));
     return _mm256_cvtss_f32(spatiali_min(a, _mm256_permute_ps(a, 0xB1)));
 }
 
-SPATIALI_OP spatiali_vf spatiali_as_float(spatiali_vu a) { return _mm256_castsi256_ps(a); }
-SPATIALI_OP spatiali_vf spatiali_div(spatiali_vf a, spatiali_vf b) {
-    SPATIALI_EXACT(a);
-    return SPATIALI_QUOTIENTS(a, b, _mm256_div_ps(a, b));
-}
-SPATIALI_OP spatiali_mask spatiali_less(spatiali_vf a, spatiali_vf b) {
-    return spatiali_as_bits(_mm256_cmp_ps(a, b, _CMP_LT_OQ));
-}
-SPATIALI_OP spatiali_vu spatiali_selectu(spatiali_mask m, spatiali_vu a, spatiali_vu b) {
-    return _mm256_blendv_epi8(b, a, m);
-}
-SPATIALI_OP spatiali_mask spatiali_less_int(spatiali_vu a, spatiali_vu b) { return _mm256_cmpgt_epi32(b, a); }
+/* ---- Words ---- */
+
+SPATIALI_OP spatiali_vu spatiali_loadu(const void *from) { return _mm256_loadu_si256((const spatiali_vu *)from); }
+SPATIALI_OP void spatiali_storeu(void *to, spatiali_vu a) { _mm256_storeu_si256((spatiali_vu *)to, a); }
+SPATIALI_OP spatiali_vu spatiali_splatu(uint32_t a) { return _mm256_set1_epi32((int32_t)a); }
+SPATIALI_OP spatiali_vu spatiali_and(spatiali_vu a, spatiali_vu b) { return _mm256_and_si256(a, b); }
+SPATIALI_OP spatiali_vu spatiali_or(spatiali_vu a, spatiali_vu b) { return _mm256_or_si256(a, b); }
+SPATIALI_OP spatiali_vu spatiali_addu(spatiali_vu a, spatiali_vu b) { return _mm256_add_epi32(a, b); }
+SPATIALI_OP spatiali_vu spatiali_subu(spatiali_vu a, spatiali_vu b) { return _mm256_sub_epi32(a, b); }
+SPATIALI_OP spatiali_vu spatiali_minu_lanes(spatiali_vu a, spatiali_vu b) { return _mm256_min_epu32(a, b); }
 SPATIALI_OP spatiali_vu spatiali_min_int(spatiali_vu a, spatiali_vu b) { return _mm256_min_epi32(a, b); }
 SPATIALI_OP uint32_t spatiali_least_int(spatiali_vu a) {
     __m128i four = _mm_min_epi32(_mm256_castsi256_si128(a), _mm256_extracti128_si256(a, 1));
     four = _mm_min_epi32(four, _mm_shuffle_epi32(four, 0x4E));
     return (uint32_t)_mm_cvtsi128_si32(_mm_min_epi32(four, _mm_shuffle_epi32(four, 0xB1)));
 }
-SPATIALI_OP spatiali_vu spatiali_addu(spatiali_vu a, spatiali_vu b) { return _mm256_add_epi32(a, b); }
-SPATIALI_OP spatiali_vu spatiali_minu_lanes(spatiali_vu a, spatiali_vu b) { return _mm256_min_epu32(a, b); }
 SPATIALI_OP spatiali_vu spatiali_min_key(spatiali_vu a, spatiali_vu b) { return spatiali_min_int(a, b); }
 SPATIALI_OP spatiali_vu spatiali_max_key(spatiali_vu a, spatiali_vu b) { return _mm256_max_epi32(a, b); }
+
+/* ---- Masks ---- */
+
+SPATIALI_OP spatiali_mask spatiali_at_most(spatiali_vf a, spatiali_vf b) {
+    return spatiali_as_bits(_mm256_cmp_ps(a, b, _CMP_LE_OQ));
+}
+SPATIALI_OP spatiali_mask spatiali_less(spatiali_vf a, spatiali_vf b) {
+    return spatiali_as_bits(_mm256_cmp_ps(a, b, _CMP_LT_OQ));
+}
+SPATIALI_OP spatiali_mask spatiali_equal(spatiali_vu a, spatiali_vu b) { return _mm256_cmpeq_epi32(a, b); }
+SPATIALI_OP spatiali_mask spatiali_below(spatiali_vu a, spatiali_vu b) {
+    const spatiali_vu sign = spatiali_splatu(SPATIALI_SIGN_BIT);
+    return _mm256_cmpgt_epi32(_mm256_xor_si256(b, sign), _mm256_xor_si256(a, sign));
+}
+SPATIALI_OP spatiali_mask spatiali_less_int(spatiali_vu a, spatiali_vu b) { return _mm256_cmpgt_epi32(b, a); }
+SPATIALI_OP spatiali_mask spatiali_both(spatiali_mask a, spatiali_mask b) { return spatiali_and(a, b); }
+SPATIALI_OP spatiali_mask spatiali_either(spatiali_mask a, spatiali_mask b) { return spatiali_or(a, b); }
+SPATIALI_OP spatiali_mask spatiali_unless(spatiali_mask a, spatiali_mask b) { return _mm256_andnot_si256(b, a); }
+SPATIALI_OP spatiali_mask spatiali_differs(spatiali_mask m, spatiali_vu a, spatiali_vu b) {
+    return spatiali_unless(m, spatiali_equal(a, b));
+}
 SPATIALI_OP spatiali_mask spatiali_mask_of(uint32_t flags) {
     const spatiali_vu bits = _mm256_setr_epi32(1, 2, 4, 8, 16, 32, 64, 128);
     return spatiali_equal(spatiali_and(spatiali_splatu(flags), bits), bits);
 }
-SPATIALI_OP spatiali_mask spatiali_differs(spatiali_mask m, spatiali_vu a, spatiali_vu b) {
-    return spatiali_unless(m, spatiali_equal(a, b));
+SPATIALI_OP uint32_t spatiali_flags(spatiali_mask m) { return (uint32_t)_mm256_movemask_ps(_mm256_castsi256_ps(m)); }
+SPATIALI_OP uint32_t spatiali_count(uint32_t flags) { return (uint32_t)_mm_popcnt_u32(flags); }
+SPATIALI_OP spatiali_vf spatiali_select(spatiali_mask m, spatiali_vf a, spatiali_vf b) {
+    return _mm256_blendv_ps(b, a, _mm256_castsi256_ps(m));
+}
+SPATIALI_OP spatiali_vu spatiali_selectu(spatiali_mask m, spatiali_vu a, spatiali_vu b) {
+    return _mm256_blendv_epi8(b, a, m);
 }
 SPATIALI_OP spatiali_vf spatiali_keep(spatiali_mask m, spatiali_vf a) { return _mm256_and_ps(spatiali_as_float(m), a); }
 SPATIALI_OP spatiali_vf spatiali_add_where(spatiali_mask m, spatiali_vf total, spatiali_vf a) {
     return spatiali_add(total, spatiali_keep(m, a));
 }
+SPATIALI_OP spatiali_vu spatiali_tally(spatiali_vu a, spatiali_mask m) { return _mm256_sub_epi32(a, m); }
+
+/* ---- Records and packing ---- */
 
 SPATIALI_OP spatiali_vf spatiali_load_field(const spatiali_record *records, uint32_t axis) {
     const spatiali_vu words = spatiali_or(_mm256_setr_epi32(0, 4, 0, 4, 0, 4, 0, 4), spatiali_splatu(axis));
@@ -675,7 +772,7 @@ SPATIALI_OP void spatiali_pack(void *to, spatiali_vu a, uint32_t flags) {
 
 #define SPATIALI_NAME(name) spatiali_##name##_avx512
 #define SPATIALI_OP SPATIALI_INLINE SPATIALI_TARGET_AVX512
-#define SPATIALI_KERNEL static SPATIALI_TARGET_AVX512
+#define SPATIALI_KERNEL SPATIALI_APART SPATIALI_TARGET_AVX512
 
 typedef __m512 spatiali_vf;
 typedef __m512i spatiali_vu;
@@ -685,6 +782,11 @@ typedef struct {
 } spatiali_v3;
 
 /* Some operations are spelled with a full mask, which costs nothing: GCC 12 warns about its plain forms. */
+
+/* ---- Floats ---- */
+
+SPATIALI_OP spatiali_vu spatiali_as_bits(spatiali_vf a) { return _mm512_castps_si512(a); }
+SPATIALI_OP spatiali_vf spatiali_as_float(spatiali_vu a) { return _mm512_castsi512_ps(a); }
 SPATIALI_OP spatiali_vf spatiali_load(const float *from) { return _mm512_loadu_ps(from); }
 SPATIALI_OP void spatiali_store(float *to, spatiali_vf a) { _mm512_storeu_ps(to, a); }
 SPATIALI_OP spatiali_vf spatiali_splat(float a) { return _mm512_set1_ps(a); }
@@ -699,6 +801,10 @@ SPATIALI_OP spatiali_vf spatiali_sub(spatiali_vf a, spatiali_vf b) {
     return difference;
 }
 SPATIALI_OP spatiali_vf spatiali_fusable_mul(spatiali_vf a, spatiali_vf b) { return _mm512_mul_ps(a, b); }
+SPATIALI_OP spatiali_vf spatiali_div(spatiali_vf a, spatiali_vf b) {
+    SPATIALI_EXACT(a);
+    return SPATIALI_QUOTIENTS(a, b, _mm512_maskz_div_ps(0xFFFF, a, b));
+}
 SPATIALI_OP spatiali_vf spatiali_min(spatiali_vf a, spatiali_vf b) { return _mm512_maskz_min_ps(0xFFFF, a, b); }
 SPATIALI_OP spatiali_vf spatiali_max(spatiali_vf a, spatiali_vf b) { return _mm512_maskz_max_ps(0xFFFF, a, b); }
 SPATIALI_OP spatiali_vf spatiali_sqrt(spatiali_vf a) {
@@ -706,31 +812,6 @@ SPATIALI_OP spatiali_vf spatiali_sqrt(spatiali_vf a) {
     return a;
 }
 SPATIALI_OP spatiali_vf spatiali_abs(spatiali_vf a) { return _mm512_abs_ps(a); }
-SPATIALI_OP spatiali_mask spatiali_at_most(spatiali_vf a, spatiali_vf b) {
-    return _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ);
-}
-SPATIALI_OP spatiali_vf spatiali_select(spatiali_mask m, spatiali_vf a, spatiali_vf b) {
-    return _mm512_mask_blend_ps(m, b, a);
-}
-
-SPATIALI_OP spatiali_vu spatiali_loadu(const void *from) { return _mm512_loadu_si512(from); }
-SPATIALI_OP void spatiali_storeu(uint32_t *to, spatiali_vu a) { _mm512_storeu_si512(to, a); }
-SPATIALI_OP spatiali_vu spatiali_splatu(uint32_t a) { return _mm512_set1_epi32((int32_t)a); }
-SPATIALI_OP spatiali_vu spatiali_and(spatiali_vu a, spatiali_vu b) { return _mm512_and_si512(a, b); }
-SPATIALI_OP spatiali_vu spatiali_or(spatiali_vu a, spatiali_vu b) { return _mm512_or_si512(a, b); }
-SPATIALI_OP spatiali_mask spatiali_equal(spatiali_vu a, spatiali_vu b) { return _mm512_cmpeq_epi32_mask(a, b); }
-SPATIALI_OP spatiali_mask spatiali_below(spatiali_vu a, spatiali_vu b) { return _mm512_cmplt_epu32_mask(a, b); }
-SPATIALI_OP spatiali_vu spatiali_tally(spatiali_vu a, spatiali_mask m) {
-    return _mm512_mask_add_epi32(a, m, a, spatiali_splatu(1));
-}
-SPATIALI_OP spatiali_vu spatiali_as_bits(spatiali_vf a) { return _mm512_castps_si512(a); }
-
-SPATIALI_OP spatiali_mask spatiali_both(spatiali_mask a, spatiali_mask b) { return (spatiali_mask)(a & b); }
-SPATIALI_OP spatiali_mask spatiali_either(spatiali_mask a, spatiali_mask b) { return (spatiali_mask)(a | b); }
-SPATIALI_OP spatiali_mask spatiali_unless(spatiali_mask a, spatiali_mask b) { return (spatiali_mask)(a & ~b); }
-SPATIALI_OP uint32_t spatiali_flags(spatiali_mask m) { return m; }
-SPATIALI_OP uint32_t spatiali_count(uint32_t flags) { return (uint32_t)_mm_popcnt_u32(flags); }
-
 SPATIALI_OP float spatiali_least_lane(spatiali_vf a) {
     const __m256 upper = _mm256_castpd_ps(_mm512_maskz_extractf64x4_pd(0xF, _mm512_castps_pd(a), 1));
     const __m256 eight =
@@ -740,16 +821,18 @@ SPATIALI_OP float spatiali_least_lane(spatiali_vf a) {
     return _mm_cvtss_f32(_mm_min_ps(four, _mm_permute_ps(four, 0xB1)));
 }
 
-SPATIALI_OP spatiali_vf spatiali_as_float(spatiali_vu a) { return _mm512_castsi512_ps(a); }
-SPATIALI_OP spatiali_vf spatiali_div(spatiali_vf a, spatiali_vf b) {
-    SPATIALI_EXACT(a);
-    return SPATIALI_QUOTIENTS(a, b, _mm512_maskz_div_ps(0xFFFF, a, b));
+/* ---- Words ---- */
+
+SPATIALI_OP spatiali_vu spatiali_loadu(const void *from) { return _mm512_loadu_si512(from); }
+SPATIALI_OP void spatiali_storeu(uint32_t *to, spatiali_vu a) { _mm512_storeu_si512(to, a); }
+SPATIALI_OP spatiali_vu spatiali_splatu(uint32_t a) { return _mm512_set1_epi32((int32_t)a); }
+SPATIALI_OP spatiali_vu spatiali_and(spatiali_vu a, spatiali_vu b) { return _mm512_and_si512(a, b); }
+SPATIALI_OP spatiali_vu spatiali_or(spatiali_vu a, spatiali_vu b) { return _mm512_or_si512(a, b); }
+SPATIALI_OP spatiali_vu spatiali_addu(spatiali_vu a, spatiali_vu b) { return _mm512_add_epi32(a, b); }
+SPATIALI_OP spatiali_vu spatiali_subu(spatiali_vu a, spatiali_vu b) { return _mm512_sub_epi32(a, b); }
+SPATIALI_OP spatiali_vu spatiali_minu_lanes(spatiali_vu a, spatiali_vu b) {
+    return _mm512_maskz_min_epu32(0xFFFF, a, b);
 }
-SPATIALI_OP spatiali_mask spatiali_less(spatiali_vf a, spatiali_vf b) { return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ); }
-SPATIALI_OP spatiali_vu spatiali_selectu(spatiali_mask m, spatiali_vu a, spatiali_vu b) {
-    return _mm512_mask_blend_epi32(m, b, a);
-}
-SPATIALI_OP spatiali_mask spatiali_less_int(spatiali_vu a, spatiali_vu b) { return _mm512_cmplt_epi32_mask(a, b); }
 SPATIALI_OP spatiali_vu spatiali_min_int(spatiali_vu a, spatiali_vu b) { return _mm512_maskz_min_epi32(0xFFFF, a, b); }
 SPATIALI_OP uint32_t spatiali_least_int(spatiali_vu a) {
     const __m256i eight =
@@ -758,15 +841,32 @@ SPATIALI_OP uint32_t spatiali_least_int(spatiali_vu a) {
     four = _mm_min_epi32(four, _mm_shuffle_epi32(four, 0x4E));
     return (uint32_t)_mm_cvtsi128_si32(_mm_min_epi32(four, _mm_shuffle_epi32(four, 0xB1)));
 }
-SPATIALI_OP spatiali_vu spatiali_addu(spatiali_vu a, spatiali_vu b) { return _mm512_add_epi32(a, b); }
-SPATIALI_OP spatiali_vu spatiali_minu_lanes(spatiali_vu a, spatiali_vu b) {
-    return _mm512_maskz_min_epu32(0xFFFF, a, b);
-}
 SPATIALI_OP spatiali_vu spatiali_min_key(spatiali_vu a, spatiali_vu b) { return spatiali_min_int(a, b); }
 SPATIALI_OP spatiali_vu spatiali_max_key(spatiali_vu a, spatiali_vu b) { return _mm512_maskz_max_epi32(0xFFFF, a, b); }
-SPATIALI_OP spatiali_mask spatiali_mask_of(uint32_t flags) { return (spatiali_mask)flags; }
+
+/* ---- Masks ---- */
+
+SPATIALI_OP spatiali_mask spatiali_at_most(spatiali_vf a, spatiali_vf b) {
+    return _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ);
+}
+SPATIALI_OP spatiali_mask spatiali_less(spatiali_vf a, spatiali_vf b) { return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ); }
+SPATIALI_OP spatiali_mask spatiali_equal(spatiali_vu a, spatiali_vu b) { return _mm512_cmpeq_epi32_mask(a, b); }
+SPATIALI_OP spatiali_mask spatiali_below(spatiali_vu a, spatiali_vu b) { return _mm512_cmplt_epu32_mask(a, b); }
+SPATIALI_OP spatiali_mask spatiali_less_int(spatiali_vu a, spatiali_vu b) { return _mm512_cmplt_epi32_mask(a, b); }
+SPATIALI_OP spatiali_mask spatiali_both(spatiali_mask a, spatiali_mask b) { return (spatiali_mask)(a & b); }
+SPATIALI_OP spatiali_mask spatiali_either(spatiali_mask a, spatiali_mask b) { return (spatiali_mask)(a | b); }
+SPATIALI_OP spatiali_mask spatiali_unless(spatiali_mask a, spatiali_mask b) { return (spatiali_mask)(a & ~b); }
 SPATIALI_OP spatiali_mask spatiali_differs(spatiali_mask m, spatiali_vu a, spatiali_vu b) {
     return _mm512_mask_cmpneq_epi32_mask(m, a, b);
+}
+SPATIALI_OP spatiali_mask spatiali_mask_of(uint32_t flags) { return (spatiali_mask)flags; }
+SPATIALI_OP uint32_t spatiali_flags(spatiali_mask m) { return m; }
+SPATIALI_OP uint32_t spatiali_count(uint32_t flags) { return (uint32_t)_mm_popcnt_u32(flags); }
+SPATIALI_OP spatiali_vf spatiali_select(spatiali_mask m, spatiali_vf a, spatiali_vf b) {
+    return _mm512_mask_blend_ps(m, b, a);
+}
+SPATIALI_OP spatiali_vu spatiali_selectu(spatiali_mask m, spatiali_vu a, spatiali_vu b) {
+    return _mm512_mask_blend_epi32(m, b, a);
 }
 SPATIALI_OP spatiali_vf spatiali_keep(spatiali_mask m, spatiali_vf a) {
     return spatiali_as_float(_mm512_maskz_mov_epi32(m, spatiali_as_bits(a)));
@@ -776,6 +876,11 @@ SPATIALI_OP spatiali_vf spatiali_add_where(spatiali_mask m, spatiali_vf total, s
     SPATIALI_EXACT(total);
     return total;
 }
+SPATIALI_OP spatiali_vu spatiali_tally(spatiali_vu a, spatiali_mask m) {
+    return _mm512_mask_add_epi32(a, m, a, spatiali_splatu(1));
+}
+
+/* ---- Records and packing ---- */
 
 SPATIALI_OP spatiali_vf spatiali_load_field(const spatiali_record *records, uint32_t axis) {
     const spatiali_vu firsts = _mm512_set_epi32(28, 24, 20, 16, 12, 8, 4, 0, 28, 24, 20, 16, 12, 8, 4, 0);
@@ -799,7 +904,6 @@ SPATIALI_OP void spatiali_store_bounds(float lower[4], float upper[4], spatiali_
     _mm_storeu_ps(upper,
                   _mm_max_ps(_mm512_maskz_extractf32x4_ps(0xF, most, 0), _mm512_maskz_extractf32x4_ps(0xF, most, 1)));
 }
-
 /* Compresses in a register: straight to memory is very slow on Zen 4. Merging into `a` itself avoids a
  * false dependence on the destination. */
 SPATIALI_OP void spatiali_pack(void *to, spatiali_vu a, uint32_t flags) {
@@ -984,7 +1088,30 @@ SPATIALI_OP spatiali_mask spatiali_may_reach(const spatiali_askers *askers, spat
                                            spatiali_splat(SPATIALI_ABSOLUTE_SLACK));
     const spatiali_vf own = spatiali_add(spatiali_add(askers->limit, askers->body_radius), slack);
     const spatiali_vf reach = spatiali_add(own, spatiali_mul(body_radius, spatiali_splat(1 + SPATIALI_RELATIVE_SLACK)));
-    return spatiali_at_most(d2, spatiali_mul(reach, reach));
+    return spatiali_at_most(d2, spatiali_mul(reach, spatiali_abs(reach)));
+}
+
+SPATIALI_OP spatiali_v3 spatiali_scaled(spatiali_v3 a, spatiali_vf scale) {
+    const spatiali_v3 v = {spatiali_mul(a.x, scale), spatiali_mul(a.y, scale), spatiali_mul(a.z, scale)};
+    return v;
+}
+
+/* The bits of the largest exponent. */
+SPATIALI_OP spatiali_vu spatiali_exponent(spatiali_v3 a) {
+    const spatiali_vf largest = spatiali_max(spatiali_max(spatiali_abs(a.x), spatiali_abs(a.y)), spatiali_abs(a.z));
+    return spatiali_and(spatiali_as_bits(largest), spatiali_splatu(SPATIALI_INFINITY_BITS));
+}
+
+/* Scales a heading by a power of two to about 1, exactly, so that no square overflows or vanishes, and returns the
+ * cone's edge for that length. A zero heading makes both sides of the cone's test 0, and so sees all around. */
+SPATIALI_OP spatiali_vf spatiali_aim(spatiali_v3 *heading, float cone_edge) {
+    const spatiali_mask is_denormal = spatiali_equal(spatiali_exponent(*heading), spatiali_splatu(0));
+    const spatiali_v3 normal =
+        spatiali_scaled(*heading, spatiali_select(is_denormal, spatiali_splat(1 / FLT_EPSILON), spatiali_splat(1)));
+    const spatiali_vu inverse = spatiali_subu(spatiali_splatu(0x7F000000u), spatiali_exponent(normal));
+    const spatiali_vf scale = spatiali_max(spatiali_as_float(inverse), spatiali_splat(FLT_MIN));
+    *heading = spatiali_scaled(spatiali_scaled(normal, scale), spatiali_splat(0.5f));
+    return spatiali_mul(spatiali_splat(cone_edge), spatiali_dot(*heading, *heading, 0));
 }
 
 /* dot >= cos * |d| * |heading|, with both sides squared and their signs kept. */
@@ -1036,9 +1163,7 @@ SPATIALI_OP spatiali_v3 spatiali_segment_offset(const spatiali_askers *segment, 
 
 /* The squared distance from `d` to the point `t` along the segment. */
 SPATIALI_OP spatiali_vf spatiali_miss(const spatiali_askers *segment, spatiali_v3 d, spatiali_vf t) {
-    const spatiali_v3 u = segment->heading;
-    const spatiali_v3 point = {spatiali_mul(t, u.x), spatiali_mul(t, u.y), spatiali_mul(t, u.z)};
-    const spatiali_v3 miss = spatiali_sub3(d, point, 0);
+    const spatiali_v3 miss = spatiali_sub3(d, spatiali_scaled(segment->heading, t), 0);
     return spatiali_dot(miss, miss, 0);
 }
 
@@ -1218,8 +1343,7 @@ SPATIALI_KERNEL uint32_t spatiali_boxes_in_view(const spatiali_boxes *boxes, uin
     for (uint32_t i = 0; flags >> i; i += SPATIALI_WIDTH) {
         const spatiali_v3 lower = spatiali_load3(boxes->lower[0] + i, SPATIALI_LANES, 1);
         const spatiali_v3 size = spatiali_sub3(spatiali_load3(boxes->upper[0] + i, SPATIALI_LANES, 1), lower, 0);
-        const spatiali_vf half = spatiali_splat(0.5f);
-        const spatiali_v3 corner = {spatiali_mul(size.x, half), spatiali_mul(size.y, half), spatiali_mul(size.z, half)};
+        const spatiali_v3 corner = spatiali_scaled(size, spatiali_splat(0.5f));
         const spatiali_v3 centre = spatiali_add3(spatiali_sub3(lower, apex, 0), corner);
         const spatiali_vf d2 = spatiali_dot(centre, centre, 0);
         const spatiali_vf ahead = spatiali_mul(spatiali_dot(centre, heading, 0), spatiali_splat(scale));
@@ -1236,10 +1360,15 @@ SPATIALI_KERNEL uint32_t spatiali_boxes_in_view(const spatiali_boxes *boxes, uin
     return flags & seen;
 }
 
-/* The one copy for uncommon tests. */
+/* For callers that have no copy of the test inlined. */
 SPATIALI_KERNEL uint32_t spatiali_test_any_boxes(const spatiali_boxes *boxes, uint32_t count,
                                                  const spatiali_query *query, float limit, uint32_t tests,
                                                  float *keys) {
+    if (tests <= SPATIALI_FLAT) {
+        spatiali_askers ball = spatiali_splat_query(query, tests & SPATIALI_FLAT);
+        ball.limit = spatiali_splat(limit);
+        return spatiali_test_boxes_with(boxes, count, &ball, tests & SPATIALI_FLAT, keys);
+    }
     spatiali_askers askers = spatiali_splat_query(query, tests);
     askers.limit = spatiali_splat(limit);
     const uint32_t flags = spatiali_test_boxes_with(boxes, count, &askers, tests, keys);
@@ -1247,7 +1376,8 @@ SPATIALI_KERNEL uint32_t spatiali_test_any_boxes(const spatiali_boxes *boxes, ui
     return has_view && (flags & (flags - 1)) ? spatiali_boxes_in_view(boxes, flags, query) : flags;
 }
 
-/* `is_common` says that `tests` is a constant, for which the test is worth inlining. */
+/* `is_common` inlines the test, for a caller that knows all of `tests` but SPATIALI_FLAT. Each such copy costs compile
+ * time, and pays only where the test is as short as a call. */
 SPATIALI_OP uint32_t spatiali_test_boxes(const spatiali_boxes *boxes, uint32_t count, const spatiali_askers *askers,
                                          float limit, uint32_t tests, bool is_common, float *keys) {
     if (is_common) return spatiali_test_boxes_with(boxes, count, askers, tests, keys);
@@ -1267,7 +1397,7 @@ SPATIALI_OP uint32_t spatiali_flags_above(const uint32_t *lanes, uint32_t value)
     return flags;
 }
 
-/* Writes `base` | lane for each flagged one of 16 lanes, and returns how many. It may write 16 words. */
+/* Writes `base` | lane for each flagged one of 16 lanes, and returns how many. It may write 16 words.  */
 SPATIALI_OP uint32_t spatiali_append(uint32_t *to, const uint32_t *lanes, uint32_t base, uint32_t flags) {
     uint32_t count = 0;
 #if SPATIALI_WIDTH < 8
@@ -1323,11 +1453,18 @@ SPATIALI_OP void spatiali_find_blocks_with(const spatiali_index *index, const sp
 SPATIALI_KERNEL void spatiali_find_blocks(const spatiali_index *index, const spatiali_query *query, uint32_t tests,
                                           uint32_t enough, spatiali_walk *walk) {
     SPATIAL_ASSERT(enough > 0 && enough <= SPATIALI_WALK_BLOCKS);
-    switch (tests & ~(uint32_t)(SPATIALI_ABOVE | SPATIALI_BOX)) {
-    case 0: spatiali_find_blocks_with(index, query, 0, true, enough, walk); break;
-    case SPATIALI_FLAT: spatiali_find_blocks_with(index, query, SPATIALI_FLAT, true, enough, walk); break;
-    default: spatiali_find_blocks_with(index, query, tests, false, enough, walk);
+    tests &= ~(uint32_t)(SPATIALI_ABOVE | SPATIALI_BOX);
+#if SPATIALI_WIDTH >= 8
+    if (tests == 0) {
+        spatiali_find_blocks_with(index, query, 0, true, enough, walk);
+        return;
     }
+    if (tests == SPATIALI_FLAT) {
+        spatiali_find_blocks_with(index, query, SPATIALI_FLAT, true, enough, walk);
+        return;
+    }
+#endif
+    spatiali_find_blocks_with(index, query, tests, false, enough, walk);
 }
 
 /* ---- Ordered traversal: depth first, nearest lane first, while the caller's cutoff falls ----
@@ -1339,6 +1476,12 @@ SPATIALI_KERNEL void spatiali_find_blocks(const spatiali_index *index, const spa
 #define SPATIALI_LANE_BITS (SPATIALI_LANES - 1u)
 #define SPATIALI_CLOSED 0x7FFFFFFFu /* the order of a lane that needs no visit */
 
+#if SPATIALI_WIDTH > 1
+#define SPATIALI_UNROLL_PARTS SPATIALI_UNROLL
+#else
+#define SPATIALI_UNROLL_PARTS
+#endif
+
 typedef struct {
     spatiali_vu part[SPATIALI_LANES / SPATIALI_WIDTH];
 } spatiali_order;
@@ -1346,7 +1489,7 @@ typedef struct {
 /* Keys below 0 come first, in any order. */
 SPATIALI_OP spatiali_order spatiali_order_of(const float *keys, uint32_t open, uint32_t tests) {
     spatiali_order order;
-    SPATIALI_UNROLL
+    SPATIALI_UNROLL_PARTS
     for (uint32_t i = 0; i < SPATIALI_LANES; i += SPATIALI_WIDTH) {
         const spatiali_vf key =
             spatiali_keep(spatiali_mask_of(SPATIALI_WIDTH < 8 ? open >> i : ~0u), spatiali_load(keys + i));
@@ -1363,14 +1506,14 @@ SPATIALI_OP spatiali_order spatiali_order_of(const float *keys, uint32_t open, u
 
 SPATIALI_OP uint32_t spatiali_first_in(const spatiali_order *order) {
     spatiali_vu least = order->part[0];
-    SPATIALI_UNROLL
+    SPATIALI_UNROLL_PARTS
     for (uint32_t i = 1; i < SPATIALI_LANES / SPATIALI_WIDTH; i++) least = spatiali_min_int(least, order->part[i]);
     return spatiali_least_int(least);
 }
 
 SPATIALI_OP uint32_t spatiali_lanes_before(const spatiali_order *order, uint32_t end) {
     uint32_t flags = 0;
-    SPATIALI_UNROLL
+    SPATIALI_UNROLL_PARTS
     for (uint32_t i = 0; i < SPATIALI_LANES; i += SPATIALI_WIDTH) {
         flags |= spatiali_flags(spatiali_less_int(order->part[i / SPATIALI_WIDTH], spatiali_splatu(end))) << i;
     }
@@ -1378,7 +1521,7 @@ SPATIALI_OP uint32_t spatiali_lanes_before(const spatiali_order *order, uint32_t
 }
 
 SPATIALI_OP void spatiali_close(spatiali_order *order, uint32_t lanes) {
-    SPATIALI_UNROLL
+    SPATIALI_UNROLL_PARTS
     for (uint32_t i = 0; i < SPATIALI_LANES; i += SPATIALI_WIDTH) {
         spatiali_vu *const part = order->part + i / SPATIALI_WIDTH;
         *part = spatiali_selectu(spatiali_mask_of(lanes >> i), spatiali_splatu(SPATIALI_CLOSED), *part);
@@ -1422,7 +1565,7 @@ typedef struct {
 } spatiali_descent;
 
 SPATIALI_OP void spatiali_begin_descent(spatiali_descent *at, const spatiali_index *index) {
-    SPATIALI_UNROLL
+    SPATIALI_UNROLL_PARTS
     for (uint32_t i = 0; i < SPATIALI_LANES / SPATIALI_WIDTH; i++) at->order.part[i] = spatiali_splatu(SPATIALI_CLOSED);
     at->node = NULL;
     at->tile = NULL;
@@ -1462,9 +1605,9 @@ SPATIALI_OP void spatiali_enter(spatiali_descent *at, float *keys, const spatial
 /* Returns the next blocks to visit, as lanes of the tile in hand, or 0 at the end. Up to `few` come at once, since
  * ordering so few costs more than it saves. With `few` at 0 it returns instead, for a tile, the lane of the node in
  * hand that holds it. */
-SPATIALI_OP uint32_t spatiali_next_blocks(spatiali_descent *at, spatiali_ancestors *ancestors,
-                                          const spatiali_index *index, const spatiali_askers *askers,
-                                          spatiali_cutoff cutoff, uint32_t few, uint32_t tests, bool is_common) {
+SPATIALI_OP uint32_t spatiali_next_blocks_with(spatiali_descent *at, spatiali_ancestors *ancestors,
+                                               const spatiali_index *index, const spatiali_askers *askers,
+                                               spatiali_cutoff cutoff, uint32_t few, uint32_t tests, bool is_common) {
     const float clamped = tests & SPATIALI_SURFACE ? spatiali_maxf(cutoff.key, 0) : cutoff.key;
     const uint32_t tied = spatiali_bits_of(clamped) & (SPATIALI_CLOSED - SPATIALI_LANE_BITS);
     for (;;) {
@@ -1500,6 +1643,27 @@ SPATIALI_OP uint32_t spatiali_next_blocks(spatiali_descent *at, spatiali_ancesto
     }
 }
 
+SPATIALI_KERNEL uint32_t spatiali_next_any_blocks(spatiali_descent *at, spatiali_ancestors *ancestors,
+                                                  const spatiali_index *index, const spatiali_query *query,
+                                                  spatiali_cutoff cutoff, uint32_t few, uint32_t tests) {
+    const spatiali_askers askers = spatiali_splat_query(query, 0);
+    spatiali_descent own = *at;
+    const uint32_t lanes = spatiali_next_blocks_with(&own, ancestors, index, &askers, cutoff, few, tests, false);
+    *at = own;
+    return lanes;
+}
+
+SPATIALI_OP uint32_t spatiali_next_blocks(spatiali_descent *at, spatiali_ancestors *ancestors,
+                                          const spatiali_index *index, const spatiali_askers *askers,
+                                          spatiali_cutoff cutoff, uint32_t few, uint32_t tests, bool is_common) {
+#if SPATIALI_WIDTH >= 8
+    if (is_common) return spatiali_next_blocks_with(at, ancestors, index, askers, cutoff, few, tests, true);
+#else
+    (void)is_common;
+#endif
+    return spatiali_next_any_blocks(at, ancestors, index, askers->query, cutoff, few, tests);
+}
+
 /* The tile whose box is nearest to a point, other than `skipped`, or SPATIAL_NONE. Periods are ignored. */
 SPATIALI_KERNEL uint32_t spatiali_nearest_tile(const spatiali_index *index, const spatiali_query *point,
                                                uint32_t skipped) {
@@ -1528,6 +1692,8 @@ SPATIALI_KERNEL uint32_t spatiali_nearest_block(const spatiali_tile *tile, const
     const spatiali_order order = spatiali_order_of(keys, open, 0);
     return spatiali_first_in(&order) & SPATIALI_LANE_BITS;
 }
+
+#undef SPATIALI_UNROLL_PARTS
 
 /* ---- Scans: testing whole blocks, and appending what passes without a branch ----
  *
@@ -1570,51 +1736,40 @@ SPATIALI_OP uint32_t spatiali_scan_with(const spatiali_index *index, const uint3
 /* Appends the hits of as many blocks as there is room for, with keys in place of distances. Returns how many blocks. */
 SPATIALI_KERNEL uint32_t spatiali_scan(const spatiali_index *index, const uint32_t *blocks, uint32_t block_count,
                                        const spatiali_query *query, spatial_hits *hits) {
-    switch (query->tests) {
-    case 0: return spatiali_scan_with(index, blocks, block_count, query, 0, hits);
-    case SPATIALI_FLAT: return spatiali_scan_with(index, blocks, block_count, query, SPATIALI_FLAT, hits);
-    default: return spatiali_scan_with(index, blocks, block_count, query, query->tests, hits);
-    }
+    const uint32_t tests = query->tests;
+    if (tests == 0) return spatiali_scan_with(index, blocks, block_count, query, 0, hits);
+#if SPATIALI_WIDTH > 1
+    if (tests == SPATIALI_FLAT) return spatiali_scan_with(index, blocks, block_count, query, SPATIALI_FLAT, hits);
+#endif
+    return spatiali_scan_with(index, blocks, block_count, query, tests, hits);
 }
 
 /* ---- Packets: gathering the candidates once, then filtering them for each asker ---- */
 
-SPATIALI_OP size_t spatiali_gather_block(const spatiali_index *index, uint32_t block, const spatiali_askers *box,
-                                         uint32_t tests, spatiali_gathered *to, size_t count) {
-    const spatiali_source source = spatiali_source_at(index, block, tests);
+SPATIALI_OP uint32_t spatiali_in_reach(const spatiali_askers *box, const spatiali_entities *entities, uint32_t tests) {
+    const spatiali_mask pass =
+        spatiali_may_reach(box, spatiali_least_d2_at(box, entities->position, tests), entities->body_radius, tests);
+    if (!(tests & SPATIALI_LAYERS)) return spatiali_flags(pass);
+    return spatiali_flags(spatiali_both(pass, spatiali_in_layers(box, entities->layers, entities->layers)));
+}
+
+SPATIALI_OP size_t spatiali_gather_block(const spatiali_source *source, const spatiali_askers *box, uint32_t tests,
+                                         spatiali_gathered *to, size_t count) {
+    const size_t second = box->second_axis;
     for (size_t slot = 0; slot < SPATIALI_LANES; slot += SPATIALI_WIDTH) {
-        const spatiali_entities entities = spatiali_load_stored(&source, slot, box->second_axis, tests);
-        spatiali_mask pass =
-            spatiali_may_reach(box, spatiali_least_d2_at(box, entities.position, tests), entities.body_radius, tests);
-        if (tests & SPATIALI_LAYERS) {
-            pass = spatiali_both(pass, spatiali_in_layers(box, entities.layers, entities.layers));
-        }
-        const uint32_t flags = spatiali_flags(pass);
+        const spatiali_entities entities = spatiali_load_stored(source, slot, second, tests);
+        const uint32_t flags = spatiali_in_reach(box, &entities, tests);
         spatiali_pack(to->position[0] + count, spatiali_as_bits(entities.position.x), flags);
-        spatiali_pack(to->position[box->second_axis] + count, spatiali_as_bits(entities.position.y), flags);
-        if (!(tests & SPATIALI_FLAT)) {
+        spatiali_pack(to->position[second] + count, spatiali_as_bits(entities.position.y), flags);
+        if (!(tests & SPATIALI_FLAT))
             spatiali_pack(to->position[2] + count, spatiali_as_bits(entities.position.z), flags);
-        }
         spatiali_pack(to->id + count, entities.id, flags);
-        if (tests & SPATIALI_SURFACE) {
+        if (tests & SPATIALI_SURFACE)
             spatiali_pack(to->body_radius + count, spatiali_as_bits(entities.body_radius), flags);
-        }
         if (tests & SPATIALI_LAYERS) spatiali_pack(to->layers + count, entities.layers, flags);
         count += spatiali_count(flags);
     }
     return count;
-}
-
-SPATIALI_OP void spatiali_end_gathered(spatiali_gathered *gathered, size_t count, uint32_t tests) {
-    gathered->count = (uint32_t)count;
-    for (size_t i = count; i < count + SPATIALI_LANES; i += SPATIALI_WIDTH) {
-        spatiali_store(gathered->position[0] + i, spatiali_splat(SPATIALI_FAR));
-        spatiali_store(gathered->position[1] + i, spatiali_splat(0));
-        spatiali_store(gathered->position[2] + i, spatiali_splat(0));
-        spatiali_storeu(gathered->id + i, spatiali_splatu(SPATIAL_NONE));
-        if (tests & SPATIALI_SURFACE) spatiali_store(gathered->body_radius + i, spatiali_splat(0));
-        if (tests & SPATIALI_LAYERS) spatiali_storeu(gathered->layers + i, spatiali_splatu(0));
-    }
 }
 
 SPATIALI_OP uint32_t spatiali_gather_with(const spatiali_index *index, const uint32_t *blocks, uint32_t block_count,
@@ -1624,9 +1779,10 @@ SPATIALI_OP uint32_t spatiali_gather_with(const spatiali_index *index, const uin
     size_t count = gathered->count;
     uint32_t done = 0;
     for (; done < block_count && count <= SPATIALI_GATHERED - SPATIALI_LANES; done++) {
-        count = spatiali_gather_block(&own, blocks[done], &box, tests, gathered, count);
+        const spatiali_source source = spatiali_source_at(&own, blocks[done], tests);
+        count = spatiali_gather_block(&source, &box, tests, gathered, count);
     }
-    spatiali_end_gathered(gathered, count, tests);
+    gathered->count = (uint32_t)count;
     return done;
 }
 
@@ -1635,11 +1791,19 @@ SPATIALI_OP uint32_t spatiali_gather_with(const spatiali_index *index, const uin
 SPATIALI_KERNEL uint32_t spatiali_gather(const spatiali_index *index, const uint32_t *blocks, uint32_t block_count,
                                          const spatiali_query *query, spatiali_gathered *gathered) {
     const uint32_t tests = query->tests & ~(uint32_t)(SPATIALI_CONE | SPATIALI_ABOVE);
-    switch (tests) {
-    case 0: return spatiali_gather_with(index, blocks, block_count, query, 0, gathered);
-    case SPATIALI_FLAT: return spatiali_gather_with(index, blocks, block_count, query, SPATIALI_FLAT, gathered);
-    default: return spatiali_gather_with(index, blocks, block_count, query, tests & SPATIALI_BATCH_TESTS, gathered);
-    }
+    const uint32_t done =
+        tests == 0 ? spatiali_gather_with(index, blocks, block_count, query, 0, gathered)
+        : tests == SPATIALI_FLAT
+            ? spatiali_gather_with(index, blocks, block_count, query, SPATIALI_FLAT, gathered)
+            : spatiali_gather_with(index, blocks, block_count, query, tests & SPATIALI_BATCH_TESTS, gathered);
+    const size_t end = gathered->count;
+    spatiali_store(gathered->position[0] + end, spatiali_splat(SPATIALI_FAR));
+    spatiali_store(gathered->position[1] + end, spatiali_splat(0));
+    spatiali_store(gathered->position[2] + end, spatiali_splat(0));
+    spatiali_storeu(gathered->id + end, spatiali_splatu(SPATIAL_NONE));
+    if (tests & SPATIALI_SURFACE) spatiali_store(gathered->body_radius + end, spatiali_splat(0));
+    if (tests & SPATIALI_LAYERS) spatiali_storeu(gathered->layers + end, spatiali_splatu(0));
+    return done;
 }
 
 SPATIALI_OP uint32_t spatiali_filter_with(const spatiali_gathered *gathered, const spatiali_packet *packet,
@@ -1657,7 +1821,9 @@ SPATIALI_OP uint32_t spatiali_filter_with(const spatiali_gathered *gathered, con
 /* Writes the hits of one asker of a packet, and their keys if `keys` is not null. Returns how many. */
 SPATIALI_KERNEL uint32_t spatiali_filter(const spatiali_gathered *gathered, const spatiali_packet *packet,
                                          uint32_t lane, spatial_id *ids, float *keys) {
+#if SPATIALI_WIDTH >= 8
     if (packet->query.tests == 0 && keys) return spatiali_filter_with(gathered, packet, lane, 0, ids, keys);
+#endif
     return spatiali_filter_with(gathered, packet, lane, packet->query.tests & SPATIALI_BATCH_TESTS, ids, keys);
 }
 
@@ -1804,6 +1970,7 @@ SPATIALI_KERNEL spatiali_cutoff spatiali_tighten(spatiali_pool *pool, uint32_t k
     }
     float low = spatiali_least_lane(least), high = -spatiali_least_lane(negated_most);
     const uint32_t enough = k + k / 4 + 1;
+    if (k == 1) high = spatiali_minf(low, high);
     uint32_t count = spatiali_count_up_to(pool, high);
     for (uint32_t step = 0; count > enough && step < SPATIALI_BISECTIONS && low < high; step++) {
         const float middle = low / 2 + high / 2;
@@ -1862,7 +2029,7 @@ SPATIALI_OP void spatiali_improve(const spatiali_index *index, const spatiali_de
 }
 
 SPATIALI_OP void spatiali_search_one(const spatiali_index *index, const spatiali_query *query, uint32_t tests,
-                                     bool is_common, spatiali_search *search) {
+                                     spatiali_search *search) {
     spatiali_askers asker = spatiali_splat_query(query, tests);
     spatiali_cutoff cutoff = {query->limit, SPATIAL_NONE};
     spatiali_ancestors ancestors;
@@ -1870,7 +2037,7 @@ SPATIALI_OP void spatiali_search_one(const spatiali_index *index, const spatiali
     spatiali_begin_descent(&at, index);
     for (uint32_t lanes = spatiali_take_small_grid(&at, index, SPATIALI_WIDTH);; lanes = 0) {
         if (!lanes)
-            lanes = spatiali_next_blocks(&at, &ancestors, index, &asker, cutoff, SPATIALI_FEW_BLOCKS, tests, is_common);
+            lanes = spatiali_next_blocks(&at, &ancestors, index, &asker, cutoff, SPATIALI_FEW_BLOCKS, tests, true);
         if (!lanes) break;
         spatiali_improve(index, &at, lanes, &asker, tests, &cutoff);
         asker.limit = spatiali_splat(cutoff.key);
@@ -1880,65 +2047,102 @@ SPATIALI_OP void spatiali_search_one(const spatiali_index *index, const spatiali
     search->pool.count = cutoff.id != SPATIAL_NONE;
 }
 
-/* The d2 within which k entities very likely lie, where they are as dense as in a tile. */
-SPATIALI_OP float spatiali_trial_limit(const spatiali_tile *tile, uint32_t k) {
+SPATIALI_KERNEL void spatiali_search_one_ball(const spatiali_index *index, const spatiali_query *query,
+                                              spatiali_search *search) {
+#if SPATIALI_WIDTH >= 8
+    if (query->tests == 0) {
+        spatiali_search_one(index, query, 0, search);
+    } else {
+        spatiali_search_one(index, query, SPATIALI_FLAT, search);
+    }
+#else
+    spatiali_search_one(index, query, query->tests & SPATIALI_FLAT, search);
+#endif
+}
+
+SPATIALI_KERNEL void spatiali_search_one_segment(const spatiali_index *index, const spatiali_query *query,
+                                                 spatiali_search *search) {
+    spatiali_search_one(index, query, SPATIALI_SEGMENT, search);
+}
+
+/* ---- Any k ----
+ *
+ * An asker that stands among the entities first tries the radius that their density suggests. Its blocks then do not
+ * wait for each other's hits, and their cache misses overlap. If k hits lie within it, they are the best k. */
+
+/* A trial expects 1.3 k + 6 hits: more fail less often, and leave more to sort. */
+#define SPATIALI_TRIAL_HITS(k) (1.3f * (float)(k) + 6)
+/* It is made when the nearest block is within this share of its d2, and cut short at this many times its hits. */
+#define SPATIALI_TRIAL_NEARNESS (1.0f / 16)
+#define SPATIALI_TRIAL_CROWD 2.5f
+
+/* The d2 that holds so many entities at a tile's density, in three dimensions or in two. It affects speed alone. */
+SPATIALI_OP float spatiali_trial_limit(const spatiali_tile *tile, float hits) {
     const float x = tile->extent.upper[0] - tile->extent.lower[0], y = tile->extent.upper[1] - tile->extent.lower[1];
     const float z = tile->extent.upper[2] - tile->extent.lower[2];
     const bool is_solid = 3 * spatiali_minf(spatiali_minf(x, y), z) > spatiali_maxf(spatiali_maxf(x, y), z);
-    const float step = spatiali_minf(1 / tile->steps_per_unit, SPATIAL_MAX_COORDINATE), hits = 1.3f * (float)k + 6;
-    const float root = spatiali_float_of(spatiali_bits_of(hits) / 3 + 0x2A5137A0u);
-    return step * step * (is_solid ? 0.076f * root * root : 0.057f * hits);
+    const float step = spatiali_minf(1 / tile->steps_per_unit, SPATIAL_MAX_COORDINATE);
+    const float cube_root = spatiali_float_of(spatiali_bits_of(hits) / 3 + 0x2A5137A0u); /* to within 4 percent */
+    /* Among even entities, one of them has a ball of 0.276 steps to itself, or a disc of 0.239. */
+    return step * step * (is_solid ? 0.076f * cube_root * cube_root : 0.057f * hits);
 }
 
-SPATIALI_OP void spatiali_search_many(const spatiali_index *index, const spatiali_query *query, uint32_t tests,
-                                      bool is_common, spatiali_search *search) {
+/* Appends the hits in some lanes of the tile in hand. */
+SPATIALI_OP void spatiali_pool_hits(const spatiali_index *index, const spatiali_descent *at, uint32_t lanes,
+                                    const spatiali_askers *asker, float limit, uint32_t tests, bool is_common,
+                                    spatiali_pool *pool) {
+    if (!is_common) {
+        uint32_t blocks[2 * SPATIALI_LANES];
+        spatial_hits hits = {pool->id, SPATIALI_POOL, pool->key, pool->count, 0};
+        spatiali_query query = *asker->query;
+        query.limit = limit;
+        spatiali_scan(index, blocks, spatiali_append(blocks, spatiali_lane_numbers, at->first_block, lanes), &query,
+                      &hits);
+        pool->count = hits.count;
+        return;
+    }
+    size_t count = pool->count;
+    for (; lanes; lanes &= lanes - 1) {
+        const spatiali_source source =
+            spatiali_source_in(index, at->tile, at->first_block + spatiali_lowest_bit(lanes), tests);
+        count = spatiali_scan_block(&source, asker, tests, pool->id, pool->key, count);
+    }
+    pool->count = (uint32_t)count;
+}
+
+/* False if it made a trial, and that failed. */
+SPATIALI_OP bool spatiali_search_many(const spatiali_index *index, const spatiali_query *query, uint32_t tests,
+                                      bool is_common, bool may_try, spatiali_search *search) {
     spatiali_askers asker = spatiali_splat_query(query, tests);
     spatiali_pool *const pool = &search->pool;
     const uint32_t k = search->k;
-    bool may_try = is_common && !search->accept, is_trial = false;
     spatiali_cutoff cutoff = search->cutoff;
-    uint32_t few = SPATIALI_FEW_BLOCKS,
-             crowded = k; /* the pool is tightened at this count: the first time as soon as it can be */
+    uint32_t few = SPATIALI_FEW_BLOCKS, crowded = k; /* the count at which the pool is tightened */
+    bool is_trial = false;
     spatiali_ancestors ancestors;
     spatiali_descent at;
-    for (spatiali_begin_descent(&at, index);;) {
+    for (spatiali_begin_descent(&at, index);; may_try = false) {
         asker.limit = spatiali_splat(cutoff.key);
         uint32_t lanes = spatiali_next_blocks(&at, &ancestors, index, &asker, cutoff, few, tests, is_common);
-        if (!lanes) {
-            if (!is_trial || pool->count >= k) break;
-            is_trial = false;
-            cutoff = search->cutoff;
-            few = SPATIALI_FEW_BLOCKS;
-            crowded = k;
-            pool->count = 0;
-            spatiali_begin_descent(&at, index);
-            continue;
-        }
-        if (may_try) {
-            const float trial = spatiali_trial_limit(at.tile, k);
-            may_try = false;
-            is_trial = trial < cutoff.key && ancestors.keys[at.depth][spatiali_lowest_bit(lanes)] * 16 < trial;
-            if (is_trial) {
-                cutoff.key = trial;
-                asker.limit = spatiali_splat(trial);
-                lanes |= spatiali_lanes_before(&at.order, spatiali_bits_of(trial) + SPATIALI_LANES);
-                spatiali_close(&at.order, ~0u);
-                few = SPATIALI_LANES;
-                crowded = 3 * k + 16;
-            }
+        if (!lanes) return !is_trial || pool->count >= k;
+        const float trial = may_try ? spatiali_trial_limit(at.tile, SPATIALI_TRIAL_HITS(k)) : FLT_MAX;
+        if (trial < cutoff.key &&
+            ancestors.keys[at.depth][spatiali_lowest_bit(lanes)] < trial * SPATIALI_TRIAL_NEARNESS) {
+            is_trial = true;
+            cutoff.key = trial;
+            asker.limit = spatiali_splat(trial);
+            lanes |= spatiali_lanes_before(&at.order, spatiali_bits_of(trial) + SPATIALI_LANES);
+            spatiali_close(&at.order, ~0u);
+            few = SPATIALI_LANES;
+            crowded = (uint32_t)(SPATIALI_TRIAL_CROWD * SPATIALI_TRIAL_HITS(k));
         }
         const uint32_t begin = pool->count;
-        size_t count = begin;
-        for (; lanes; lanes &= lanes - 1) {
-            const spatiali_source source =
-                spatiali_source_in(index, at.tile, at.first_block + spatiali_lowest_bit(lanes), tests);
-            count = spatiali_scan_block(&source, &asker, tests, pool->id, pool->key, count);
-        }
-        pool->count = (uint32_t)count;
+        SPATIAL_ASSERT(begin + SPATIALI_TILE_SLOTS <= SPATIALI_POOL);
+        spatiali_pool_hits(index, &at, lanes, &asker, cutoff.key, tests, is_common, pool);
         if (search->accept) {
-            if (count > begin) search->accept(search, begin);
+            if (pool->count > begin) search->accept(search, begin);
             cutoff = search->cutoff;
-        } else if (count >= crowded) {
+        } else if (pool->count >= crowded) {
             cutoff = spatiali_tighten(pool, k);
             crowded = k + k / 2 + 4;
             few = SPATIALI_FEW_BLOCKS;
@@ -1946,27 +2150,20 @@ SPATIALI_OP void spatiali_search_many(const spatiali_index *index, const spatial
     }
 }
 
-/* For k = 1 with no `accept`. Leaves the best hit, if there is one, in the search's pool. */
-SPATIALI_KERNEL void spatiali_search_first(const spatiali_index *index, const spatiali_query *query,
-                                           spatiali_search *search) {
-    switch (query->tests) {
-    case 0: spatiali_search_one(index, query, 0, true, search); break;
-    case SPATIALI_FLAT: spatiali_search_one(index, query, SPATIALI_FLAT, true, search); break;
-    case SPATIALI_SEGMENT: spatiali_search_one(index, query, SPATIALI_SEGMENT, true, search); break;
-    default:
-        spatiali_search_one(index, query, query->tests & ~(uint32_t)(SPATIALI_BOX | SPATIALI_PLANES), false, search);
-    }
-}
-
 /* Leaves in the search's pool, in no order, hits that include the best k within its cutoff. */
 SPATIALI_KERNEL void spatiali_search_nearest(const spatiali_index *index, const spatiali_query *query,
                                              spatiali_search *search) {
-    switch (query->tests) {
-    case 0: spatiali_search_many(index, query, 0, true, search); break;
-    case SPATIALI_FLAT: spatiali_search_many(index, query, SPATIALI_FLAT, true, search); break;
-
-    default:
-        spatiali_search_many(index, query, query->tests & ~(uint32_t)(SPATIALI_BOX | SPATIALI_PLANES), false, search);
+    const uint32_t tests = query->tests;
+    for (bool may_try = tests <= SPATIALI_FLAT && !search->accept;; may_try = false) {
+#if SPATIALI_WIDTH >= 8
+        const bool is_done = tests <= SPATIALI_FLAT
+                                 ? spatiali_search_many(index, query, tests & SPATIALI_FLAT, true, may_try, search)
+                                 : spatiali_search_many(index, query, tests, false, false, search);
+#else
+        const bool is_done = spatiali_search_many(index, query, tests, false, may_try, search);
+#endif
+        if (is_done) return;
+        search->pool.count = 0;
     }
 }
 
@@ -1982,37 +2179,42 @@ SPATIALI_KERNEL void spatiali_search_nearest(const spatiali_index *index, const 
 /* A packet that has met this many blocks is too spread out, or has an asker that finds too little. */
 #define SPATIALI_PACKET_BLOCKS 256
 
-SPATIALI_OP bool spatiali_anyone_reaches(const spatiali_packet *packet, const spatiali_boxes *boxes, uint32_t lane,
-                                         uint32_t tests) {
-    uint32_t flags = 0;
+/* Of the flagged boxes, those that are in reach of some asker, and not only of the box around them all. */
+SPATIALI_OP uint32_t spatiali_reached_boxes(const spatiali_packet *packet, const spatiali_boxes *boxes, uint32_t flags,
+                                            uint32_t tests) {
+    uint32_t reached = 0;
     for (size_t i = 0; i < SPATIALI_LANES; i += SPATIALI_WIDTH) {
         const spatiali_askers askers = spatiali_load_askers(packet, i, tests);
-        const spatiali_vf d2 =
-            spatiali_least_d2(&askers, spatiali_splat3(boxes->lower[0] + lane, SPATIALI_LANES, askers.second_axis),
-                              spatiali_splat3(boxes->upper[0] + lane, SPATIALI_LANES, askers.second_axis), tests);
-        spatiali_mask pass = spatiali_may_reach(&askers, d2, spatiali_splat(boxes->body_radius[lane]), tests);
-        if (tests & SPATIALI_LAYERS) {
-            pass = spatiali_both(pass, spatiali_in_layers(&askers, spatiali_splatu(boxes->any_layers[lane]),
-                                                          spatiali_splatu(boxes->shared_layers[lane])));
+        for (uint32_t left = flags & ~reached; left; left &= left - 1) {
+            const uint32_t lane = spatiali_lowest_bit(left);
+            const spatiali_vf d2 =
+                spatiali_least_d2(&askers, spatiali_splat3(boxes->lower[0] + lane, SPATIALI_LANES, askers.second_axis),
+                                  spatiali_splat3(boxes->upper[0] + lane, SPATIALI_LANES, askers.second_axis), tests);
+            spatiali_mask pass = spatiali_may_reach(&askers, d2, spatiali_splat(boxes->body_radius[lane]), tests);
+            if (tests & SPATIALI_LAYERS) {
+                pass = spatiali_both(pass, spatiali_in_layers(&askers, spatiali_splatu(boxes->any_layers[lane]),
+                                                              spatiali_splatu(boxes->shared_layers[lane])));
+            }
+            reached |= (uint32_t)(spatiali_flags(pass) != 0) << lane;
         }
-        flags |= spatiali_flags(pass);
     }
-    return flags != 0;
+    return reached;
 }
 
 /* Added to a key's bits, this doubles it, and makes even 0 a normal float. */
 #define SPATIALI_LINK_BIAS 0x00800000u
 
-/* Writes the links of the candidates from `begin` on that pass for some asker, and returns how many those are. */
-SPATIALI_OP size_t spatiali_make_links(const spatiali_askers *askers, const spatiali_gathered *gathered, size_t begin,
-                                       float key_bias, uint32_t tests, spatiali_vu *links) {
+SPATIALI_OP size_t spatiali_make_links_with(const spatiali_packet *packet, size_t lane,
+                                            const spatiali_gathered *gathered, size_t begin, float key_bias,
+                                            uint32_t tests, spatiali_vu *links) {
+    const spatiali_askers askers = spatiali_load_askers(packet, lane, tests);
     const spatiali_vu none = spatiali_splatu(SPATIALI_NO_LINK);
     spatiali_vu tag = spatiali_splatu(SPATIALI_LINK_BIAS + (uint32_t)begin);
     size_t count = 0;
     for (size_t i = begin, end = gathered->count; i < end; i++) {
-        const spatiali_entities entity = spatiali_splat_gathered(gathered, i, askers->second_axis, tests);
+        const spatiali_entities entity = spatiali_splat_gathered(gathered, i, askers.second_axis, tests);
         spatiali_vf key;
-        const spatiali_mask pass = spatiali_passes(askers, &entity, tests, &key);
+        const spatiali_mask pass = spatiali_passes(&askers, &entity, tests, &key);
         if (tests & SPATIALI_SURFACE)
             key = spatiali_max(spatiali_add(key, spatiali_splat(key_bias)), spatiali_splat(0));
         const spatiali_vu bits =
@@ -2021,20 +2223,31 @@ SPATIALI_OP size_t spatiali_make_links(const spatiali_askers *askers, const spat
         count += spatiali_flags(pass) != 0;
         tag = spatiali_addu(tag, spatiali_splatu(1));
     }
-    SPATIALI_UNROLL
-    for (size_t i = 0; i < SPATIALI_SINKING - 1; i++) links[count + i] = none;
     return count;
+}
+
+/* Writes the links of the candidates from `begin` on that pass for some asker, and returns how many those are. */
+SPATIALI_OP size_t spatiali_make_links(const spatiali_packet *packet, size_t lane, const spatiali_gathered *gathered,
+                                       size_t begin, float key_bias, spatiali_vu *links) {
+    const uint32_t tests = packet->query.tests & SPATIALI_BATCH_TESTS;
+    switch (tests) {
+    case 0: return spatiali_make_links_with(packet, lane, gathered, begin, key_bias, 0, links);
+    case SPATIALI_FLAT: return spatiali_make_links_with(packet, lane, gathered, begin, key_bias, SPATIALI_FLAT, links);
+    case SPATIALI_CONE: return spatiali_make_links_with(packet, lane, gathered, begin, key_bias, SPATIALI_CONE, links);
+    default: return spatiali_make_links_with(packet, lane, gathered, begin, key_bias, tests, links);
+    }
 }
 
 /* Sinks the candidates from `begin` on, lowers the askers' limits, and returns the highest of them. */
 SPATIALI_OP float spatiali_sink(spatiali_packet *packet, const spatiali_gathered *gathered, size_t begin,
-                                spatiali_chain *chain, uint32_t tests) {
+                                spatiali_chain *chain) {
     const size_t k = chain->k;
     spatiali_vf negated_most = spatiali_splat(FLT_MAX);
     for (size_t lane = 0; lane < SPATIALI_LANES; lane += SPATIALI_WIDTH) {
-        const spatiali_askers askers = spatiali_load_askers(packet, lane, tests);
         spatiali_vu links[SPATIALI_SHARED_BLOCKS * SPATIALI_LANES + SPATIALI_SINKING];
-        const size_t count = spatiali_make_links(&askers, gathered, begin, chain->key_bias, tests, links);
+        const size_t count = spatiali_make_links(packet, lane, gathered, begin, chain->key_bias, links);
+        SPATIALI_UNROLL
+        for (size_t i = 0; i < SPATIALI_SINKING - 1; i++) links[count + i] = spatiali_splatu(SPATIALI_NO_LINK);
         for (size_t i = 0; i < count; i += SPATIALI_SINKING) {
             spatiali_vu sinking[SPATIALI_SINKING];
             SPATIALI_UNROLL
@@ -2054,46 +2267,39 @@ SPATIALI_OP float spatiali_sink(spatiali_packet *packet, const spatiali_gathered
         const spatiali_vu kth =
             spatiali_or(spatiali_loadu(chain->link[k - 1] + lane), spatiali_splatu(SPATIALI_SLOT_BITS));
         spatiali_vf limit = spatiali_as_float(spatiali_addu(kth, spatiali_splatu(1 - SPATIALI_LINK_BIAS)));
-        if (tests & SPATIALI_SURFACE) limit = spatiali_sub(limit, spatiali_splat(chain->key_bias));
-        limit = spatiali_min(limit, askers.limit);
+        if (packet->query.tests & SPATIALI_SURFACE) limit = spatiali_sub(limit, spatiali_splat(chain->key_bias));
+        limit = spatiali_min(limit, spatiali_load(packet->limit + lane));
         spatiali_store(packet->limit + lane, limit);
         negated_most = spatiali_min(negated_most, spatiali_sub(spatiali_splat(0), limit));
     }
     return -spatiali_least_lane(negated_most);
 }
 
-SPATIALI_OP bool spatiali_fill_chain(const spatiali_index *index, spatiali_packet *packet, uint32_t tests,
-                                     bool is_common, spatiali_gathered *gathered, spatiali_chain *chain) {
-    const uint32_t box_tests = tests & ~(uint32_t)SPATIALI_CONE;
-    spatiali_askers box = spatiali_splat_query(&packet->query, tests);
-    spatiali_cutoff cutoff = {packet->query.limit, SPATIAL_NONE};
+SPATIALI_OP bool spatiali_fill_chain(const spatiali_index *index, spatiali_packet *packet, spatiali_gathered *gathered,
+                                     spatiali_chain *chain) {
+    spatiali_query *const box = &packet->query;
+    const uint32_t tests = box->tests & SPATIALI_BATCH_TESTS & ~(uint32_t)SPATIALI_CONE;
+    spatiali_askers askers = spatiali_splat_query(box, tests);
     spatiali_ancestors ancestors;
     spatiali_descent at;
     spatiali_begin_descent(&at, index);
-    size_t count = 0;
+    gathered->count = 0;
     for (uint32_t met = 0;;) {
-        box.limit = spatiali_splat(cutoff.key);
-        const uint32_t few = count < chain->k ? 1 : SPATIALI_SHARED_BLOCKS;
-        uint32_t lanes = spatiali_next_blocks(&at, &ancestors, index, &box, cutoff, few, box_tests, is_common);
-        if (!lanes) break;
-        const size_t begin = count;
+        const uint32_t begin = gathered->count, few = begin < chain->k ? 1 : SPATIALI_SHARED_BLOCKS;
+        const spatiali_cutoff cutoff = {box->limit, SPATIAL_NONE};
+        askers.limit = spatiali_splat(box->limit);
+        const uint32_t lanes = spatiali_next_blocks(&at, &ancestors, index, &askers, cutoff, few, tests, true);
+        if (!lanes) return true;
         met += spatiali_count_lanes(lanes);
-        if (met > SPATIALI_PACKET_BLOCKS || count > SPATIALI_GATHERED - SPATIALI_SHARED_BLOCKS * SPATIALI_LANES)
+        if (met > SPATIALI_PACKET_BLOCKS || begin > SPATIALI_GATHERED - SPATIALI_SHARED_BLOCKS * SPATIALI_LANES)
             return false;
-        uint32_t reached = 0;
-        for (; lanes; lanes &= lanes - 1) {
-            const uint32_t lane = spatiali_lowest_bit(lanes);
-            reached |= (uint32_t)spatiali_anyone_reaches(packet, &at.tile->boxes, lane, tests) << lane;
-        }
-        for (; reached; reached &= reached - 1) {
-            count = spatiali_gather_block(index, at.first_block + spatiali_lowest_bit(reached), &box, tests, gathered,
-                                          count);
-        }
-        gathered->count = (uint32_t)count;
-        if (count > begin) cutoff.key = spatiali_sink(packet, gathered, begin, chain, tests);
+        const uint32_t reached = spatiali_reached_boxes(packet, &at.tile->boxes, lanes, tests);
+        uint32_t blocks[2 * SPATIALI_LANES];
+        if (!reached) continue;
+        spatiali_gather(index, blocks, spatiali_append(blocks, spatiali_lane_numbers, at.first_block, reached), box,
+                        gathered);
+        if (gathered->count > begin) box->limit = spatiali_sink(packet, gathered, begin, chain);
     }
-    spatiali_end_gathered(gathered, count, tests);
-    return true;
 }
 
 SPATIALI_OP uint32_t spatiali_find_ties(const spatiali_chain *chain) {
@@ -2122,14 +2328,7 @@ SPATIALI_KERNEL bool spatiali_rank_packet(const spatiali_index *index, spatiali_
             spatiali_storeu(chain->link[place] + lane, spatiali_splatu(SPATIALI_NO_LINK));
         }
     }
-    const uint32_t tests = packet->query.tests;
-    bool is_done;
-    switch (tests) {
-    case 0: is_done = spatiali_fill_chain(index, packet, 0, true, gathered, chain); break;
-    case SPATIALI_FLAT: is_done = spatiali_fill_chain(index, packet, SPATIALI_FLAT, true, gathered, chain); break;
-    case SPATIALI_CONE: is_done = spatiali_fill_chain(index, packet, SPATIALI_CONE, true, gathered, chain); break;
-    default: is_done = spatiali_fill_chain(index, packet, tests & SPATIALI_BATCH_TESTS, false, gathered, chain);
-    }
+    const bool is_done = spatiali_fill_chain(index, packet, gathered, chain);
     chain->tied = spatiali_find_ties(chain);
     return is_done;
 }
@@ -2185,12 +2384,13 @@ SPATIALI_OP uint32_t spatiali_meet_with(const spatiali_index *index, const uint3
 SPATIALI_KERNEL uint32_t spatiali_meet(const spatiali_index *index, const uint32_t *blocks, uint32_t count,
                                        spatiali_meeting *meeting, uint32_t *candidates) {
     const uint32_t tests = meeting->query.tests;
-    switch (tests) {
-    case SPATIALI_SURFACE: return spatiali_meet_with(index, blocks, count, SPATIALI_SURFACE, meeting, candidates);
-    case SPATIALI_SURFACE | SPATIALI_FLAT:
-        return spatiali_meet_with(index, blocks, count, SPATIALI_SURFACE | SPATIALI_FLAT, meeting, candidates);
-    default: return spatiali_meet_with(index, blocks, count, tests & SPATIALI_BATCH_TESTS, meeting, candidates);
+#if SPATIALI_WIDTH >= 8
+    if ((tests & ~(uint32_t)SPATIALI_FLAT) == SPATIALI_SURFACE) {
+        return spatiali_meet_with(index, blocks, count, SPATIALI_SURFACE | (tests & SPATIALI_FLAT), meeting,
+                                  candidates);
     }
+#endif
+    return spatiali_meet_with(index, blocks, count, tests & SPATIALI_BATCH_TESTS, meeting, candidates);
 }
 
 SPATIALI_OP uint32_t spatiali_find_pairs_with(const spatiali_meeting *meeting, const uint32_t *candidates,
@@ -2226,13 +2426,13 @@ SPATIALI_OP uint32_t spatiali_find_pairs_with(const spatiali_meeting *meeting, c
 SPATIALI_KERNEL uint32_t spatiali_find_pairs(const spatiali_meeting *meeting, const uint32_t *candidates,
                                              uint32_t count, uint32_t *codes) {
     const uint32_t tests = meeting->query.tests & (SPATIALI_SURFACE | SPATIALI_FLAT | SPATIALI_WRAP);
-    switch (tests) {
-    case 0: return spatiali_find_pairs_with(meeting, candidates, count, 0, codes);
-    case SPATIALI_SURFACE: return spatiali_find_pairs_with(meeting, candidates, count, SPATIALI_SURFACE, codes);
-    case SPATIALI_SURFACE | SPATIALI_FLAT:
+#if SPATIALI_WIDTH > 1
+    if (tests == SPATIALI_SURFACE) return spatiali_find_pairs_with(meeting, candidates, count, SPATIALI_SURFACE, codes);
+    if (tests == (SPATIALI_SURFACE | SPATIALI_FLAT)) {
         return spatiali_find_pairs_with(meeting, candidates, count, SPATIALI_SURFACE | SPATIALI_FLAT, codes);
-    default: return spatiali_find_pairs_with(meeting, candidates, count, tests, codes);
     }
+#endif
+    return spatiali_find_pairs_with(meeting, candidates, count, tests, codes);
 }
 
 /* ---- Sums: the askers in the lanes, and each candidate broadcast ----
@@ -2253,7 +2453,7 @@ SPATIALI_OP spatiali_vf spatiali_weigh(spatial_weight weight, spatiali_vf d2, sp
 }
 
 SPATIALI_OP void spatiali_sum_lanes(const spatiali_gathered *gathered, const spatiali_packet *packet, size_t lane,
-                                    uint32_t tests, bool is_weighted, spatiali_summation *sum) {
+                                    uint32_t tests, bool is_weighted, size_t value_count, spatiali_summation *sum) {
     const spatiali_askers askers = spatiali_load_askers(packet, lane, tests);
     const spatiali_vf limit = spatiali_load(sum->limit + lane), scale = spatiali_load(sum->inverse_reach + lane);
     const size_t rows[4] = {0, 1, 1 + askers.second_axis, 3}, stride = sum->stride;
@@ -2279,7 +2479,7 @@ SPATIALI_OP void spatiali_sum_lanes(const spatiali_gathered *gathered, const spa
         const size_t row = gathered->id[candidate] * stride;
         SPATIALI_UNROLL
         for (size_t i = 0; i < 4 + SPATIALI_SUM_VALUES; i++) {
-            if (i == 3 && (tests & SPATIALI_FLAT)) continue;
+            if (i >= 4 + value_count || (i == 3 && (tests & SPATIALI_FLAT))) continue;
             spatiali_vf term =
                 i < 4 ? offset[i] : spatiali_splat(spatiali_float_of(spatiali_word_at(values[i - 4] + row, 0, 0)));
             if (is_weighted) term = i == 0 ? weight : spatiali_mul(weight, spatiali_keep(pass, term));
@@ -2288,7 +2488,8 @@ SPATIALI_OP void spatiali_sum_lanes(const spatiali_gathered *gathered, const spa
     }
     SPATIALI_UNROLL
     for (size_t i = 0; i < 4 + SPATIALI_SUM_VALUES; i++) {
-        if (i != 3 || !(tests & SPATIALI_FLAT)) spatiali_store(sum->totals[i < 4 ? rows[i] : i] + lane, totals[i]);
+        if (i < 4 + value_count && (i != 3 || !(tests & SPATIALI_FLAT)))
+            spatiali_store(sum->totals[i < 4 ? rows[i] : i] + lane, totals[i]);
     }
 }
 
@@ -2297,21 +2498,29 @@ SPATIALI_KERNEL void spatiali_sum_gathered(const spatiali_gathered *gathered, co
                                            spatiali_summation *sum) {
     const uint32_t tests = packet->query.tests & (SPATIALI_FLAT | SPATIALI_CONE | SPATIALI_LAYERS | SPATIALI_WRAP);
     const bool is_weighted = sum->weight != SPATIAL_WEIGHT_ONE;
-    for (size_t i = 0; i < gathered->count; i++) SPATIALI_PREFETCH(sum->values + gathered->id[i] * sum->stride);
+    for (size_t i = 0; sum->value_count > 0 && i < gathered->count; i++)
+        SPATIALI_PREFETCH(sum->values + gathered->id[i] * sum->stride);
     for (size_t lane = 0; lane < packet->count; lane += SPATIALI_WIDTH) {
-        if (is_weighted) {
-            spatiali_sum_lanes(gathered, packet, lane, tests, true, sum);
-        } else if (tests == SPATIALI_FLAT) {
-            spatiali_sum_lanes(gathered, packet, lane, SPATIALI_FLAT, false, sum);
-        } else if (tests) {
-            spatiali_sum_lanes(gathered, packet, lane, tests, false, sum);
-        } else {
-            spatiali_sum_lanes(gathered, packet, lane, 0, false, sum);
+        /* A flock's cases have copies of their own: a velocity's plain sum, and a weighted one of offsets alone. */
+#if SPATIALI_WIDTH > 1
+        if (tests == SPATIALI_FLAT && !is_weighted && sum->value_count <= 2) {
+            spatiali_sum_lanes(gathered, packet, lane, SPATIALI_FLAT, false, 2, sum);
+            continue;
         }
+        if (tests == 0 && !is_weighted && sum->value_count <= 3) {
+            spatiali_sum_lanes(gathered, packet, lane, 0, false, 3, sum);
+            continue;
+        }
+        if (tests <= SPATIALI_FLAT && is_weighted && sum->value_count == 0) {
+            spatiali_sum_lanes(gathered, packet, lane, tests & SPATIALI_FLAT, true, 0, sum);
+            continue;
+        }
+#endif
+        spatiali_sum_lanes(gathered, packet, lane, tests, is_weighted, sum->value_count, sum);
     }
 }
 
-/* ---- The vector steps of a build: checking, bounding, binning and storing records ---- */
+/* ---- The vector steps of taking in rows: checking, bounding and binning records, and storing them in lanes ---- */
 
 /* Whether any of the words, at any alignment, is above `most` in the bits of `mask`. */
 SPATIALI_KERNEL bool spatiali_any_above(const void *words, size_t count, uint32_t mask, uint32_t most) {
@@ -2433,6 +2642,16 @@ SPATIALI_KERNEL void spatiali_store_packet(const spatiali_record *records, uint3
     packet->count = count;
 }
 
+SPATIALI_KERNEL void spatiali_aim_packet(spatiali_packet *packet, float cone_edge) {
+    for (uint32_t lane = 0; lane < SPATIALI_LANES; lane += SPATIALI_WIDTH) {
+        spatiali_v3 heading = spatiali_load3(packet->heading[0] + lane, SPATIALI_LANES, 1);
+        spatiali_store(packet->cone_edge + lane, spatiali_aim(&heading, cone_edge));
+        spatiali_store(packet->heading[0] + lane, heading.x);
+        spatiali_store(packet->heading[1] + lane, heading.y);
+        spatiali_store(packet->heading[2] + lane, heading.z);
+    }
+}
+
 /* ---- The end of one backend ---- */
 
 #undef spatiali_abs
@@ -2441,10 +2660,11 @@ SPATIALI_KERNEL void spatiali_store_packet(const spatiali_record *records, uint3
 #undef spatiali_add_where
 #undef spatiali_addu
 #undef spatiali_admits
+#undef spatiali_aim
+#undef spatiali_aim_packet
 #undef spatiali_ancestors
 #undef spatiali_and
 #undef spatiali_any_above
-#undef spatiali_anyone_reaches
 #undef spatiali_append
 #undef spatiali_append_hits
 #undef spatiali_as_bits
@@ -2469,13 +2689,13 @@ SPATIALI_KERNEL void spatiali_store_packet(const spatiali_record *records, uint3
 #undef spatiali_div
 #undef spatiali_dot
 #undef spatiali_either
-#undef spatiali_end_gathered
 #undef spatiali_end_pool
 #undef spatiali_enter
 #undef spatiali_enters
 #undef spatiali_entities
 #undef spatiali_enumerate
 #undef spatiali_equal
+#undef spatiali_exponent
 #undef spatiali_fill_chain
 #undef spatiali_filter
 #undef spatiali_filter_with
@@ -2497,6 +2717,7 @@ SPATIALI_KERNEL void spatiali_store_packet(const spatiali_record *records, uint3
 #undef spatiali_improve
 #undef spatiali_in_layers
 #undef spatiali_in_planes
+#undef spatiali_in_reach
 #undef spatiali_in_view
 #undef spatiali_keep
 #undef spatiali_keep_best
@@ -2520,6 +2741,7 @@ SPATIALI_KERNEL void spatiali_store_packet(const spatiali_record *records, uint3
 #undef spatiali_load_stored
 #undef spatiali_loadu
 #undef spatiali_make_links
+#undef spatiali_make_links_with
 #undef spatiali_mask
 #undef spatiali_mask_of
 #undef spatiali_max
@@ -2536,7 +2758,9 @@ SPATIALI_KERNEL void spatiali_store_packet(const spatiali_record *records, uint3
 #undef spatiali_nearest_block
 #undef spatiali_nearest_image
 #undef spatiali_nearest_tile
+#undef spatiali_next_any_blocks
 #undef spatiali_next_blocks
+#undef spatiali_next_blocks_with
 #undef spatiali_offset
 #undef spatiali_on_segment
 #undef spatiali_or
@@ -2545,15 +2769,19 @@ SPATIALI_KERNEL void spatiali_store_packet(const spatiali_record *records, uint3
 #undef spatiali_ordered
 #undef spatiali_pack
 #undef spatiali_passes
+#undef spatiali_pool_hits
 #undef spatiali_precedes
 #undef spatiali_rank_packet
+#undef spatiali_reached_boxes
+#undef spatiali_scaled
 #undef spatiali_scan
 #undef spatiali_scan_block
 #undef spatiali_scan_with
-#undef spatiali_search_first
 #undef spatiali_search_many
 #undef spatiali_search_nearest
 #undef spatiali_search_one
+#undef spatiali_search_one_ball
+#undef spatiali_search_one_segment
 #undef spatiali_segment_offset
 #undef spatiali_select
 #undef spatiali_selectu
@@ -2575,6 +2803,7 @@ SPATIALI_KERNEL void spatiali_store_packet(const spatiali_record *records, uint3
 #undef spatiali_storeu
 #undef spatiali_sub
 #undef spatiali_sub3
+#undef spatiali_subu
 #undef spatiali_sum_gathered
 #undef spatiali_sum_lanes
 #undef spatiali_sweep

@@ -46,7 +46,7 @@
 #else
 #define SPATIALI_INLINE static inline __attribute__((unused))
 #endif
-#define SPATIALI_APART static __attribute__((noinline))
+#define SPATIALI_APART static __attribute__((noinline, unused))
 #define SPATIALI_ALIGNED __attribute__((aligned(64)))
 #define SPATIALI_TARGET(features) __attribute__((target(features)))
 #ifdef __clang__

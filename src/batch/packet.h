@@ -87,14 +87,15 @@ static void spatiali_read_columns(const spatiali_plan *plan, spatiali_packet *pa
 }
 
 static void spatiali_read_headings(const spatiali_plan *plan, spatiali_packet *packet) {
-    float headings[SPATIALI_LANES][3];
+    const spatiali_cursor cursor = spatiali_cursor_at(&plan->askers.heading, 0);
     for (uint32_t lane = 0; lane < SPATIALI_LANES; lane++) {
-        spatiali_vector_at(&plan->askers.heading, packet->row[lane], headings[lane]);
+        SPATIALI_UNROLL
+        for (uint32_t axis = 0; axis < 3; axis++) {
+            memcpy(packet->heading[axis] + lane, cursor.axis[axis] + packet->row[lane] * cursor.stride[axis],
+                   sizeof(float));
+        }
     }
-    for (uint32_t lane = 0; lane < SPATIALI_LANES; lane++) {
-        packet->cone_edge[lane] = spatiali_aim(headings[lane], plan->cone_edge);
-        for (uint32_t axis = 0; axis < 3; axis++) packet->heading[axis][lane] = headings[lane][axis];
-    }
+    SPATIALI_RUN(plan->grid->backend, aim_packet, packet, plan->cone_edge);
 }
 
 /* For a packet that spatiali_begin_feeding has prepared. */
@@ -140,7 +141,7 @@ SPATIALI_INLINE void spatiali_prefetch_askers(const spatiali_feeder *feeder) {
 }
 
 /* Loads the job's next packet, and returns its records, or null at the end. */
-SPATIALI_INLINE const spatiali_record *spatiali_next_packet(spatiali_feeder *feeder) {
+static const spatiali_record *spatiali_next_packet(spatiali_feeder *feeder) {
     if (feeder->next == feeder->count) {
         if (feeder->run == feeder->end_run) return NULL;
         spatiali_read_run(feeder);

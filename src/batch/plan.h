@@ -9,18 +9,21 @@
 #include "query/match.h"
 #include "query/query.h"
 #include "batch/arena.h"
+#include "batch/list_job.h"
 #include "batch/pair_job.h"
 #include "batch/runs.h"
 #include "batch/types.h"
 
 /* The arena keeps what a plan that fills the limit needs, with half as much again for waste. Since the next plan adds
- * no more than that, a batch stays within three times its limit. */
+ * no more than that, a batch stays within three times its limit, beyond what follows the number of askers. */
 static void spatiali_drop_plan(spatial_batch *batch) {
     const spatiali_plan *const plan = &batch->plan;
     const uint64_t limit = batch->max_list_ids < UINT64_MAX / 8 ? batch->max_list_ids : UINT64_MAX / 8;
     const uint64_t words =
         (plan->given.flags & SPATIAL_LIST_DISTANCES ? 2 * limit : limit) + batch->lists.bytes / sizeof(void *);
-    spatiali_recycle_arena(&batch->arena, &batch->memory.allocator, words + words / 2);
+    const uint64_t job_slack =
+        batch->jobs.bytes / sizeof(spatiali_job) * (SPATIALI_SPARE_WORDS + 2 * SPATIALI_GATHERED_SLOTS);
+    spatiali_recycle_arena(&batch->arena, &batch->memory.allocator, words + words / 2 + job_slack);
     memset(&batch->plan, 0, sizeof batch->plan);
     batch->failure = SPATIAL_OK;
     batch->listed_ids = 0;

@@ -12,8 +12,8 @@
 #define SPATIALI_CHECKED_ROWS 512
 
 /* False only if a column's rows are packed and none has a word above `most` in the bits of `mask`. */
-SPATIALI_INLINE bool spatiali_may_exceed(spatial_backend backend, const void *data, size_t stride, size_t row_words,
-                                         uint32_t begin, uint32_t end, uint32_t mask, float most) {
+SPATIALI_APART bool spatiali_may_exceed(spatial_backend backend, const void *data, size_t stride, size_t row_words,
+                                        uint32_t begin, uint32_t end, uint32_t mask, float most) {
     if (!data) return false;
     if ((stride ? stride : sizeof(float)) != row_words * sizeof(float)) return true;
     return SPATIALI_RUN(backend, any_above, (const char *)data + begin * row_words * sizeof(float),

@@ -1,8 +1,9 @@
 #pragma once
 
-/* ---- The vector steps of a build: checking, bounding, binning and storing records ---- */
+/* ---- The vector steps of taking in rows: checking, bounding and binning records, and storing them in lanes ---- */
 
 #include "base/numbers.h"
+#include "kernels/entity_tests.h"
 #include "kernels/isa/ops.h"
 #include "kernels/search_types.h"
 #include "kernels/types.h"
@@ -125,4 +126,14 @@ SPATIALI_KERNEL void spatiali_store_packet(const spatiali_record *records, uint3
     memcpy(packet->query.lower, lower, sizeof packet->query.lower);
     memcpy(packet->query.upper, upper, sizeof packet->query.upper);
     packet->count = count;
+}
+
+SPATIALI_KERNEL void spatiali_aim_packet(spatiali_packet *packet, float cone_edge) {
+    for (uint32_t lane = 0; lane < SPATIALI_LANES; lane += SPATIALI_WIDTH) {
+        spatiali_v3 heading = spatiali_load3(packet->heading[0] + lane, SPATIALI_LANES, 1);
+        spatiali_store(packet->cone_edge + lane, spatiali_aim(&heading, cone_edge));
+        spatiali_store(packet->heading[0] + lane, heading.x);
+        spatiali_store(packet->heading[1] + lane, heading.y);
+        spatiali_store(packet->heading[2] + lane, heading.z);
+    }
 }

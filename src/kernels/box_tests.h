@@ -123,8 +123,7 @@ SPATIALI_KERNEL uint32_t spatiali_boxes_in_view(const spatiali_boxes *boxes, uin
     for (uint32_t i = 0; flags >> i; i += SPATIALI_WIDTH) {
         const spatiali_v3 lower = spatiali_load3(boxes->lower[0] + i, SPATIALI_LANES, 1);
         const spatiali_v3 size = spatiali_sub3(spatiali_load3(boxes->upper[0] + i, SPATIALI_LANES, 1), lower, 0);
-        const spatiali_vf half = spatiali_splat(0.5f);
-        const spatiali_v3 corner = {spatiali_mul(size.x, half), spatiali_mul(size.y, half), spatiali_mul(size.z, half)};
+        const spatiali_v3 corner = spatiali_scaled(size, spatiali_splat(0.5f));
         const spatiali_v3 centre = spatiali_add3(spatiali_sub3(lower, apex, 0), corner);
         const spatiali_vf d2 = spatiali_dot(centre, centre, 0);
         const spatiali_vf ahead = spatiali_mul(spatiali_dot(centre, heading, 0), spatiali_splat(scale));
@@ -141,10 +140,15 @@ SPATIALI_KERNEL uint32_t spatiali_boxes_in_view(const spatiali_boxes *boxes, uin
     return flags & seen;
 }
 
-/* The one copy for uncommon tests. */
+/* For callers that have no copy of the test inlined. */
 SPATIALI_KERNEL uint32_t spatiali_test_any_boxes(const spatiali_boxes *boxes, uint32_t count,
                                                  const spatiali_query *query, float limit, uint32_t tests,
                                                  float *keys) {
+    if (tests <= SPATIALI_FLAT) {
+        spatiali_askers ball = spatiali_splat_query(query, tests & SPATIALI_FLAT);
+        ball.limit = spatiali_splat(limit);
+        return spatiali_test_boxes_with(boxes, count, &ball, tests & SPATIALI_FLAT, keys);
+    }
     spatiali_askers askers = spatiali_splat_query(query, tests);
     askers.limit = spatiali_splat(limit);
     const uint32_t flags = spatiali_test_boxes_with(boxes, count, &askers, tests, keys);
@@ -152,7 +156,8 @@ SPATIALI_KERNEL uint32_t spatiali_test_any_boxes(const spatiali_boxes *boxes, ui
     return has_view && (flags & (flags - 1)) ? spatiali_boxes_in_view(boxes, flags, query) : flags;
 }
 
-/* `is_common` says that `tests` is a constant, for which the test is worth inlining. */
+/* `is_common` inlines the test, for a caller that knows all of `tests` but SPATIALI_FLAT. Each such copy costs compile
+ * time, and pays only where the test is as short as a call. */
 SPATIALI_OP uint32_t spatiali_test_boxes(const spatiali_boxes *boxes, uint32_t count, const spatiali_askers *askers,
                                          float limit, uint32_t tests, bool is_common, float *keys) {
     if (is_common) return spatiali_test_boxes_with(boxes, count, askers, tests, keys);

@@ -181,7 +181,30 @@ SPATIALI_OP spatiali_mask spatiali_may_reach(const spatiali_askers *askers, spat
                                            spatiali_splat(SPATIALI_ABSOLUTE_SLACK));
     const spatiali_vf own = spatiali_add(spatiali_add(askers->limit, askers->body_radius), slack);
     const spatiali_vf reach = spatiali_add(own, spatiali_mul(body_radius, spatiali_splat(1 + SPATIALI_RELATIVE_SLACK)));
-    return spatiali_at_most(d2, spatiali_mul(reach, reach));
+    return spatiali_at_most(d2, spatiali_mul(reach, spatiali_abs(reach)));
+}
+
+SPATIALI_OP spatiali_v3 spatiali_scaled(spatiali_v3 a, spatiali_vf scale) {
+    const spatiali_v3 v = {spatiali_mul(a.x, scale), spatiali_mul(a.y, scale), spatiali_mul(a.z, scale)};
+    return v;
+}
+
+/* The bits of the largest exponent. */
+SPATIALI_OP spatiali_vu spatiali_exponent(spatiali_v3 a) {
+    const spatiali_vf largest = spatiali_max(spatiali_max(spatiali_abs(a.x), spatiali_abs(a.y)), spatiali_abs(a.z));
+    return spatiali_and(spatiali_as_bits(largest), spatiali_splatu(SPATIALI_INFINITY_BITS));
+}
+
+/* Scales a heading by a power of two to about 1, exactly, so that no square overflows or vanishes, and returns the
+ * cone's edge for that length. A zero heading makes both sides of the cone's test 0, and so sees all around. */
+SPATIALI_OP spatiali_vf spatiali_aim(spatiali_v3 *heading, float cone_edge) {
+    const spatiali_mask is_denormal = spatiali_equal(spatiali_exponent(*heading), spatiali_splatu(0));
+    const spatiali_v3 normal =
+        spatiali_scaled(*heading, spatiali_select(is_denormal, spatiali_splat(1 / FLT_EPSILON), spatiali_splat(1)));
+    const spatiali_vu inverse = spatiali_subu(spatiali_splatu(0x7F000000u), spatiali_exponent(normal));
+    const spatiali_vf scale = spatiali_max(spatiali_as_float(inverse), spatiali_splat(FLT_MIN));
+    *heading = spatiali_scaled(spatiali_scaled(normal, scale), spatiali_splat(0.5f));
+    return spatiali_mul(spatiali_splat(cone_edge), spatiali_dot(*heading, *heading, 0));
 }
 
 /* dot >= cos * |d| * |heading|, with both sides squared and their signs kept. */
@@ -233,9 +256,7 @@ SPATIALI_OP spatiali_v3 spatiali_segment_offset(const spatiali_askers *segment, 
 
 /* The squared distance from `d` to the point `t` along the segment. */
 SPATIALI_OP spatiali_vf spatiali_miss(const spatiali_askers *segment, spatiali_v3 d, spatiali_vf t) {
-    const spatiali_v3 u = segment->heading;
-    const spatiali_v3 point = {spatiali_mul(t, u.x), spatiali_mul(t, u.y), spatiali_mul(t, u.z)};
-    const spatiali_v3 miss = spatiali_sub3(d, point, 0);
+    const spatiali_v3 miss = spatiali_sub3(d, spatiali_scaled(segment->heading, t), 0);
     return spatiali_dot(miss, miss, 0);
 }
 

@@ -16,6 +16,12 @@
 #define SPATIALI_LANE_BITS (SPATIALI_LANES - 1u)
 #define SPATIALI_CLOSED 0x7FFFFFFFu /* the order of a lane that needs no visit */
 
+#if SPATIALI_WIDTH > 1
+#define SPATIALI_UNROLL_PARTS SPATIALI_UNROLL
+#else
+#define SPATIALI_UNROLL_PARTS
+#endif
+
 typedef struct {
     spatiali_vu part[SPATIALI_LANES / SPATIALI_WIDTH];
 } spatiali_order;
@@ -23,7 +29,7 @@ typedef struct {
 /* Keys below 0 come first, in any order. */
 SPATIALI_OP spatiali_order spatiali_order_of(const float *keys, uint32_t open, uint32_t tests) {
     spatiali_order order;
-    SPATIALI_UNROLL
+    SPATIALI_UNROLL_PARTS
     for (uint32_t i = 0; i < SPATIALI_LANES; i += SPATIALI_WIDTH) {
         const spatiali_vf key =
             spatiali_keep(spatiali_mask_of(SPATIALI_WIDTH < 8 ? open >> i : ~0u), spatiali_load(keys + i));
@@ -40,14 +46,14 @@ SPATIALI_OP spatiali_order spatiali_order_of(const float *keys, uint32_t open, u
 
 SPATIALI_OP uint32_t spatiali_first_in(const spatiali_order *order) {
     spatiali_vu least = order->part[0];
-    SPATIALI_UNROLL
+    SPATIALI_UNROLL_PARTS
     for (uint32_t i = 1; i < SPATIALI_LANES / SPATIALI_WIDTH; i++) least = spatiali_min_int(least, order->part[i]);
     return spatiali_least_int(least);
 }
 
 SPATIALI_OP uint32_t spatiali_lanes_before(const spatiali_order *order, uint32_t end) {
     uint32_t flags = 0;
-    SPATIALI_UNROLL
+    SPATIALI_UNROLL_PARTS
     for (uint32_t i = 0; i < SPATIALI_LANES; i += SPATIALI_WIDTH) {
         flags |= spatiali_flags(spatiali_less_int(order->part[i / SPATIALI_WIDTH], spatiali_splatu(end))) << i;
     }
@@ -55,7 +61,7 @@ SPATIALI_OP uint32_t spatiali_lanes_before(const spatiali_order *order, uint32_t
 }
 
 SPATIALI_OP void spatiali_close(spatiali_order *order, uint32_t lanes) {
-    SPATIALI_UNROLL
+    SPATIALI_UNROLL_PARTS
     for (uint32_t i = 0; i < SPATIALI_LANES; i += SPATIALI_WIDTH) {
         spatiali_vu *const part = order->part + i / SPATIALI_WIDTH;
         *part = spatiali_selectu(spatiali_mask_of(lanes >> i), spatiali_splatu(SPATIALI_CLOSED), *part);
@@ -99,7 +105,7 @@ typedef struct {
 } spatiali_descent;
 
 SPATIALI_OP void spatiali_begin_descent(spatiali_descent *at, const spatiali_index *index) {
-    SPATIALI_UNROLL
+    SPATIALI_UNROLL_PARTS
     for (uint32_t i = 0; i < SPATIALI_LANES / SPATIALI_WIDTH; i++) at->order.part[i] = spatiali_splatu(SPATIALI_CLOSED);
     at->node = NULL;
     at->tile = NULL;
@@ -139,9 +145,9 @@ SPATIALI_OP void spatiali_enter(spatiali_descent *at, float *keys, const spatial
 /* Returns the next blocks to visit, as lanes of the tile in hand, or 0 at the end. Up to `few` come at once, since
  * ordering so few costs more than it saves. With `few` at 0 it returns instead, for a tile, the lane of the node in
  * hand that holds it. */
-SPATIALI_OP uint32_t spatiali_next_blocks(spatiali_descent *at, spatiali_ancestors *ancestors,
-                                          const spatiali_index *index, const spatiali_askers *askers,
-                                          spatiali_cutoff cutoff, uint32_t few, uint32_t tests, bool is_common) {
+SPATIALI_OP uint32_t spatiali_next_blocks_with(spatiali_descent *at, spatiali_ancestors *ancestors,
+                                               const spatiali_index *index, const spatiali_askers *askers,
+                                               spatiali_cutoff cutoff, uint32_t few, uint32_t tests, bool is_common) {
     const float clamped = tests & SPATIALI_SURFACE ? spatiali_maxf(cutoff.key, 0) : cutoff.key;
     const uint32_t tied = spatiali_bits_of(clamped) & (SPATIALI_CLOSED - SPATIALI_LANE_BITS);
     for (;;) {
@@ -177,6 +183,27 @@ SPATIALI_OP uint32_t spatiali_next_blocks(spatiali_descent *at, spatiali_ancesto
     }
 }
 
+SPATIALI_KERNEL uint32_t spatiali_next_any_blocks(spatiali_descent *at, spatiali_ancestors *ancestors,
+                                                  const spatiali_index *index, const spatiali_query *query,
+                                                  spatiali_cutoff cutoff, uint32_t few, uint32_t tests) {
+    const spatiali_askers askers = spatiali_splat_query(query, 0);
+    spatiali_descent own = *at;
+    const uint32_t lanes = spatiali_next_blocks_with(&own, ancestors, index, &askers, cutoff, few, tests, false);
+    *at = own;
+    return lanes;
+}
+
+SPATIALI_OP uint32_t spatiali_next_blocks(spatiali_descent *at, spatiali_ancestors *ancestors,
+                                          const spatiali_index *index, const spatiali_askers *askers,
+                                          spatiali_cutoff cutoff, uint32_t few, uint32_t tests, bool is_common) {
+#if SPATIALI_WIDTH >= 8
+    if (is_common) return spatiali_next_blocks_with(at, ancestors, index, askers, cutoff, few, tests, true);
+#else
+    (void)is_common;
+#endif
+    return spatiali_next_any_blocks(at, ancestors, index, askers->query, cutoff, few, tests);
+}
+
 /* The tile whose box is nearest to a point, other than `skipped`, or SPATIAL_NONE. Periods are ignored. */
 SPATIALI_KERNEL uint32_t spatiali_nearest_tile(const spatiali_index *index, const spatiali_query *point,
                                                uint32_t skipped) {
@@ -205,3 +232,5 @@ SPATIALI_KERNEL uint32_t spatiali_nearest_block(const spatiali_tile *tile, const
     const spatiali_order order = spatiali_order_of(keys, open, 0);
     return spatiali_first_in(&order) & SPATIALI_LANE_BITS;
 }
+
+#undef SPATIALI_UNROLL_PARTS

@@ -59,12 +59,13 @@ SPATIALI_OP uint32_t spatiali_meet_with(const spatiali_index *index, const uint3
 SPATIALI_KERNEL uint32_t spatiali_meet(const spatiali_index *index, const uint32_t *blocks, uint32_t count,
                                        spatiali_meeting *meeting, uint32_t *candidates) {
     const uint32_t tests = meeting->query.tests;
-    switch (tests) {
-    case SPATIALI_SURFACE: return spatiali_meet_with(index, blocks, count, SPATIALI_SURFACE, meeting, candidates);
-    case SPATIALI_SURFACE | SPATIALI_FLAT:
-        return spatiali_meet_with(index, blocks, count, SPATIALI_SURFACE | SPATIALI_FLAT, meeting, candidates);
-    default: return spatiali_meet_with(index, blocks, count, tests & SPATIALI_BATCH_TESTS, meeting, candidates);
+#if SPATIALI_WIDTH >= 8
+    if ((tests & ~(uint32_t)SPATIALI_FLAT) == SPATIALI_SURFACE) {
+        return spatiali_meet_with(index, blocks, count, SPATIALI_SURFACE | (tests & SPATIALI_FLAT), meeting,
+                                  candidates);
     }
+#endif
+    return spatiali_meet_with(index, blocks, count, tests & SPATIALI_BATCH_TESTS, meeting, candidates);
 }
 
 SPATIALI_OP uint32_t spatiali_find_pairs_with(const spatiali_meeting *meeting, const uint32_t *candidates,
@@ -100,11 +101,11 @@ SPATIALI_OP uint32_t spatiali_find_pairs_with(const spatiali_meeting *meeting, c
 SPATIALI_KERNEL uint32_t spatiali_find_pairs(const spatiali_meeting *meeting, const uint32_t *candidates,
                                              uint32_t count, uint32_t *codes) {
     const uint32_t tests = meeting->query.tests & (SPATIALI_SURFACE | SPATIALI_FLAT | SPATIALI_WRAP);
-    switch (tests) {
-    case 0: return spatiali_find_pairs_with(meeting, candidates, count, 0, codes);
-    case SPATIALI_SURFACE: return spatiali_find_pairs_with(meeting, candidates, count, SPATIALI_SURFACE, codes);
-    case SPATIALI_SURFACE | SPATIALI_FLAT:
+#if SPATIALI_WIDTH > 1
+    if (tests == SPATIALI_SURFACE) return spatiali_find_pairs_with(meeting, candidates, count, SPATIALI_SURFACE, codes);
+    if (tests == (SPATIALI_SURFACE | SPATIALI_FLAT)) {
         return spatiali_find_pairs_with(meeting, candidates, count, SPATIALI_SURFACE | SPATIALI_FLAT, codes);
-    default: return spatiali_find_pairs_with(meeting, candidates, count, tests, codes);
     }
+#endif
+    return spatiali_find_pairs_with(meeting, candidates, count, tests, codes);
 }

@@ -48,51 +48,40 @@ SPATIALI_OP uint32_t spatiali_scan_with(const spatiali_index *index, const uint3
 /* Appends the hits of as many blocks as there is room for, with keys in place of distances. Returns how many blocks. */
 SPATIALI_KERNEL uint32_t spatiali_scan(const spatiali_index *index, const uint32_t *blocks, uint32_t block_count,
                                        const spatiali_query *query, spatial_hits *hits) {
-    switch (query->tests) {
-    case 0: return spatiali_scan_with(index, blocks, block_count, query, 0, hits);
-    case SPATIALI_FLAT: return spatiali_scan_with(index, blocks, block_count, query, SPATIALI_FLAT, hits);
-    default: return spatiali_scan_with(index, blocks, block_count, query, query->tests, hits);
-    }
+    const uint32_t tests = query->tests;
+    if (tests == 0) return spatiali_scan_with(index, blocks, block_count, query, 0, hits);
+#if SPATIALI_WIDTH > 1
+    if (tests == SPATIALI_FLAT) return spatiali_scan_with(index, blocks, block_count, query, SPATIALI_FLAT, hits);
+#endif
+    return spatiali_scan_with(index, blocks, block_count, query, tests, hits);
 }
 
 /* ---- Packets: gathering the candidates once, then filtering them for each asker ---- */
 
-SPATIALI_OP size_t spatiali_gather_block(const spatiali_index *index, uint32_t block, const spatiali_askers *box,
-                                         uint32_t tests, spatiali_gathered *to, size_t count) {
-    const spatiali_source source = spatiali_source_at(index, block, tests);
+SPATIALI_OP uint32_t spatiali_in_reach(const spatiali_askers *box, const spatiali_entities *entities, uint32_t tests) {
+    const spatiali_mask pass =
+        spatiali_may_reach(box, spatiali_least_d2_at(box, entities->position, tests), entities->body_radius, tests);
+    if (!(tests & SPATIALI_LAYERS)) return spatiali_flags(pass);
+    return spatiali_flags(spatiali_both(pass, spatiali_in_layers(box, entities->layers, entities->layers)));
+}
+
+SPATIALI_OP size_t spatiali_gather_block(const spatiali_source *source, const spatiali_askers *box, uint32_t tests,
+                                         spatiali_gathered *to, size_t count) {
+    const size_t second = box->second_axis;
     for (size_t slot = 0; slot < SPATIALI_LANES; slot += SPATIALI_WIDTH) {
-        const spatiali_entities entities = spatiali_load_stored(&source, slot, box->second_axis, tests);
-        spatiali_mask pass =
-            spatiali_may_reach(box, spatiali_least_d2_at(box, entities.position, tests), entities.body_radius, tests);
-        if (tests & SPATIALI_LAYERS) {
-            pass = spatiali_both(pass, spatiali_in_layers(box, entities.layers, entities.layers));
-        }
-        const uint32_t flags = spatiali_flags(pass);
+        const spatiali_entities entities = spatiali_load_stored(source, slot, second, tests);
+        const uint32_t flags = spatiali_in_reach(box, &entities, tests);
         spatiali_pack(to->position[0] + count, spatiali_as_bits(entities.position.x), flags);
-        spatiali_pack(to->position[box->second_axis] + count, spatiali_as_bits(entities.position.y), flags);
-        if (!(tests & SPATIALI_FLAT)) {
+        spatiali_pack(to->position[second] + count, spatiali_as_bits(entities.position.y), flags);
+        if (!(tests & SPATIALI_FLAT))
             spatiali_pack(to->position[2] + count, spatiali_as_bits(entities.position.z), flags);
-        }
         spatiali_pack(to->id + count, entities.id, flags);
-        if (tests & SPATIALI_SURFACE) {
+        if (tests & SPATIALI_SURFACE)
             spatiali_pack(to->body_radius + count, spatiali_as_bits(entities.body_radius), flags);
-        }
         if (tests & SPATIALI_LAYERS) spatiali_pack(to->layers + count, entities.layers, flags);
         count += spatiali_count(flags);
     }
     return count;
-}
-
-SPATIALI_OP void spatiali_end_gathered(spatiali_gathered *gathered, size_t count, uint32_t tests) {
-    gathered->count = (uint32_t)count;
-    for (size_t i = count; i < count + SPATIALI_LANES; i += SPATIALI_WIDTH) {
-        spatiali_store(gathered->position[0] + i, spatiali_splat(SPATIALI_FAR));
-        spatiali_store(gathered->position[1] + i, spatiali_splat(0));
-        spatiali_store(gathered->position[2] + i, spatiali_splat(0));
-        spatiali_storeu(gathered->id + i, spatiali_splatu(SPATIAL_NONE));
-        if (tests & SPATIALI_SURFACE) spatiali_store(gathered->body_radius + i, spatiali_splat(0));
-        if (tests & SPATIALI_LAYERS) spatiali_storeu(gathered->layers + i, spatiali_splatu(0));
-    }
 }
 
 SPATIALI_OP uint32_t spatiali_gather_with(const spatiali_index *index, const uint32_t *blocks, uint32_t block_count,
@@ -102,9 +91,10 @@ SPATIALI_OP uint32_t spatiali_gather_with(const spatiali_index *index, const uin
     size_t count = gathered->count;
     uint32_t done = 0;
     for (; done < block_count && count <= SPATIALI_GATHERED - SPATIALI_LANES; done++) {
-        count = spatiali_gather_block(&own, blocks[done], &box, tests, gathered, count);
+        const spatiali_source source = spatiali_source_at(&own, blocks[done], tests);
+        count = spatiali_gather_block(&source, &box, tests, gathered, count);
     }
-    spatiali_end_gathered(gathered, count, tests);
+    gathered->count = (uint32_t)count;
     return done;
 }
 
@@ -113,11 +103,19 @@ SPATIALI_OP uint32_t spatiali_gather_with(const spatiali_index *index, const uin
 SPATIALI_KERNEL uint32_t spatiali_gather(const spatiali_index *index, const uint32_t *blocks, uint32_t block_count,
                                          const spatiali_query *query, spatiali_gathered *gathered) {
     const uint32_t tests = query->tests & ~(uint32_t)(SPATIALI_CONE | SPATIALI_ABOVE);
-    switch (tests) {
-    case 0: return spatiali_gather_with(index, blocks, block_count, query, 0, gathered);
-    case SPATIALI_FLAT: return spatiali_gather_with(index, blocks, block_count, query, SPATIALI_FLAT, gathered);
-    default: return spatiali_gather_with(index, blocks, block_count, query, tests & SPATIALI_BATCH_TESTS, gathered);
-    }
+    const uint32_t done =
+        tests == 0 ? spatiali_gather_with(index, blocks, block_count, query, 0, gathered)
+        : tests == SPATIALI_FLAT
+            ? spatiali_gather_with(index, blocks, block_count, query, SPATIALI_FLAT, gathered)
+            : spatiali_gather_with(index, blocks, block_count, query, tests & SPATIALI_BATCH_TESTS, gathered);
+    const size_t end = gathered->count;
+    spatiali_store(gathered->position[0] + end, spatiali_splat(SPATIALI_FAR));
+    spatiali_store(gathered->position[1] + end, spatiali_splat(0));
+    spatiali_store(gathered->position[2] + end, spatiali_splat(0));
+    spatiali_storeu(gathered->id + end, spatiali_splatu(SPATIAL_NONE));
+    if (tests & SPATIALI_SURFACE) spatiali_store(gathered->body_radius + end, spatiali_splat(0));
+    if (tests & SPATIALI_LAYERS) spatiali_storeu(gathered->layers + end, spatiali_splatu(0));
+    return done;
 }
 
 SPATIALI_OP uint32_t spatiali_filter_with(const spatiali_gathered *gathered, const spatiali_packet *packet,
@@ -135,7 +133,9 @@ SPATIALI_OP uint32_t spatiali_filter_with(const spatiali_gathered *gathered, con
 /* Writes the hits of one asker of a packet, and their keys if `keys` is not null. Returns how many. */
 SPATIALI_KERNEL uint32_t spatiali_filter(const spatiali_gathered *gathered, const spatiali_packet *packet,
                                          uint32_t lane, spatial_id *ids, float *keys) {
+#if SPATIALI_WIDTH >= 8
     if (packet->query.tests == 0 && keys) return spatiali_filter_with(gathered, packet, lane, 0, ids, keys);
+#endif
     return spatiali_filter_with(gathered, packet, lane, packet->query.tests & SPATIALI_BATCH_TESTS, ids, keys);
 }
 

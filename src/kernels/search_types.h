@@ -155,7 +155,7 @@ typedef struct spatiali_packet {
 
 #define SPATIALI_GATHERED_SLOTS (SPATIALI_GATHERED + SPATIALI_LANES)
 
-/* Only the fields that the query's tests read are filled. A block of empty slots follows the candidates. */
+/* Only the fields that the query's tests read are filled. A vector of empty slots follows the candidates. */
 typedef struct spatiali_gathered {
     float position[3][SPATIALI_GATHERED_SLOTS];
     spatial_id id[SPATIALI_GATHERED_SLOTS];

@@ -25,7 +25,7 @@ SPATIALI_OP spatiali_vf spatiali_weigh(spatial_weight weight, spatiali_vf d2, sp
 }
 
 SPATIALI_OP void spatiali_sum_lanes(const spatiali_gathered *gathered, const spatiali_packet *packet, size_t lane,
-                                    uint32_t tests, bool is_weighted, spatiali_summation *sum) {
+                                    uint32_t tests, bool is_weighted, size_t value_count, spatiali_summation *sum) {
     const spatiali_askers askers = spatiali_load_askers(packet, lane, tests);
     const spatiali_vf limit = spatiali_load(sum->limit + lane), scale = spatiali_load(sum->inverse_reach + lane);
     const size_t rows[4] = {0, 1, 1 + askers.second_axis, 3}, stride = sum->stride;
@@ -51,7 +51,7 @@ SPATIALI_OP void spatiali_sum_lanes(const spatiali_gathered *gathered, const spa
         const size_t row = gathered->id[candidate] * stride;
         SPATIALI_UNROLL
         for (size_t i = 0; i < 4 + SPATIALI_SUM_VALUES; i++) {
-            if (i == 3 && (tests & SPATIALI_FLAT)) continue;
+            if (i >= 4 + value_count || (i == 3 && (tests & SPATIALI_FLAT))) continue;
             spatiali_vf term =
                 i < 4 ? offset[i] : spatiali_splat(spatiali_float_of(spatiali_word_at(values[i - 4] + row, 0, 0)));
             if (is_weighted) term = i == 0 ? weight : spatiali_mul(weight, spatiali_keep(pass, term));
@@ -60,7 +60,8 @@ SPATIALI_OP void spatiali_sum_lanes(const spatiali_gathered *gathered, const spa
     }
     SPATIALI_UNROLL
     for (size_t i = 0; i < 4 + SPATIALI_SUM_VALUES; i++) {
-        if (i != 3 || !(tests & SPATIALI_FLAT)) spatiali_store(sum->totals[i < 4 ? rows[i] : i] + lane, totals[i]);
+        if (i < 4 + value_count && (i != 3 || !(tests & SPATIALI_FLAT)))
+            spatiali_store(sum->totals[i < 4 ? rows[i] : i] + lane, totals[i]);
     }
 }
 
@@ -69,16 +70,24 @@ SPATIALI_KERNEL void spatiali_sum_gathered(const spatiali_gathered *gathered, co
                                            spatiali_summation *sum) {
     const uint32_t tests = packet->query.tests & (SPATIALI_FLAT | SPATIALI_CONE | SPATIALI_LAYERS | SPATIALI_WRAP);
     const bool is_weighted = sum->weight != SPATIAL_WEIGHT_ONE;
-    for (size_t i = 0; i < gathered->count; i++) SPATIALI_PREFETCH(sum->values + gathered->id[i] * sum->stride);
+    for (size_t i = 0; sum->value_count > 0 && i < gathered->count; i++)
+        SPATIALI_PREFETCH(sum->values + gathered->id[i] * sum->stride);
     for (size_t lane = 0; lane < packet->count; lane += SPATIALI_WIDTH) {
-        if (is_weighted) {
-            spatiali_sum_lanes(gathered, packet, lane, tests, true, sum);
-        } else if (tests == SPATIALI_FLAT) {
-            spatiali_sum_lanes(gathered, packet, lane, SPATIALI_FLAT, false, sum);
-        } else if (tests) {
-            spatiali_sum_lanes(gathered, packet, lane, tests, false, sum);
-        } else {
-            spatiali_sum_lanes(gathered, packet, lane, 0, false, sum);
+        /* A flock's cases have copies of their own: a velocity's plain sum, and a weighted one of offsets alone. */
+#if SPATIALI_WIDTH > 1
+        if (tests == SPATIALI_FLAT && !is_weighted && sum->value_count <= 2) {
+            spatiali_sum_lanes(gathered, packet, lane, SPATIALI_FLAT, false, 2, sum);
+            continue;
         }
+        if (tests == 0 && !is_weighted && sum->value_count <= 3) {
+            spatiali_sum_lanes(gathered, packet, lane, 0, false, 3, sum);
+            continue;
+        }
+        if (tests <= SPATIALI_FLAT && is_weighted && sum->value_count == 0) {
+            spatiali_sum_lanes(gathered, packet, lane, tests & SPATIALI_FLAT, true, 0, sum);
+            continue;
+        }
+#endif
+        spatiali_sum_lanes(gathered, packet, lane, tests, is_weighted, sum->value_count, sum);
     }
 }

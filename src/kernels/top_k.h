@@ -110,6 +110,7 @@ SPATIALI_KERNEL spatiali_cutoff spatiali_tighten(spatiali_pool *pool, uint32_t k
     }
     float low = spatiali_least_lane(least), high = -spatiali_least_lane(negated_most);
     const uint32_t enough = k + k / 4 + 1;
+    if (k == 1) high = spatiali_minf(low, high);
     uint32_t count = spatiali_count_up_to(pool, high);
     for (uint32_t step = 0; count > enough && step < SPATIALI_BISECTIONS && low < high; step++) {
         const float middle = low / 2 + high / 2;

@@ -20,7 +20,7 @@ SPATIALI_OP uint32_t spatiali_flags_above(const uint32_t *lanes, uint32_t value)
     return flags;
 }
 
-/* Writes `base` | lane for each flagged one of 16 lanes, and returns how many. It may write 16 words. */
+/* Writes `base` | lane for each flagged one of 16 lanes, and returns how many. It may write 16 words.  */
 SPATIALI_OP uint32_t spatiali_append(uint32_t *to, const uint32_t *lanes, uint32_t base, uint32_t flags) {
     uint32_t count = 0;
 #if SPATIALI_WIDTH < 8
@@ -76,9 +76,16 @@ SPATIALI_OP void spatiali_find_blocks_with(const spatiali_index *index, const sp
 SPATIALI_KERNEL void spatiali_find_blocks(const spatiali_index *index, const spatiali_query *query, uint32_t tests,
                                           uint32_t enough, spatiali_walk *walk) {
     SPATIAL_ASSERT(enough > 0 && enough <= SPATIALI_WALK_BLOCKS);
-    switch (tests & ~(uint32_t)(SPATIALI_ABOVE | SPATIALI_BOX)) {
-    case 0: spatiali_find_blocks_with(index, query, 0, true, enough, walk); break;
-    case SPATIALI_FLAT: spatiali_find_blocks_with(index, query, SPATIALI_FLAT, true, enough, walk); break;
-    default: spatiali_find_blocks_with(index, query, tests, false, enough, walk);
+    tests &= ~(uint32_t)(SPATIALI_ABOVE | SPATIALI_BOX);
+#if SPATIALI_WIDTH >= 8
+    if (tests == 0) {
+        spatiali_find_blocks_with(index, query, 0, true, enough, walk);
+        return;
     }
+    if (tests == SPATIALI_FLAT) {
+        spatiali_find_blocks_with(index, query, SPATIALI_FLAT, true, enough, walk);
+        return;
+    }
+#endif
+    spatiali_find_blocks_with(index, query, tests, false, enough, walk);
 }

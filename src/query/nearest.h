@@ -97,10 +97,14 @@ SPATIALI_INLINE void spatiali_begin_ranking(spatiali_ranking *ranking, const spa
 
 SPATIALI_INLINE void spatiali_search_for(spatiali_ranking *ranking) {
     const spatial_grid *const grid = ranking->grid;
-    if (ranking->search.k == 1 && !ranking->search.accept) {
-        SPATIALI_RUN(grid->backend, search_first, &grid->index, ranking->query, &ranking->search);
+    const spatiali_query *const query = ranking->query;
+    const bool wants_one = ranking->search.k == 1 && !ranking->search.accept;
+    if (wants_one && query->tests <= SPATIALI_FLAT) {
+        SPATIALI_RUN(grid->backend, search_one_ball, &grid->index, query, &ranking->search);
+    } else if (wants_one && query->tests == SPATIALI_SEGMENT) {
+        SPATIALI_RUN(grid->backend, search_one_segment, &grid->index, query, &ranking->search);
     } else {
-        SPATIALI_RUN(grid->backend, search_nearest, &grid->index, ranking->query, &ranking->search);
+        SPATIALI_RUN(grid->backend, search_nearest, &grid->index, query, &ranking->search);
     }
 }
 
@@ -120,13 +124,13 @@ SPATIALI_INLINE spatial_id spatiali_ranked_id(const spatiali_ranking *ranking, u
 }
 
 /* Fills all k > 0 slots, and returns how many are not empty. */
-SPATIALI_INLINE uint32_t spatiali_nearest(const spatial_grid *grid, const spatiali_query *query,
-                                          const spatiali_options *options, uint32_t k, spatial_match *matches) {
+static uint32_t spatiali_nearest(const spatial_grid *grid, const spatiali_query *query, const spatiali_options *options,
+                                 uint32_t k, spatial_match *matches) {
     spatiali_ranking ranking;
     spatiali_begin_ranking(&ranking, grid, query, options, k, matches);
     spatiali_search_for(&ranking);
     const uint32_t count = spatiali_end_ranking(&ranking);
-    if (ranking.search.accept) {
+    if (spatiali_ranks_by_score(options) || k > SPATIALI_POOL_K) {
         for (uint32_t i = 0; i < count; i++)
             matches[i] = spatiali_ball_match(grid, query, spatiali_ranked_id(&ranking, i));
     } else {

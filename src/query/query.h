@@ -57,21 +57,6 @@ static float spatiali_cone_edge(float fov_degrees) {
     return (float)((spatiali_signed_cosine2(half) + spatiali_signed_cosine2(half + 0.1)) / 2);
 }
 
-/* Scales a heading by a power of two to about 1, exactly, so that no square overflows or vanishes, and returns the
- * cone's edge for that length. A zero heading makes both sides of the cone's test 0, and so sees all around. */
-SPATIALI_INLINE float spatiali_aim(float heading[3], float cone_edge) {
-    if (spatiali_largest_magnitude(heading) < spatiali_bits_of(FLT_MIN)) {
-        for (uint32_t axis = 0; axis < 3; axis++) heading[axis] /= FLT_EPSILON;
-    }
-    const uint32_t exponent = spatiali_largest_magnitude(heading) & SPATIALI_INFINITY_BITS;
-    const float scale = spatiali_float_of(spatiali_maxu(0x7F000000u - exponent, spatiali_bits_of(FLT_MIN)));
-    const float x = heading[0] * scale / 2, y = heading[1] * scale / 2, z = heading[2] * scale / 2;
-    heading[0] = x;
-    heading[1] = y;
-    heading[2] = z;
-    return cone_edge * (spatiali_product(x, x) + spatiali_product(y, y) + spatiali_product(z, z));
-}
-
 /* A query with nothing but what every kind has. */
 SPATIALI_INLINE void spatiali_begin_query(spatiali_query *query, const spatial_grid *grid, uint32_t layers,
                                           uint32_t layers_all, uint32_t layers_none, spatial_id exclude) {
@@ -115,8 +100,11 @@ SPATIALI_INLINE spatial_status spatiali_prepare(const spatial_grid *grid, const 
     query->body_radius = given->body_radius;
     if (given->fov_degrees < SPATIALI_WIDEST_CONE && spatiali_largest_magnitude(given->heading) != 0) {
         query->tests |= SPATIALI_CONE;
-        memcpy(query->heading, given->heading, sizeof query->heading);
-        query->cone_edge = spatiali_aim(query->heading, spatiali_cone_edge(given->fov_degrees));
+        SPATIALI_SCALAR(v3) heading = SPATIALI_SCALAR(splat3)(given->heading, 1, 1);
+        query->cone_edge = SPATIALI_SCALAR(aim)(&heading, spatiali_cone_edge(given->fov_degrees));
+        query->heading[0] = heading.x;
+        query->heading[1] = heading.y;
+        query->heading[2] = heading.z;
     }
     return SPATIAL_OK;
 }
@@ -160,8 +148,8 @@ SPATIALI_INLINE void spatiali_simplify(const spatial_grid *grid, spatiali_query 
     ((uint32_t)(SPATIAL_BY_SURFACE | SPATIAL_SORT_BY_ID | SPATIAL_PAIRS_ONCE | SPATIAL_LIST_DISTANCES | \
                 SPATIAL_SCORE_FILTERS))
 
-SPATIALI_INLINE spatial_status spatiali_prepare_single(const spatial_grid *grid, const spatial_query *given,
-                                                       spatiali_query *query) {
+SPATIALI_APART spatial_status spatiali_prepare_single(const spatial_grid *grid, const spatial_query *given,
+                                                      spatiali_query *query) {
     spatial_status status = spatiali_check_grid(grid);
     if (status < 0) return status;
     if (!given || (given->flags & ~SPATIALI_SINGLE_FLAGS)) return SPATIAL_ERROR_ARGUMENT;

@@ -44,12 +44,21 @@ SPATIALI_APART void spatiali_add_pooled(const spatial_grid *grid, const spatiali
     }
 }
 
+#define SPATIALI_SCANNED_BLOCKS 6 /* a grid of so few is scanned whole, which is quicker than testing their boxes */
+
 /* Appends to `hits`, with keys in place of distances. */
 SPATIALI_INLINE void spatiali_add_hits(const spatial_grid *grid, const spatiali_query *query,
                                        const spatiali_options *options, spatial_hits *hits) {
     SPATIALI_ALIGNED spatiali_walk walk;
     for (spatiali_begin_walk(&walk, &grid->index); spatiali_walk_has_more(&walk);) {
-        SPATIALI_RUN(grid->backend, find_blocks, &grid->index, query, query->tests, SPATIALI_WALK_BLOCKS, &walk);
+        if (grid->index.root == SPATIALI_TILE_BIT &&
+            spatiali_tile_at(&grid->index, 0)->lane_count <= SPATIALI_SCANNED_BLOCKS) {
+            memcpy(walk.blocks, spatiali_lane_numbers, SPATIALI_SCANNED_BLOCKS * sizeof *walk.blocks);
+            walk.block_count = spatiali_tile_at(&grid->index, 0)->lane_count;
+            walk.tile_end = 0;
+        } else {
+            SPATIALI_RUN(grid->backend, find_blocks, &grid->index, query, query->tests, SPATIALI_WALK_BLOCKS, &walk);
+        }
         uint32_t done = 0;
         if (!options->score && hits->total == hits->count) {
             done = SPATIALI_RUN(grid->backend, scan, &grid->index, walk.blocks, walk.block_count, query, hits);
@@ -94,8 +103,9 @@ SPATIALI_INLINE bool spatiali_accept_hits(spatial_hits *hits) {
     return hits->ids || hits->capacity == 0;
 }
 
-SPATIALI_INLINE spatial_status spatiali_neighbors(const spatial_grid *grid, const float position[3], float radius,
+SPATIALI_INLINE spatial_status spatiali_neighbors(const spatial_grid *grid, float x, float y, float z, float radius,
                                                   spatial_id exclude, spatial_hits *hits) {
+    const float position[3] = {x, y, z};
     static const spatiali_options none = {NULL, NULL, 0, 0};
     if (!spatiali_is_radius(radius, 0)) return SPATIAL_ERROR_RADIUS;
     spatiali_query query;
@@ -112,7 +122,7 @@ SPATIAL_API spatial_status spatial_neighbors(const spatial_grid *grid, float x, 
     if (status < 0) return status;
     float position[3] = {x, y, z};
     if (!spatiali_accept_position(&grid->settings, position)) return SPATIAL_ERROR_POSITION;
-    return spatiali_neighbors(grid, position, radius, exclude, hits);
+    return spatiali_neighbors(grid, position[0], position[1], position[2], radius, exclude, hits);
 }
 
 SPATIAL_API spatial_status spatial_neighbors_of(const spatial_grid *grid, spatial_id id, float radius,
@@ -122,7 +132,7 @@ SPATIAL_API spatial_status spatial_neighbors_of(const spatial_grid *grid, spatia
     const spatial_status status = spatiali_find(grid, id, &place);
     if (status < 0) return status;
     const spatial_entity asker = spatiali_entity_at(&grid->index, place);
-    return spatiali_neighbors(grid, asker.position, radius, id, hits);
+    return spatiali_neighbors(grid, asker.position[0], asker.position[1], asker.position[2], radius, id, hits);
 }
 
 SPATIAL_API spatial_status spatial_within(const spatial_grid *grid, const spatial_query *query, spatial_hits *hits) {

@@ -20,7 +20,7 @@
 
 #define SPATIALI_NAME(name) spatiali_##name##_avx2
 #define SPATIALI_OP SPATIALI_INLINE SPATIALI_TARGET_AVX2
-#define SPATIALI_KERNEL static SPATIALI_TARGET_AVX2
+#define SPATIALI_KERNEL SPATIALI_APART SPATIALI_TARGET_AVX2
 
 typedef __m256 spatiali_vf;
 typedef __m256i spatiali_vu;
@@ -29,7 +29,10 @@ typedef struct {
     spatiali_vf x, y, z;
 } spatiali_v3;
 
+/* ---- Floats ---- */
+
 SPATIALI_OP spatiali_vu spatiali_as_bits(spatiali_vf a) { return _mm256_castps_si256(a); }
+SPATIALI_OP spatiali_vf spatiali_as_float(spatiali_vu a) { return _mm256_castsi256_ps(a); }
 SPATIALI_OP spatiali_vf spatiali_load(const float *from) { return _mm256_loadu_ps(from); }
 SPATIALI_OP void spatiali_store(float *to, spatiali_vf a) { _mm256_storeu_ps(to, a); }
 SPATIALI_OP spatiali_vf spatiali_splat(float a) { return _mm256_set1_ps(a); }
@@ -44,6 +47,10 @@ SPATIALI_OP spatiali_vf spatiali_sub(spatiali_vf a, spatiali_vf b) {
     return difference;
 }
 SPATIALI_OP spatiali_vf spatiali_fusable_mul(spatiali_vf a, spatiali_vf b) { return _mm256_mul_ps(a, b); }
+SPATIALI_OP spatiali_vf spatiali_div(spatiali_vf a, spatiali_vf b) {
+    SPATIALI_EXACT(a);
+    return SPATIALI_QUOTIENTS(a, b, _mm256_div_ps(a, b));
+}
 SPATIALI_OP spatiali_vf spatiali_min(spatiali_vf a, spatiali_vf b) { return _mm256_min_ps(a, b); }
 SPATIALI_OP spatiali_vf spatiali_max(spatiali_vf a, spatiali_vf b) { return _mm256_max_ps(a, b); }
 SPATIALI_OP spatiali_vf spatiali_sqrt(spatiali_vf a) {
@@ -51,70 +58,70 @@ SPATIALI_OP spatiali_vf spatiali_sqrt(spatiali_vf a) {
     return a;
 }
 SPATIALI_OP spatiali_vf spatiali_abs(spatiali_vf a) { return _mm256_andnot_ps(spatiali_splat(-0.0f), a); }
-SPATIALI_OP spatiali_mask spatiali_at_most(spatiali_vf a, spatiali_vf b) {
-    return spatiali_as_bits(_mm256_cmp_ps(a, b, _CMP_LE_OQ));
-}
-SPATIALI_OP spatiali_vf spatiali_select(spatiali_mask m, spatiali_vf a, spatiali_vf b) {
-    return _mm256_blendv_ps(b, a, _mm256_castsi256_ps(m));
-}
-
-SPATIALI_OP spatiali_vu spatiali_loadu(const void *from) { return _mm256_loadu_si256((const spatiali_vu *)from); }
-SPATIALI_OP void spatiali_storeu(void *to, spatiali_vu a) { _mm256_storeu_si256((spatiali_vu *)to, a); }
-SPATIALI_OP spatiali_vu spatiali_splatu(uint32_t a) { return _mm256_set1_epi32((int32_t)a); }
-SPATIALI_OP spatiali_vu spatiali_and(spatiali_vu a, spatiali_vu b) { return _mm256_and_si256(a, b); }
-SPATIALI_OP spatiali_vu spatiali_or(spatiali_vu a, spatiali_vu b) { return _mm256_or_si256(a, b); }
-SPATIALI_OP spatiali_mask spatiali_equal(spatiali_vu a, spatiali_vu b) { return _mm256_cmpeq_epi32(a, b); }
-SPATIALI_OP spatiali_mask spatiali_below(spatiali_vu a, spatiali_vu b) {
-    const spatiali_vu sign = spatiali_splatu(SPATIALI_SIGN_BIT);
-    return _mm256_cmpgt_epi32(_mm256_xor_si256(b, sign), _mm256_xor_si256(a, sign));
-}
-SPATIALI_OP spatiali_vu spatiali_tally(spatiali_vu a, spatiali_mask m) { return _mm256_sub_epi32(a, m); }
-
-SPATIALI_OP spatiali_mask spatiali_both(spatiali_mask a, spatiali_mask b) { return spatiali_and(a, b); }
-SPATIALI_OP spatiali_mask spatiali_either(spatiali_mask a, spatiali_mask b) { return spatiali_or(a, b); }
-SPATIALI_OP spatiali_mask spatiali_unless(spatiali_mask a, spatiali_mask b) { return _mm256_andnot_si256(b, a); }
-SPATIALI_OP uint32_t spatiali_flags(spatiali_mask m) { return (uint32_t)_mm256_movemask_ps(_mm256_castsi256_ps(m)); }
-SPATIALI_OP uint32_t spatiali_count(uint32_t flags) { return (uint32_t)_mm_popcnt_u32(flags); }
-
 SPATIALI_OP float spatiali_least_lane(spatiali_vf a) {
     a = spatiali_min(a, _mm256_permute2f128_ps(a, a, 1));
     a = spatiali_min(a, _mm256_permute_ps(a, 0x4E));
     return _mm256_cvtss_f32(spatiali_min(a, _mm256_permute_ps(a, 0xB1)));
 }
 
-SPATIALI_OP spatiali_vf spatiali_as_float(spatiali_vu a) { return _mm256_castsi256_ps(a); }
-SPATIALI_OP spatiali_vf spatiali_div(spatiali_vf a, spatiali_vf b) {
-    SPATIALI_EXACT(a);
-    return SPATIALI_QUOTIENTS(a, b, _mm256_div_ps(a, b));
-}
-SPATIALI_OP spatiali_mask spatiali_less(spatiali_vf a, spatiali_vf b) {
-    return spatiali_as_bits(_mm256_cmp_ps(a, b, _CMP_LT_OQ));
-}
-SPATIALI_OP spatiali_vu spatiali_selectu(spatiali_mask m, spatiali_vu a, spatiali_vu b) {
-    return _mm256_blendv_epi8(b, a, m);
-}
-SPATIALI_OP spatiali_mask spatiali_less_int(spatiali_vu a, spatiali_vu b) { return _mm256_cmpgt_epi32(b, a); }
+/* ---- Words ---- */
+
+SPATIALI_OP spatiali_vu spatiali_loadu(const void *from) { return _mm256_loadu_si256((const spatiali_vu *)from); }
+SPATIALI_OP void spatiali_storeu(void *to, spatiali_vu a) { _mm256_storeu_si256((spatiali_vu *)to, a); }
+SPATIALI_OP spatiali_vu spatiali_splatu(uint32_t a) { return _mm256_set1_epi32((int32_t)a); }
+SPATIALI_OP spatiali_vu spatiali_and(spatiali_vu a, spatiali_vu b) { return _mm256_and_si256(a, b); }
+SPATIALI_OP spatiali_vu spatiali_or(spatiali_vu a, spatiali_vu b) { return _mm256_or_si256(a, b); }
+SPATIALI_OP spatiali_vu spatiali_addu(spatiali_vu a, spatiali_vu b) { return _mm256_add_epi32(a, b); }
+SPATIALI_OP spatiali_vu spatiali_subu(spatiali_vu a, spatiali_vu b) { return _mm256_sub_epi32(a, b); }
+SPATIALI_OP spatiali_vu spatiali_minu_lanes(spatiali_vu a, spatiali_vu b) { return _mm256_min_epu32(a, b); }
 SPATIALI_OP spatiali_vu spatiali_min_int(spatiali_vu a, spatiali_vu b) { return _mm256_min_epi32(a, b); }
 SPATIALI_OP uint32_t spatiali_least_int(spatiali_vu a) {
     __m128i four = _mm_min_epi32(_mm256_castsi256_si128(a), _mm256_extracti128_si256(a, 1));
     four = _mm_min_epi32(four, _mm_shuffle_epi32(four, 0x4E));
     return (uint32_t)_mm_cvtsi128_si32(_mm_min_epi32(four, _mm_shuffle_epi32(four, 0xB1)));
 }
-SPATIALI_OP spatiali_vu spatiali_addu(spatiali_vu a, spatiali_vu b) { return _mm256_add_epi32(a, b); }
-SPATIALI_OP spatiali_vu spatiali_minu_lanes(spatiali_vu a, spatiali_vu b) { return _mm256_min_epu32(a, b); }
 SPATIALI_OP spatiali_vu spatiali_min_key(spatiali_vu a, spatiali_vu b) { return spatiali_min_int(a, b); }
 SPATIALI_OP spatiali_vu spatiali_max_key(spatiali_vu a, spatiali_vu b) { return _mm256_max_epi32(a, b); }
+
+/* ---- Masks ---- */
+
+SPATIALI_OP spatiali_mask spatiali_at_most(spatiali_vf a, spatiali_vf b) {
+    return spatiali_as_bits(_mm256_cmp_ps(a, b, _CMP_LE_OQ));
+}
+SPATIALI_OP spatiali_mask spatiali_less(spatiali_vf a, spatiali_vf b) {
+    return spatiali_as_bits(_mm256_cmp_ps(a, b, _CMP_LT_OQ));
+}
+SPATIALI_OP spatiali_mask spatiali_equal(spatiali_vu a, spatiali_vu b) { return _mm256_cmpeq_epi32(a, b); }
+SPATIALI_OP spatiali_mask spatiali_below(spatiali_vu a, spatiali_vu b) {
+    const spatiali_vu sign = spatiali_splatu(SPATIALI_SIGN_BIT);
+    return _mm256_cmpgt_epi32(_mm256_xor_si256(b, sign), _mm256_xor_si256(a, sign));
+}
+SPATIALI_OP spatiali_mask spatiali_less_int(spatiali_vu a, spatiali_vu b) { return _mm256_cmpgt_epi32(b, a); }
+SPATIALI_OP spatiali_mask spatiali_both(spatiali_mask a, spatiali_mask b) { return spatiali_and(a, b); }
+SPATIALI_OP spatiali_mask spatiali_either(spatiali_mask a, spatiali_mask b) { return spatiali_or(a, b); }
+SPATIALI_OP spatiali_mask spatiali_unless(spatiali_mask a, spatiali_mask b) { return _mm256_andnot_si256(b, a); }
+SPATIALI_OP spatiali_mask spatiali_differs(spatiali_mask m, spatiali_vu a, spatiali_vu b) {
+    return spatiali_unless(m, spatiali_equal(a, b));
+}
 SPATIALI_OP spatiali_mask spatiali_mask_of(uint32_t flags) {
     const spatiali_vu bits = _mm256_setr_epi32(1, 2, 4, 8, 16, 32, 64, 128);
     return spatiali_equal(spatiali_and(spatiali_splatu(flags), bits), bits);
 }
-SPATIALI_OP spatiali_mask spatiali_differs(spatiali_mask m, spatiali_vu a, spatiali_vu b) {
-    return spatiali_unless(m, spatiali_equal(a, b));
+SPATIALI_OP uint32_t spatiali_flags(spatiali_mask m) { return (uint32_t)_mm256_movemask_ps(_mm256_castsi256_ps(m)); }
+SPATIALI_OP uint32_t spatiali_count(uint32_t flags) { return (uint32_t)_mm_popcnt_u32(flags); }
+SPATIALI_OP spatiali_vf spatiali_select(spatiali_mask m, spatiali_vf a, spatiali_vf b) {
+    return _mm256_blendv_ps(b, a, _mm256_castsi256_ps(m));
+}
+SPATIALI_OP spatiali_vu spatiali_selectu(spatiali_mask m, spatiali_vu a, spatiali_vu b) {
+    return _mm256_blendv_epi8(b, a, m);
 }
 SPATIALI_OP spatiali_vf spatiali_keep(spatiali_mask m, spatiali_vf a) { return _mm256_and_ps(spatiali_as_float(m), a); }
 SPATIALI_OP spatiali_vf spatiali_add_where(spatiali_mask m, spatiali_vf total, spatiali_vf a) {
     return spatiali_add(total, spatiali_keep(m, a));
 }
+SPATIALI_OP spatiali_vu spatiali_tally(spatiali_vu a, spatiali_mask m) { return _mm256_sub_epi32(a, m); }
+
+/* ---- Records and packing ---- */
 
 SPATIALI_OP spatiali_vf spatiali_load_field(const spatiali_record *records, uint32_t axis) {
     const spatiali_vu words = spatiali_or(_mm256_setr_epi32(0, 4, 0, 4, 0, 4, 0, 4), spatiali_splatu(axis));
