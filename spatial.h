@@ -1316,6 +1316,21 @@ typedef struct spatiali_extent {
     float lower[3], upper[3];
 } spatiali_extent;
 
+SPATIALI_INLINE bool spatiali_contains(const spatiali_extent *extent, const float position[3]) {
+    uint32_t outside = 0;
+    SPATIALI_UNROLL
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        outside |= (uint32_t)(position[axis] < extent->lower[axis]) | (uint32_t)(position[axis] > extent->upper[axis]);
+    }
+    return outside == 0;
+}
+
+/* The size of a box, as the sum of its sides: unlike a volume, that works for flat ones too. */
+SPATIALI_INLINE float spatiali_girth(const spatiali_extent *extent) {
+    return ((extent->upper[0] - extent->lower[0]) + (extent->upper[1] - extent->lower[1])) +
+           (extent->upper[2] - extent->lower[2]);
+}
+
 /* Blocks are numbered tile * SPATIALI_LANES + lane, and an entity's place is block * SPATIALI_LANES + slot. */
 typedef struct spatiali_tile {
     spatiali_boxes boxes;
@@ -1410,6 +1425,7 @@ enum {
     SPATIALI_PLANES = 1 << 7,               /* the key is 0 inside them */
     SPATIALI_SEGMENT = 1 << 8,              /* the key is the way along `heading` to the first touch */
     SPATIALI_AHEAD = 1 << 9,                /* a segment skips the bodies that it is leaving */
+    SPATIALI_SMALLEST = 1 << 10,            /* of the boxes that hold the asker, the smallest has the least key */
     SPATIALI_BATCH_TESTS = SPATIALI_BOX - 1 /* those that a packet can have */
 };
 
@@ -1499,6 +1515,11 @@ SPATIALI_INLINE bool spatiali_walk_has_more(const spatiali_walk *walk) {
 
 /* ---- Ordered traversal and ranking ---- */
 
+/* A point outside every tile chooses among this many, whose d2 is within this factor of the nearest one's. More keep
+ * tiles from overlapping, and make such an arrival slower. */
+#define SPATIALI_NEAR_TILES 4
+#define SPATIALI_AS_NEAR 2.5f
+
 #define SPATIALI_POOL 1024  /* hits that may wait to be ranked or delivered: more costs stack */
 #define SPATIALI_RANKED 256 /* hits that are ranked at once, in time that grows as the square */
 #define SPATIALI_POOL_K 128 /* the largest k that is ranked in the pool. Above it, a heap is quicker. */
@@ -1521,9 +1542,36 @@ typedef struct spatiali_search {
     spatiali_pool pool;
     spatiali_cutoff cutoff;
     uint32_t k;
+    bool may_try; /* whether to stop at once, and suggest a trial limit, for an asker that stands among the entities */
+    float trial_limit; /* 0 after a whole search */
     /* If set, it gets the hits from `begin` on as they are found, and it alone prunes the pool and moves the cutoff. */
     void (*accept)(struct spatiali_search *search, uint32_t begin);
 } spatiali_search;
+
+/* How close together some entities are. It affects speed alone. */
+typedef struct spatiali_density {
+    float step;    /* about the side of a block */
+    bool is_solid; /* whether they fill three dimensions */
+} spatiali_density;
+
+SPATIALI_INLINE spatiali_density spatiali_density_of(const spatiali_tile *tile) {
+    const float x = tile->extent.upper[0] - tile->extent.lower[0], y = tile->extent.upper[1] - tile->extent.lower[1];
+    const float z = tile->extent.upper[2] - tile->extent.lower[2];
+    const spatiali_density density = {spatiali_minf(1 / tile->steps_per_unit, SPATIAL_MAX_COORDINATE),
+                                      3 * spatiali_minf(spatiali_minf(x, y), z) >
+                                          spatiali_maxf(spatiali_maxf(x, y), z)};
+    return density;
+}
+
+/* The d2 that very likely holds k entities. It expects 1.4 k + 4: more would fail less often, and leave more to sort.
+ */
+SPATIALI_INLINE float spatiali_trial_limit(spatiali_density density, uint32_t k) {
+    const float hits = 1.4f * (float)k + 4;
+    const float cube_root = spatiali_float_of(spatiali_bits_of(hits) / 3 + 0x2A5137A0u); /* to within 4 percent */
+    /* Among even entities, each has a ball of 0.276 steps to itself, or a disc of 0.239. */
+    return spatiali_maxf(
+        density.step * density.step * (density.is_solid ? 0.076f * cube_root * cube_root : 0.057f * hits), FLT_MIN);
+}
 
 /* ---- Packets: askers that lie close together, and the candidates that they share ---- */
 
@@ -1800,15 +1848,6 @@ SPATIALI_INLINE void spatiali_merge(spatiali_bounds *bounds, const spatiali_boun
     bounds->least_id = spatiali_minu(bounds->least_id, other->least_id);
 }
 
-SPATIALI_INLINE bool spatiali_contains(const spatiali_extent *extent, const float position[3]) {
-    uint32_t outside = 0;
-    SPATIALI_UNROLL
-    for (uint32_t axis = 0; axis < 3; axis++) {
-        outside |= (uint32_t)(position[axis] < extent->lower[axis]) | (uint32_t)(position[axis] > extent->upper[axis]);
-    }
-    return outside == 0;
-}
-
 SPATIALI_INLINE bool spatiali_covers_attributes(const spatiali_bounds *bounds, const spatiali_bounds *other) {
     return bounds->body_radius >= other->body_radius && !(other->any_layers & ~bounds->any_layers) &&
            !(bounds->shared_layers & ~other->shared_layers);
@@ -1818,12 +1857,6 @@ SPATIALI_INLINE bool spatiali_covers(const spatiali_bounds *bounds, const spatia
     return spatiali_contains(&bounds->extent, other->extent.lower) &&
            spatiali_contains(&bounds->extent, other->extent.upper) && spatiali_covers_attributes(bounds, other) &&
            bounds->least_id <= other->least_id;
-}
-
-/* The size of a box, as the sum of its sides: unlike a volume, that works for flat ones too. */
-SPATIALI_INLINE float spatiali_girth(const spatiali_extent *extent) {
-    return ((extent->upper[0] - extent->lower[0]) + (extent->upper[1] - extent->lower[1])) +
-           (extent->upper[2] - extent->lower[2]);
 }
 
 /* Of the first `count` lanes, not all of which are empty. */
@@ -2616,9 +2649,9 @@ static void spatiali_map_tile(spatiali_id_map *map, const spatiali_index *index,
 
 /* ---- The BVH over the tiles, 16 wide ----
  *
- * It is built top down from tiles in a spatial order, by the surface area heuristic along that order: this finds the
- * cuts that made the tiles again, so that siblings do not overlap. Between builds, single tiles are patched in and out.
- */
+ * Its tiles lie in the order of the cuts that made them: a build's, and then each split's. It is built top down by the
+ * surface area heuristic along that order, which finds those cuts again, so that siblings hardly overlap. Between
+ * builds, single tiles are patched in and out. */
 
 /* No cut leaves fewer tiles than this on a side, which bounds the number of nodes, nor less than an eighth, which
  * bounds the depth. */
@@ -2628,7 +2661,7 @@ static void spatiali_map_tile(spatiali_id_map *map, const spatiali_index *index,
 SPATIALI_INLINE uint32_t spatiali_most_nodes(uint32_t tile_count) { return tile_count > 1 ? tile_count / 5 + 1 : 0; }
 
 typedef struct spatiali_leaf {
-    spatiali_extent extent;
+    spatiali_bounds bounds;
     uint32_t tile;
     float cost; /* of the leaves from this one to the end of the span that is being cut */
 } spatiali_leaf;
@@ -2645,17 +2678,27 @@ static spatiali_bounds spatiali_child_bounds(const spatiali_index *index, uint32
     return bounds;
 }
 
-/* `parent` is node * SPATIALI_LANES + lane, or SPATIAL_NONE for the root. */
-static void spatiali_attach(spatiali_index *index, uint32_t parent, uint32_t child) {
-    *spatiali_parent_of(index, child) = parent;
-    if (parent == SPATIAL_NONE) {
-        index->root = child;
-        return;
-    }
+SPATIALI_INLINE spatiali_leaf spatiali_leaf_of(const spatiali_index *index, uint32_t tile) {
+    const spatiali_leaf leaf = {spatiali_child_bounds(index, tile | SPATIALI_TILE_BIT), tile, 0};
+    return leaf;
+}
+
+/* `parent` is node * SPATIALI_LANES + lane. */
+static void spatiali_link(const spatiali_index *index, uint32_t parent, uint32_t child, const spatiali_bounds *bounds) {
     spatiali_node *const node = index->nodes + parent / SPATIALI_LANES;
-    const spatiali_bounds bounds = spatiali_child_bounds(index, child);
+    *spatiali_parent_of(index, child) = parent;
     node->child[parent % SPATIALI_LANES] = child;
-    spatiali_set_lane(&node->boxes, parent % SPATIALI_LANES, &bounds);
+    spatiali_set_lane(&node->boxes, parent % SPATIALI_LANES, bounds);
+}
+
+static void spatiali_attach(const spatiali_index *index, uint32_t parent, uint32_t child) {
+    const spatiali_bounds bounds = spatiali_child_bounds(index, child);
+    spatiali_link(index, parent, child, &bounds);
+}
+
+static void spatiali_move_lane(const spatiali_index *index, uint32_t number, uint32_t from, uint32_t to) {
+    const spatiali_bounds bounds = spatiali_get_lane(&index->nodes[number].boxes, from);
+    spatiali_link(index, number * SPATIALI_LANES + to, index->nodes[number].child[from], &bounds);
 }
 
 static uint32_t spatiali_new_node(const spatiali_index *index, uint32_t *node_count, uint32_t depth) {
@@ -2675,16 +2718,16 @@ static void spatiali_add_child(spatiali_index *index, uint32_t node, uint32_t ch
 /* Where to cut more than 16 leaves. Of equally good places, as in a pile, it takes the most central. */
 static uint32_t spatiali_best_cut(spatiali_leaf *leaves, uint32_t count) {
     const uint32_t fewest = spatiali_maxu(count / 8, SPATIALI_FEWEST_SIBLINGS);
-    spatiali_extent extent = leaves[count - 1].extent;
+    spatiali_extent extent = leaves[count - 1].bounds.extent;
     for (uint32_t i = count; i-- > fewest;) {
-        spatiali_merge_extent(&extent, &leaves[i].extent);
+        spatiali_merge_extent(&extent, &leaves[i].bounds.extent);
         leaves[i].cost = spatiali_product(spatiali_girth(&extent), (float)(count - i));
     }
-    extent = leaves[0].extent;
+    extent = leaves[0].bounds.extent;
     uint32_t best = 0;
     float least = FLT_MAX;
     for (uint32_t cut = 1; cut <= count - fewest; cut++) {
-        spatiali_merge_extent(&extent, &leaves[cut - 1].extent);
+        spatiali_merge_extent(&extent, &leaves[cut - 1].bounds.extent);
         if (cut < fewest) continue;
         const float cost = spatiali_product(spatiali_girth(&extent), (float)cut) + leaves[cut].cost;
         if (cost < least || (cost <= least && cut <= count / 2)) {
@@ -2695,13 +2738,15 @@ static uint32_t spatiali_best_cut(spatiali_leaf *leaves, uint32_t count) {
     return best;
 }
 
-/* Returns the child that holds the leaves. Its longest span is cut until there are 16, or each fits one node. */
+/* Returns the node that holds the leaves. Its longest span is cut until there are 16, or each fits one node. */
 static uint32_t spatiali_build_subtree(spatiali_index *index, uint32_t *node_count, spatiali_leaf *leaves,
                                        uint32_t count, uint32_t depth) {
-    if (count == 1) return leaves->tile | SPATIALI_TILE_BIT;
+    SPATIAL_ASSERT(count > 1);
     const uint32_t node = spatiali_new_node(index, node_count, depth);
     if (count <= SPATIALI_LANES) {
-        for (uint32_t i = 0; i < count; i++) spatiali_add_child(index, node, leaves[i].tile | SPATIALI_TILE_BIT);
+        for (uint32_t i = 0; i < count; i++)
+            spatiali_link(index, node * SPATIALI_LANES + i, leaves[i].tile | SPATIALI_TILE_BIT, &leaves[i].bounds);
+        index->nodes[node].lane_count = count;
         return node;
     }
     uint32_t at[SPATIALI_LANES + 1] = {0, count}, span_count = 1;
@@ -2725,10 +2770,31 @@ static uint32_t spatiali_build_subtree(spatiali_index *index, uint32_t *node_cou
 /* Returns the number of nodes. */
 static uint32_t spatiali_build_bvh(spatiali_index *index, spatiali_leaf *leaves, uint32_t count) {
     uint32_t node_count = 0;
-    index->root = SPATIAL_NONE;
-    if (count > 0) spatiali_attach(index, SPATIAL_NONE, spatiali_build_subtree(index, &node_count, leaves, count, 0));
+    SPATIAL_ASSERT(count > 0);
+    index->root =
+        count > 1 ? spatiali_build_subtree(index, &node_count, leaves, count, 0) : leaves->tile | SPATIALI_TILE_BIT;
+    *spatiali_parent_of(index, index->root) = SPATIAL_NONE;
     SPATIAL_ASSERT(node_count <= spatiali_most_nodes(count));
     return node_count;
+}
+
+/* Appends the tiles below a child in their order, and returns the new end. */
+static spatiali_leaf *spatiali_list_leaves(const spatiali_index *index, uint32_t child, spatiali_leaf *end) {
+    if (child & SPATIALI_TILE_BIT) {
+        *end = spatiali_leaf_of(index, child & ~SPATIALI_TILE_BIT);
+        return end + 1;
+    }
+    const spatiali_node *const node = index->nodes + child;
+    for (uint32_t lane = 0; lane < node->lane_count; lane++) {
+        if (node->child[lane] & SPATIALI_TILE_BIT) {
+            const spatiali_leaf leaf = {spatiali_get_lane(&node->boxes, lane), node->child[lane] & ~SPATIALI_TILE_BIT,
+                                        0};
+            *end++ = leaf;
+        } else {
+            end = spatiali_list_leaves(index, node->child[lane], end);
+        }
+    }
+    return end;
 }
 
 /* Makes the bounds above a child tight again. */
@@ -2756,21 +2822,23 @@ SPATIALI_INLINE void spatiali_enlarge(const spatiali_index *index, spatiali_tile
     }
 }
 
-/* Patches in a tile beside its sibling, and refits both. False, with nothing changed, when that would be too deep. */
+/* Patches in a tile after its sibling, and refits both. False, with nothing changed, when that would be too deep. */
 static bool spatiali_insert_tile(spatiali_index *index, uint32_t *node_count, uint32_t tile, uint32_t sibling) {
-    const uint32_t parent = spatiali_tile_at(index, sibling)->parent;
+    uint32_t parent = spatiali_tile_at(index, sibling)->parent, node = parent / SPATIALI_LANES;
     SPATIAL_ASSERT(parent != SPATIAL_NONE);
-    uint32_t node = parent / SPATIALI_LANES;
     if (index->nodes[node].lane_count == SPATIALI_LANES) {
         const uint32_t depth = index->nodes[node].depth + 1;
         if (depth == SPATIALI_MAX_DEPTH) return false;
         node = spatiali_new_node(index, node_count, depth);
-        spatiali_add_child(index, node, sibling | SPATIALI_TILE_BIT);
         index->nodes[node].parent = parent;
-    } else {
-        spatiali_attach(index, parent, sibling | SPATIALI_TILE_BIT);
+        index->nodes[node].lane_count = 1;
+        parent = node * SPATIALI_LANES;
     }
-    spatiali_add_child(index, node, tile | SPATIALI_TILE_BIT);
+    for (uint32_t lane = index->nodes[node].lane_count++; lane > parent % SPATIALI_LANES + 1; lane--) {
+        spatiali_move_lane(index, node, lane - 1, lane);
+    }
+    spatiali_attach(index, parent, sibling | SPATIALI_TILE_BIT);
+    spatiali_attach(index, parent + 1, tile | SPATIALI_TILE_BIT);
     spatiali_refit(index, node);
     return true;
 }
@@ -2785,7 +2853,8 @@ static void spatiali_remove_child(spatiali_index *index, uint32_t child) {
         spatiali_remove_child(index, number);
         return;
     }
-    if (parent % SPATIALI_LANES != last) spatiali_attach(index, parent, node->child[last]);
+    for (uint32_t lane = parent % SPATIALI_LANES; lane < last; lane++)
+        spatiali_move_lane(index, number, lane + 1, lane);
     spatiali_clear_lanes(&node->boxes, last, last + 1);
     spatiali_refit(index, number);
 }
@@ -2822,6 +2891,12 @@ typedef struct spatiali_usage {
     uint32_t patch_count; /* tiles patched into or out of the BVH since it was built */
 } spatiali_usage;
 
+/* Where the entities were about evenly spread when the BVH was built, and how densely. The step is 0 if nowhere. */
+typedef struct spatiali_even_region {
+    spatiali_extent extent;
+    spatiali_density density;
+} spatiali_even_region;
+
 /* Nothing that shapes the structure depends on spare capacity, so a copy behaves as its source does. */
 struct spatial_grid {
     uint32_t layout_tag; /* first in every release */
@@ -2831,6 +2906,7 @@ struct spatial_grid {
     spatiali_totals totals;
     spatiali_id_map ids;
     spatiali_usage usage;
+    spatiali_even_region even;
     spatiali_memory memory;
     spatiali_pages tiles, body_radii, layers; /* behind the index's pointers, with `nodes` */
     spatiali_buffer nodes;
@@ -2990,8 +3066,6 @@ static uint32_t spatiali_read_positions(spatial_backend backend, const spatiali_
 /* The BVH is built again when this fraction of the tiles has been patched: sooner keeps it shallower, and costs more.
  */
 #define SPATIALI_PATCHED_FRACTION 8
-/* Tiles are ordered for the BVH down to runs of this many. */
-#define SPATIALI_BVH_LEAF 4
 
 /* Room for so many blocks: one, which is all that the smallest grids get, or those of whole tiles. */
 typedef struct spatiali_room {
@@ -3029,14 +3103,14 @@ static bool spatiali_reserve_beside_tiles(spatial_grid *grid, spatiali_room room
     spatiali_memory *const memory = &grid->memory;
     const uint32_t tile_count = room.block_count / SPATIALI_LANES;
     const uint64_t lane_bytes = (uint64_t)room.block_count * SPATIALI_LANES * sizeof(uint32_t);
-    const uint64_t leaf_bytes = sizeof(spatiali_leaf) + sizeof(spatiali_record) + SPATIALI_SORT_BYTES;
+
     const bool has_room =
         tile_count <= SPATIALI_MAX_TILES &&
         (!room.has_bodies || spatiali_reserve_pages(memory, &grid->body_radii, SPATIALI_LANE_PAGE_BYTES, lane_bytes)) &&
         (!room.has_layers || spatiali_reserve_pages(memory, &grid->layers, SPATIALI_LANE_PAGE_BYTES, lane_bytes)) &&
         spatiali_reserve(memory, &grid->nodes, (uint64_t)spatiali_most_nodes(tile_count) * sizeof(spatiali_node),
                          grid->usage.node_count * sizeof(spatiali_node)) &&
-        spatiali_reserve(memory, &grid->scratch, tile_count > 1 ? tile_count * leaf_bytes : 0, 0);
+        spatiali_reserve(memory, &grid->scratch, tile_count > 1 ? (uint64_t)tile_count * sizeof(spatiali_leaf) : 0, 0);
     spatiali_refresh_index(grid);
     return has_room;
 }
@@ -3050,34 +3124,35 @@ static bool spatiali_reserve_room(spatial_grid *grid, spatiali_room room) {
     return has_room;
 }
 
-/* `is_ordered` says that the tiles' numbers follow a partition already, as after a build. */
-static void spatiali_rebuild_bvh(spatial_grid *grid, bool is_ordered) {
-    const uint32_t count = grid->usage.tile_count - grid->usage.free_count;
-    spatiali_leaf only, *const leaves = count > 1 ? (spatiali_leaf *)grid->scratch.data : &only;
-    for (uint32_t number = 0, i = 0; i < count; number++) {
-        const spatiali_tile *const tile = spatiali_tile_at(&grid->index, number);
-        const spatiali_leaf leaf = {tile->extent, number, 0};
-        if (tile->count > 0) leaves[i++] = leaf;
-    }
-    if (!is_ordered && count > SPATIALI_LANES) {
-        spatiali_record *const centres = (spatiali_record *)(leaves + count);
-        for (uint32_t i = 0; i < count; i++) {
-            const spatiali_extent *const extent = &leaves[i].extent;
-            for (uint32_t axis = 0; axis < 3; axis++) {
-                centres[i].position[axis] = (extent->lower[axis] + extent->upper[axis]) / 2;
-            }
-            centres[i].row = leaves[i].tile;
-        }
-        const spatiali_sorter sorter = {grid->backend, centres + count, NULL, NULL};
-        const spatiali_range range = spatiali_whole_range(centres, count);
-        spatiali_partition(&sorter, &range, SPATIALI_BVH_LEAF);
-        for (uint32_t i = 0; i < count; i++) {
-            leaves[i].tile = centres[i].row;
-            leaves[i].extent = spatiali_tile_at(&grid->index, centres[i].row)->extent;
-        }
-    }
+/* The grid counts as even when the steps of this many tiles are within this factor of each other. A larger one lets
+ * more grids skip the look at a tile before a trial, and makes more trials fail. */
+#define SPATIALI_SAMPLED_TILES 16
+#define SPATIALI_EVEN_FACTOR 1.4f
+
+static void spatiali_build_over(spatial_grid *grid, spatiali_leaf *leaves, uint32_t count) {
     grid->usage.node_count = spatiali_build_bvh(&grid->index, leaves, count);
     grid->usage.patch_count = 0;
+    spatiali_density density = {0, true};
+    float least = FLT_MAX, most = 0;
+    for (uint32_t i = 0; count > 2 && i < SPATIALI_SAMPLED_TILES; i++) {
+        const uint32_t tile = leaves[spatiali_pick(spatiali_scramble(i), count - 1)].tile; /* the last may be a scrap */
+        const spatiali_density own = spatiali_density_of(spatiali_tile_at(&grid->index, tile));
+        density.step += own.step / SPATIALI_SAMPLED_TILES;
+        density.is_solid &= own.is_solid;
+        least = spatiali_minf(least, own.step);
+        most = spatiali_maxf(most, own.step);
+    }
+    if (most / SPATIALI_EVEN_FACTOR > least) density.step = 0;
+    grid->even.extent = spatiali_child_bounds(&grid->index, grid->index.root).extent;
+    grid->even.density = density;
+}
+
+/* For tiles that have just been filled, and whose numbers are their order. */
+static void spatiali_start_bvh(spatial_grid *grid) {
+    const uint32_t count = grid->usage.tile_count;
+    spatiali_leaf only, *const leaves = count > 1 ? (spatiali_leaf *)grid->scratch.data : &only;
+    for (uint32_t number = 0; number < count; number++) leaves[number] = spatiali_leaf_of(&grid->index, number);
+    spatiali_build_over(grid, leaves, count);
 }
 
 /* Counts a patch. False when it is time to build the BVH again instead. */
@@ -3085,6 +3160,24 @@ static bool spatiali_may_patch(spatial_grid *grid) {
     spatiali_usage *const usage = &grid->usage;
     return ++usage->patch_count <= (usage->tile_count - usage->free_count) / SPATIALI_PATCHED_FRACTION &&
            usage->node_count < spatiali_most_nodes(usage->tile_count);
+}
+
+/* Tells the BVH that a tile has been split in two, or with no `twin`, that it is empty. */
+static void spatiali_replace_tile(spatial_grid *grid, uint32_t number, uint32_t twin) {
+    spatiali_index *const index = &grid->index;
+    if (spatiali_may_patch(grid)) {
+        if (twin == SPATIAL_NONE) spatiali_remove_child(index, number | SPATIALI_TILE_BIT);
+        if (twin == SPATIAL_NONE || spatiali_insert_tile(index, &grid->usage.node_count, twin, number)) return;
+    }
+    spatiali_leaf *const leaves = (spatiali_leaf *)grid->scratch.data, *at = leaves;
+    const size_t count = (size_t)(spatiali_list_leaves(index, index->root, leaves) - leaves);
+    while (at->tile != number) at++;
+    memmove(at + (twin == SPATIAL_NONE ? 0 : 2), at + 1, (count - 1 - (size_t)(at - leaves)) * sizeof *at);
+    if (twin != SPATIAL_NONE) {
+        at[0] = spatiali_leaf_of(index, number);
+        at[1] = spatiali_leaf_of(index, twin);
+    }
+    spatiali_build_over(grid, leaves, grid->usage.tile_count - grid->usage.free_count);
 }
 
 /* One is free, or has been reserved. */
@@ -3101,6 +3194,7 @@ static uint32_t spatiali_take_tile(spatial_grid *grid) {
 static void spatiali_free_all_tiles(spatial_grid *grid) {
     memset(&grid->usage, 0, sizeof grid->usage);
     memset(&grid->totals, 0, sizeof grid->totals);
+    grid->even.density.step = 0;
     grid->index.root = SPATIAL_NONE;
     spatiali_refresh_index(grid);
 }
@@ -3109,11 +3203,7 @@ static void spatiali_free_all_tiles(spatial_grid *grid) {
 static void spatiali_free_tile(spatial_grid *grid, uint32_t number) {
     spatiali_usage *const usage = &grid->usage;
     usage->free_count++;
-    if (spatiali_may_patch(grid)) {
-        spatiali_remove_child(&grid->index, number | SPATIALI_TILE_BIT);
-    } else {
-        spatiali_rebuild_bvh(grid, false);
-    }
+    spatiali_replace_tile(grid, number, SPATIAL_NONE);
     spatiali_tile_at(&grid->index, number)->parent = usage->first_free;
     usage->first_free = number;
 }
@@ -3434,9 +3524,7 @@ SPATIALI_APART void spatiali_resort(spatial_grid *grid, uint32_t number, spatial
                    twin = spatiali_take_tile(grid);
     spatiali_reload(grid, number, &unloaded, 0, cut);
     spatiali_reload(grid, twin, &unloaded, cut, count);
-    if (!spatiali_may_patch(grid) || !spatiali_insert_tile(&grid->index, &grid->usage.node_count, twin, number)) {
-        spatiali_rebuild_bvh(grid, false);
-    }
+    spatiali_replace_tile(grid, number, twin);
 }
 
 /* ---- Changing one entity ----
@@ -3460,10 +3548,43 @@ SPATIALI_INLINE void spatiali_point_query(const float position[3], spatiali_quer
     query->limit = SPATIALI_MAX_RADIUS * SPATIALI_MAX_RADIUS;
 }
 
-/* `skipped` is not the only tile. */
+/* The volume that two boxes share, with each side `margin` longer so that flat ones count too. */
+static double spatiali_overlap(const spatiali_extent *a, const spatiali_extent *b, float margin) {
+    double volume = 1;
+    SPATIALI_UNROLL
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        const float side =
+            spatiali_minf(a->upper[axis], b->upper[axis]) - spatiali_maxf(a->lower[axis], b->lower[axis]);
+        volume *= (double)spatiali_maxf(side + margin, 0);
+    }
+    SPATIALI_UNFUSED(volume);
+    return volume;
+}
+
+/* Of the nearest tiles, the one whose growth overlaps the others least, as in an R*-tree. `skipped` is not the only. */
 static uint32_t spatiali_choose_tile(const spatial_grid *grid, const spatiali_query *point, uint32_t skipped) {
-    if (grid->index.root & SPATIALI_TILE_BIT) return grid->index.root & ~SPATIALI_TILE_BIT;
-    return SPATIALI_RUN(grid->backend, nearest_tile, &grid->index, point, skipped);
+    const spatiali_index *const index = &grid->index;
+    if (index->root & SPATIALI_TILE_BIT) return index->root & ~SPATIALI_TILE_BIT;
+    uint32_t tiles[SPATIALI_NEAR_TILES], best = 0;
+    const uint32_t count = SPATIALI_RUN(grid->backend, nearest_tiles, index, point, skipped, tiles);
+    const float *const at = point->lower;
+    double least = DBL_MAX;
+    float margin = 0;
+    for (uint32_t i = 0; count > 1 && i < count; i++) {
+        const spatiali_extent *const own = &spatiali_tile_at(index, tiles[i])->extent;
+        spatiali_extent grown = {{at[0], at[1], at[2]}, {at[0], at[1], at[2]}};
+        spatiali_merge_extent(&grown, own);
+        if (i == 0) margin = spatiali_product(spatiali_girth(&grown) - spatiali_girth(own), 0.5f);
+        double added = 0;
+        for (uint32_t j = 0; j < count; j++) {
+            const spatiali_extent *const other = &spatiali_tile_at(index, tiles[j])->extent;
+            if (j != i) added += spatiali_overlap(&grown, other, margin) - spatiali_overlap(own, other, margin);
+        }
+        if (added >= least) continue;
+        best = i;
+        least = added;
+    }
+    return tiles[best];
 }
 
 /* Reserves what an arrival in a tile may need. */
@@ -3627,7 +3748,7 @@ static bool spatiali_insert_first(spatial_grid *grid, spatial_id id, const float
     const spatiali_attributes attributes = {{&id, 0}, {NULL, 0}, {NULL, 0}};
     spatiali_fill_tile(&grid->index, grid->backend, spatiali_take_tile(grid), &record, 1, 1, &attributes);
     spatiali_set_place(&grid->ids, id, 0);
-    spatiali_rebuild_bvh(grid, true);
+    spatiali_start_bvh(grid);
     spatiali_note_flat_axes(grid);
     return true;
 }
@@ -3955,7 +4076,7 @@ static void spatiali_rebuild(spatial_grid *grid, const spatiali_buffer *slab, co
     for (uint32_t number = 0; !builder.jobs_map_ids && number < grid->usage.tile_count; number++) {
         spatiali_map_tile(&grid->ids, &grid->index, number);
     }
-    spatiali_rebuild_bvh(grid, true);
+    spatiali_start_bvh(grid);
     spatiali_note_flat_axes(grid);
 }
 
@@ -4545,10 +4666,12 @@ static void spatiali_sort_heap(spatiali_heap heap) {
     }
 }
 
-#define SPATIALI_ENUMERATED_IDS 32 /* sorted by counting, in time that grows as the square */
+#define SPATIALI_ENUMERATED_IDS 64 /* sorted by counting, in time that grows as the square */
+
+SPATIALI_STATIC_ASSERT(enumerated_ids_are_whole_vectors, SPATIALI_ENUMERATED_IDS % SPATIALI_LANES == 0);
 
 /* Halves the range of values until few are left, which for distinct ids takes at most 32 levels. */
-static void spatiali_sort_ids_in(spatial_backend backend, spatial_id *ids, uint32_t count, spatiali_pool *pool) {
+static void spatiali_sort_ids(spatial_backend backend, spatial_id *ids, uint32_t count) {
     SPATIAL_ASSERT(ids || count == 0);
     while (count > SPATIALI_ENUMERATED_IDS) {
         uint32_t lowest = SPATIAL_NONE, highest = 0, below = 0;
@@ -4562,20 +4685,17 @@ static void spatiali_sort_ids_in(spatial_backend backend, spatial_id *ids, uint3
             ids[below] = id;
             below += id <= lowest + (highest - lowest) / 2;
         }
-        spatiali_sort_ids_in(backend, ids + below, count - below, pool);
+        spatiali_sort_ids(backend, ids + below, count - below);
         count = below;
     }
     if (count < 2) return;
-    memset(pool->key, 0, count * sizeof *pool->key);
-    memcpy(pool->id, ids, count * sizeof *ids);
-    pool->count = count;
-    SPATIALI_RUN(backend, sort_tail, pool, 0, true);
-    memcpy(ids, pool->id, count * sizeof *ids);
-}
-
-SPATIALI_APART void spatiali_sort_ids(spatial_backend backend, spatial_id *ids, uint32_t count) {
-    spatiali_pool pool;
-    spatiali_sort_ids_in(backend, ids, count, &pool);
+    spatial_id copy[SPATIALI_ENUMERATED_IDS];
+    uint32_t ranks[SPATIALI_ENUMERATED_IDS];
+    memset(copy + (count - 1) / SPATIALI_LANES * SPATIALI_LANES, 0xFF, SPATIALI_LANES * sizeof *copy);
+    memcpy(copy, ids, count * sizeof *ids);
+    SPATIALI_RUN(backend, rank_ids, copy, count, ranks);
+    SPATIALI_NO_VECTORIZE
+    for (uint32_t i = 0; i < count; i++) ids[ranks[i]] = copy[i];
 }
 
 /* ---- Collecting hits in a pool, through the caller's score if there is one ---- */
@@ -4866,6 +4986,8 @@ SPATIALI_INLINE void spatiali_begin_ranking(spatiali_ranking *ranking, const spa
     ranking->search.pool.count = 0;
     ranking->search.cutoff = cutoff;
     ranking->search.k = k;
+    ranking->search.may_try = false;
+    ranking->search.trial_limit = 0;
     ranking->search.accept = options->score || k > SPATIALI_POOL_K ? spatiali_rank_hits : NULL;
     ranking->grid = grid;
     ranking->query = query;
@@ -4873,7 +4995,7 @@ SPATIALI_INLINE void spatiali_begin_ranking(spatiali_ranking *ranking, const spa
     ranking->heap = heap;
 }
 
-SPATIALI_INLINE void spatiali_search_for(spatiali_ranking *ranking) {
+static void spatiali_search_for(spatiali_ranking *ranking) {
     const spatial_grid *const grid = ranking->grid;
     const spatiali_query *const query = ranking->query;
     const bool wants_one = ranking->search.k == 1 && !ranking->search.accept;
@@ -4901,12 +5023,51 @@ SPATIALI_INLINE spatial_id spatiali_ranked_id(const spatiali_ranking *ranking, u
     return ranking->search.k > SPATIALI_POOL_K ? ranking->heap.matches[rank].id : ranking->search.pool.id[rank];
 }
 
+/* A trial that meets more blocks than this, and one for each four of k, has misjudged the density. */
+#define SPATIALI_TRIAL_BLOCKS 24
+SPATIALI_STATIC_ASSERT(the_pool_holds_a_trial,
+                       (SPATIALI_TRIAL_BLOCKS + SPATIALI_POOL_K / 4) * SPATIALI_LANES <= SPATIALI_POOL);
+
+/* Pools everything within a trial limit, by the unordered traversal, whose cache misses overlap. If that is k hits, or
+ * all that the query allows, the best k are among them. If not, this returns false with the pool empty. */
+static bool spatiali_try_limit(const spatial_grid *grid, spatiali_query *query, float limit, spatiali_search *search) {
+    const float own_limit = query->limit;
+    const uint32_t most = SPATIALI_TRIAL_BLOCKS + search->k / 4;
+    spatial_hits hits = {search->pool.id, SPATIALI_POOL, search->pool.key, 0, 0};
+    spatiali_walk walk;
+    spatiali_begin_walk(&walk, &grid->index);
+    query->limit = spatiali_minf(limit, own_limit);
+    SPATIALI_RUN(grid->backend, find_blocks, &grid->index, query, query->tests, most, &walk);
+    if (walk.block_count < most)
+        SPATIALI_RUN(grid->backend, scan, &grid->index, walk.blocks, walk.block_count, query, &hits);
+    query->limit = own_limit;
+    if (walk.block_count >= most || (hits.count < search->k && limit < own_limit)) return false;
+    search->pool.count = hits.count;
+    if (hits.count > 2 * search->k + SPATIALI_LANES) SPATIALI_RUN(grid->backend, tighten, &search->pool, search->k);
+    return true;
+}
+
+/* An asker that stands among the entities first tries the radius that their density suggests. */
+SPATIALI_INLINE void spatiali_search_ball(spatiali_ranking *ranking, spatiali_query *query) {
+    const spatial_grid *const grid = ranking->grid;
+    spatiali_search *const search = &ranking->search;
+    search->may_try = !(query->tests & ~(uint32_t)(SPATIALI_FLAT | SPATIALI_WRAP)) && !search->accept;
+    if (search->may_try && grid->even.density.step > 0 && spatiali_contains(&grid->even.extent, query->lower)) {
+        search->trial_limit = spatiali_trial_limit(grid->even.density, search->k);
+        search->may_try = false;
+    } else {
+        spatiali_search_for(ranking);
+    }
+    if (search->trial_limit > 0 && spatiali_try_limit(grid, query, search->trial_limit, search)) return;
+    if (search->trial_limit > 0) spatiali_search_for(ranking);
+}
+
 /* Fills all k > 0 slots, and returns how many are not empty. */
-static uint32_t spatiali_nearest(const spatial_grid *grid, const spatiali_query *query, const spatiali_options *options,
-                                 uint32_t k, spatial_match *matches) {
+SPATIALI_APART uint32_t spatiali_nearest(const spatial_grid *grid, spatiali_query *query,
+                                         const spatiali_options *options, uint32_t k, spatial_match *matches) {
     spatiali_ranking ranking;
     spatiali_begin_ranking(&ranking, grid, query, options, k, matches);
-    spatiali_search_for(&ranking);
+    spatiali_search_ball(&ranking, query);
     const uint32_t count = spatiali_end_ranking(&ranking);
     if (spatiali_ranks_by_score(options) || k > SPATIALI_POOL_K) {
         for (uint32_t i = 0; i < count; i++)
@@ -5600,6 +5761,60 @@ SPATIALI_INLINE bool spatiali_gather_more(const spatial_grid *grid, const spatia
     return *done < walk->block_count || spatiali_walk_has_more(walk);
 }
 
+/* ---- Sorting a packet's candidates by id. Filtering keeps the order, so this sorts all of its lists at once. ---- */
+
+#define SPATIALI_RADIX_BITS 9 /* at most: more save a pass over high ids, and lengthen every pass */
+
+/* A radix sort from the lowest digit, over the bits in which the ids differ. */
+static const uint16_t *spatiali_order_by_id(const spatial_id *ids, uint32_t count,
+                                            uint16_t (*orders)[SPATIALI_GATHERED]) {
+    uint16_t *order = orders[0], *sorted = orders[1];
+    uint32_t differing = 1;
+    for (uint32_t i = 0; i < count; i++) {
+        order[i] = (uint16_t)i;
+        differing |= ids[i] ^ ids[0];
+    }
+    const uint32_t bits = spatiali_highest_bit(differing) + 1;
+    const uint32_t step = spatiali_divide_up(bits, spatiali_divide_up(bits, SPATIALI_RADIX_BITS));
+    for (uint32_t shift = 0, mask = spatiali_first_bits(step); shift < bits; shift += step) {
+        uint32_t next[1 << SPATIALI_RADIX_BITS];
+        memset(next, 0, sizeof *next << step);
+        SPATIALI_NO_VECTORIZE
+        for (uint32_t i = 0; i < count; i++) next[ids[i] >> shift & mask]++;
+        for (uint32_t digit = 0, total = 0; digit <= mask; digit++) {
+            const uint32_t own = next[digit];
+            next[digit] = total;
+            total += own;
+        }
+        SPATIALI_NO_VECTORIZE
+        for (uint32_t i = 0; i < count; i++) sorted[next[ids[order[i]] >> shift & mask]++] = order[i];
+        uint16_t *const previous = order;
+        order = sorted;
+        sorted = previous;
+    }
+    return order;
+}
+
+static void spatiali_permute(void *field, const uint16_t *order, uint32_t count) {
+    uint32_t copy[SPATIALI_GATHERED];
+    memcpy(copy, field, count * sizeof *copy);
+    SPATIALI_NO_VECTORIZE
+    for (uint32_t i = 0; i < count; i++) memcpy((uint32_t *)field + i, copy + order[i], sizeof *copy);
+}
+
+SPATIALI_APART void spatiali_sort_gathered(spatiali_gathered *gathered, const spatiali_query *query) {
+    const uint32_t count = gathered->count;
+    uint16_t orders[2][SPATIALI_GATHERED];
+    const uint16_t *const order = spatiali_order_by_id(gathered->id, count, orders);
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        const bool is_used = !(query->tests & SPATIALI_FLAT) || axis == 0 || axis == query->second_axis;
+        if (is_used) spatiali_permute(gathered->position[axis], order, count);
+    }
+    spatiali_permute(gathered->id, order, count);
+    if (query->tests & SPATIALI_SURFACE) spatiali_permute(gathered->body_radius, order, count);
+    if (query->tests & SPATIALI_LAYERS) spatiali_permute(gathered->layers, order, count);
+}
+
 /* ---- A job of neighbour lists ---- */
 
 /* A job takes room in pieces: what it needs now, a quarter of what it has written, and this many words. More take room
@@ -5691,52 +5906,8 @@ static bool spatiali_list_alone(spatiali_writer *writer, const spatiali_packet *
     return true;
 }
 
-#define SPATIALI_RADIX_BITS 9 /* at most: more save a pass over high ids, and lengthen every pass */
-
-SPATIALI_INLINE void spatiali_permute(void *field, const uint16_t *order, uint32_t count, uint32_t *spare) {
-    memcpy(spare, field, count * sizeof *spare);
-    SPATIALI_NO_VECTORIZE
-    for (uint32_t i = 0; i < count; i++) memcpy((uint32_t *)field + i, spare + order[i], sizeof *spare);
-}
-
-/* A radix sort by id, from the lowest digit. Filtering keeps the order, so this sorts all of the packet's lists. */
-SPATIALI_APART void spatiali_sort_gathered(spatiali_gathered *gathered, const spatiali_query *query) {
-    uint32_t spare[SPATIALI_GATHERED];
-    const uint32_t count = gathered->count;
-    const spatial_id *const ids = gathered->id;
-    uint16_t orders[2][SPATIALI_GATHERED], *order = orders[0], *sorted = orders[1];
-    uint32_t differing = 1;
-    for (uint32_t i = 0; i < count; i++) {
-        order[i] = (uint16_t)i;
-        differing |= ids[i] ^ ids[0];
-    }
-    const uint32_t bits = spatiali_highest_bit(differing) + 1;
-    const uint32_t step =
-        spatiali_divide_up(bits, spatiali_divide_up(bits, count < 128 ? SPATIALI_RADIX_BITS - 3 : SPATIALI_RADIX_BITS));
-    for (uint32_t shift = 0, mask = spatiali_first_bits(step); shift < bits; shift += step) {
-        uint16_t next[1 << SPATIALI_RADIX_BITS];
-        memset(next, 0, sizeof *next << step);
-        SPATIALI_NO_VECTORIZE
-        for (uint32_t i = 0; i < count; i++) next[ids[i] >> shift & mask]++;
-        for (uint32_t digit = 0, total = 0; digit <= mask; digit++) {
-            const uint32_t own = next[digit];
-            next[digit] = (uint16_t)total;
-            total += own;
-        }
-        SPATIALI_NO_VECTORIZE
-        for (uint32_t i = 0; i < count; i++) sorted[next[ids[order[i]] >> shift & mask]++] = order[i];
-        uint16_t *const previous = order;
-        order = sorted;
-        sorted = previous;
-    }
-    for (uint32_t axis = 0; axis < 3; axis++) {
-        const bool is_used = !(query->tests & SPATIALI_FLAT) || axis == 0 || axis == query->second_axis;
-        if (is_used) spatiali_permute(gathered->position[axis], order, count, spare);
-    }
-    spatiali_permute(gathered->id, order, count, spare);
-    if (query->tests & SPATIALI_SURFACE) spatiali_permute(gathered->body_radius, order, count, spare);
-    if (query->tests & SPATIALI_LAYERS) spatiali_permute(gathered->layers, order, count, spare);
-}
+/* With at most this many candidates for each lane of a vector, it is quicker to sort each list than the candidates. */
+#define SPATIALI_FEW_CANDIDATES 16u
 
 /* Writes the lists of the askers from the first on, and returns how many: none if they have too many candidates. */
 SPATIALI_APART uint32_t spatiali_list_together(spatiali_writer *writer, const spatiali_packet *packet) {
@@ -5748,7 +5919,10 @@ SPATIALI_APART uint32_t spatiali_list_together(spatiali_writer *writer, const sp
     spatiali_find_shared_blocks(grid, &packet->query, &walk);
     uint32_t done = gathered.count = 0;
     if (spatiali_walk_has_more(&walk) || spatiali_gather_more(grid, &packet->query, &walk, &done, &gathered)) return 0;
-    if (plan->given.flags & SPATIAL_SORT_BY_ID) spatiali_sort_gathered(&gathered, &packet->query);
+    const bool sorts = (plan->given.flags & SPATIAL_SORT_BY_ID) != 0;
+    const bool sorts_each =
+        sorts && writer->words_per_hit == 1 && gathered.count <= SPATIALI_FEW_CANDIDATES << grid->backend;
+    if (sorts && !sorts_each) spatiali_sort_gathered(&gathered, &packet->query);
 
     const uint32_t most = gathered.count + SPATIALI_LANES; /* whole vectors are written */
 
@@ -5768,6 +5942,9 @@ SPATIALI_APART uint32_t spatiali_list_together(spatiali_writer *writer, const sp
         uint32_t *next = writer->next;
         lane = SPATIALI_RUN(grid->backend, list, &gathered, packet, lane, &next, next + (writer->room - 1 - most),
                             (const uint32_t **)writer->batch->lists.data);
+        for (uint32_t *list = writer->next; sorts_each && list < next; list += 1 + list[0]) {
+            spatiali_sort_ids(grid->backend, list + 1, list[0]);
+        }
         spatiali_advance(writer, (size_t)(next - writer->next), (size_t)(next - writer->next) - (lane - first));
     }
     return lane;
@@ -5904,7 +6081,7 @@ SPATIALI_APART void spatiali_run_nearest(const spatial_batch *batch, uint32_t jo
         const uint32_t answered =
             spatiali_is_worth_sharing(plan, packet) ? spatiali_rank_together(plan, largest_body, &feeder) : 0;
         for (uint32_t left = spatiali_first_bits(packet->count) & ~answered; left; left &= left - 1) {
-            const spatiali_query query = spatiali_query_of_lane(packet, spatiali_lowest_bit(left));
+            spatiali_query query = spatiali_query_of_lane(packet, spatiali_lowest_bit(left));
             spatiali_prefetch_next_lane(plan, &feeder, spatiali_lowest_bit(left));
             options.asker = packet->row[spatiali_lowest_bit(left)];
             spatiali_nearest(plan->grid, &query, &options, plan->k, spatiali_matches_of(plan, options.asker));
@@ -6697,6 +6874,7 @@ SPATIAL_API spatial_status spatial_copy(spatial_grid *grid, const spatial_grid *
     grid->settings = source->settings;
     grid->totals = source->totals;
     grid->usage = source->usage;
+    grid->even = source->even;
     grid->index.root = source->index.root;
     spatiali_refresh_index(grid);
     spatiali_copy_ids(&grid->ids, &source->ids);
@@ -6942,6 +7120,8 @@ SPATIALI_RESTORE_FLOAT_MODE
 #undef SPATIALI_BREADTH_FIRST
 #undef SPATIALI_WALK_TILES
 #undef SPATIALI_WALK_BLOCKS
+#undef SPATIALI_NEAR_TILES
+#undef SPATIALI_AS_NEAR
 #undef SPATIALI_POOL
 #undef SPATIALI_RANKED
 #undef SPATIALI_POOL_K
@@ -6985,7 +7165,8 @@ SPATIALI_RESTORE_FLOAT_MODE
 #undef SPATIALI_MAX_TILES
 #undef SPATIALI_LANE_PAGE_BYTES
 #undef SPATIALI_PATCHED_FRACTION
-#undef SPATIALI_BVH_LEAF
+#undef SPATIALI_SAMPLED_TILES
+#undef SPATIALI_EVEN_FACTOR
 #undef SPATIALI_CLEARING_FRACTION
 #undef SPATIALI_RESORTED_BLOCK
 #undef SPATIALI_SPLIT_COUNT
@@ -7004,6 +7185,7 @@ SPATIALI_RESTORE_FLOAT_MODE
 #undef SPATIALI_SCANNED_BLOCKS
 #undef SPATIALI_ANY_BLOCKS
 #undef SPATIALI_EXTRA_FILTERED
+#undef SPATIALI_TRIAL_BLOCKS
 #undef SPATIALI_BEYOND
 #undef SPATIALI_FARTHEST_IMAGE
 #undef SPATIALI_FLATTEST
@@ -7013,8 +7195,9 @@ SPATIALI_RESTORE_FLOAT_MODE
 #undef SPATIALI_SPENT_CHUNK
 #undef SPATIALI_JOB_RUNS
 #undef SPATIALI_ENOUGH_JOBS
-#undef SPATIALI_SPARE_WORDS
 #undef SPATIALI_RADIX_BITS
+#undef SPATIALI_SPARE_WORDS
+#undef SPATIALI_FEW_CANDIDATES
 #undef SPATIALI_SPREAD_BLOCKS
 #undef SPATIALI_SORTED_TIES
 #undef SPATIALI_PAIRED_CANDIDATES
@@ -7030,17 +7213,18 @@ SPATIALI_RESTORE_FLOAT_MODE
 #undef SPATIALI_KERNEL
 #undef SPATIALI_SIMDE
 #undef SPATIALI_MM
+#undef SPATIALI_NEGLIGIBLE
 #undef SPATIALI_CONE_SLACK
 #undef SPATIALI_BLURRED
 #undef SPATIALI_LANE_BITS
 #undef SPATIALI_CLOSED
 #undef SPATIALI_UNROLL_PARTS
 #undef SPATIALI_PREFETCHED_WORDS
+#undef SPATIALI_PIVOTS
 #undef SPATIALI_BISECTIONS
 #undef SPATIALI_FEW_BLOCKS
-#undef SPATIALI_TRIAL_HITS
 #undef SPATIALI_TRIAL_NEARNESS
-#undef SPATIALI_TRIAL_CROWD
+#undef SPATIALI_USUAL_BLOCK
 #undef SPATIALI_SINKING
 #undef SPATIALI_SHARED_BLOCKS
 #undef SPATIALI_PACKET_BLOCKS

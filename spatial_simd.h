@@ -42,6 +42,7 @@
 #define spatiali_differs SPATIALI_NAME(differs)
 #define spatiali_div SPATIALI_NAME(div)
 #define spatiali_dot SPATIALI_NAME(dot)
+#define spatiali_drop_ties SPATIALI_NAME(drop_ties)
 #define spatiali_either SPATIALI_NAME(either)
 #define spatiali_end_pool SPATIALI_NAME(end_pool)
 #define spatiali_enter SPATIALI_NAME(enter)
@@ -75,6 +76,8 @@
 #define spatiali_in_view SPATIALI_NAME(in_view)
 #define spatiali_keep SPATIALI_NAME(keep)
 #define spatiali_keep_best SPATIALI_NAME(keep_best)
+#define spatiali_keep_lanes SPATIALI_NAME(keep_lanes)
+#define spatiali_keep_least SPATIALI_NAME(keep_least)
 #define spatiali_keep_up_to SPATIALI_NAME(keep_up_to)
 #define spatiali_key SPATIALI_NAME(key)
 #define spatiali_lanes_before SPATIALI_NAME(lanes_before)
@@ -111,7 +114,7 @@
 #define spatiali_mul SPATIALI_NAME(mul)
 #define spatiali_nearest_block SPATIALI_NAME(nearest_block)
 #define spatiali_nearest_image SPATIALI_NAME(nearest_image)
-#define spatiali_nearest_tile SPATIALI_NAME(nearest_tile)
+#define spatiali_nearest_tiles SPATIALI_NAME(nearest_tiles)
 #define spatiali_next_any_blocks SPATIALI_NAME(next_any_blocks)
 #define spatiali_next_blocks SPATIALI_NAME(next_blocks)
 #define spatiali_next_blocks_with SPATIALI_NAME(next_blocks_with)
@@ -125,6 +128,7 @@
 #define spatiali_passes SPATIALI_NAME(passes)
 #define spatiali_pool_hits SPATIALI_NAME(pool_hits)
 #define spatiali_precedes SPATIALI_NAME(precedes)
+#define spatiali_rank_ids SPATIALI_NAME(rank_ids)
 #define spatiali_rank_packet SPATIALI_NAME(rank_packet)
 #define spatiali_reached_boxes SPATIALI_NAME(reached_boxes)
 #define spatiali_scaled SPATIALI_NAME(scaled)
@@ -158,6 +162,7 @@
 #define spatiali_sub SPATIALI_NAME(sub)
 #define spatiali_sub3 SPATIALI_NAME(sub3)
 #define spatiali_subu SPATIALI_NAME(subu)
+#define spatiali_suggest_trial SPATIALI_NAME(suggest_trial)
 #define spatiali_sum_gathered SPATIALI_NAME(sum_gathered)
 #define spatiali_sum_lanes SPATIALI_NAME(sum_lanes)
 #define spatiali_sweep SPATIALI_NAME(sweep)
@@ -167,9 +172,9 @@
 #define spatiali_test_any_boxes SPATIALI_NAME(test_any_boxes)
 #define spatiali_test_boxes SPATIALI_NAME(test_boxes)
 #define spatiali_test_boxes_with SPATIALI_NAME(test_boxes_with)
+#define spatiali_thin_out SPATIALI_NAME(thin_out)
 #define spatiali_tighten SPATIALI_NAME(tighten)
 #define spatiali_transpose SPATIALI_NAME(transpose)
-#define spatiali_trial_limit SPATIALI_NAME(trial_limit)
 #define spatiali_unless SPATIALI_NAME(unless)
 #define spatiali_v3 SPATIALI_NAME(v3)
 #define spatiali_vf SPATIALI_NAME(vf)
@@ -1295,6 +1300,8 @@ SPATIALI_OP spatiali_mask spatiali_enters(const spatiali_askers *segment, spatia
     return spatiali_at_most(*key, leave);
 }
 
+#define SPATIALI_NEGLIGIBLE 1e-30f /* times the size of a box, less than any d2 that matters beside it */
+
 /* Flags the boxes that may hold a hit, and writes their least keys if `keys` is not null. It leaves out the cone. */
 SPATIALI_OP uint32_t spatiali_test_boxes_with(const spatiali_boxes *boxes, uint32_t count,
                                               const spatiali_askers *askers, uint32_t tests, float *keys) {
@@ -1313,6 +1320,11 @@ SPATIALI_OP uint32_t spatiali_test_boxes_with(const spatiali_boxes *boxes, uint3
         } else {
             const spatiali_vf d2 = spatiali_least_d2(askers, lower, upper, tests);
             if (keys) key = spatiali_key(askers, d2, body_radius, tests);
+            if (tests & SPATIALI_SMALLEST) {
+                const spatiali_v3 side = spatiali_sub3(upper, lower, 0);
+                const spatiali_vf girth = spatiali_add(spatiali_add(side.x, side.y), side.z);
+                key = spatiali_add(key, spatiali_mul(girth, spatiali_splat(SPATIALI_NEGLIGIBLE)));
+            }
             pass = keys ? spatiali_at_most(key, askers->limit) : spatiali_may_reach(askers, d2, body_radius, tests);
         }
         if (tests & SPATIALI_LAYERS) {
@@ -1664,24 +1676,34 @@ SPATIALI_OP uint32_t spatiali_next_blocks(spatiali_descent *at, spatiali_ancesto
     return spatiali_next_any_blocks(at, ancestors, index, askers->query, cutoff, few, tests);
 }
 
-/* The tile whose box is nearest to a point, other than `skipped`, or SPATIAL_NONE. Periods are ignored. */
-SPATIALI_KERNEL uint32_t spatiali_nearest_tile(const spatiali_index *index, const spatiali_query *point,
-                                               uint32_t skipped) {
+/* Writes a tile that holds a point, or else the nearest and others that are about as near, and returns how many. It
+ * leaves out `skipped`, and ignores periods. Of tiles that hold the point it prefers a small one, which keeps crowds
+ * out of the tiles of strays. */
+SPATIALI_KERNEL uint32_t spatiali_nearest_tiles(const spatiali_index *index, const spatiali_query *point,
+                                                uint32_t skipped, uint32_t tiles[SPATIALI_NEAR_TILES]) {
     SPATIAL_ASSERT(index->root < SPATIALI_TILE_BIT);
     const spatiali_askers askers = spatiali_splat_query(point, 0);
-    spatiali_cutoff cutoff = {point->limit, 0}; /* no id is below 0, so no tie is visited */
-    uint32_t best = SPATIAL_NONE;
+    spatiali_cutoff cutoff = {point->limit, 0}; /* no id is below 0, so no exact tie is visited */
+    uint32_t count = 0;
+    float least = point->limit;
     spatiali_ancestors ancestors;
     spatiali_descent at;
-    spatiali_begin_descent(&at, index);
-    for (uint32_t lanes;
-         cutoff.key > 0 && (lanes = spatiali_next_blocks(&at, &ancestors, index, &askers, cutoff, 0, 0, true)) != 0;) {
+    for (spatiali_begin_descent(&at, index);;) {
+        const uint32_t lanes =
+            spatiali_next_blocks(&at, &ancestors, index, &askers, cutoff, 0, SPATIALI_SMALLEST, true);
+        if (!lanes) return count;
         const uint32_t lane = spatiali_lowest_bit(lanes), tile = at.node->child[lane] & ~SPATIALI_TILE_BIT;
         if (tile == skipped) continue;
-        best = tile;
-        cutoff.key = ancestors.keys[at.depth][lane];
+        if (spatiali_contains(&spatiali_tile_at(index, tile)->extent, point->lower)) {
+            tiles[0] = tile;
+            return 1;
+        }
+        const float key = ancestors.keys[at.depth][lane];
+        if (key * SPATIALI_AS_NEAR < least || count == SPATIALI_NEAR_TILES) count = 0;
+        tiles[count++] = tile;
+        least = spatiali_minf(least, key);
+        cutoff.key = count < SPATIALI_NEAR_TILES ? least * SPATIALI_AS_NEAR : least;
     }
-    return best;
 }
 
 /* Of a tile's blocks in `open`, the one whose box is nearest to a point. */
@@ -1865,7 +1887,7 @@ SPATIALI_KERNEL void spatiali_take_roots(float *values, uint32_t count) {
     for (; i < count; i++) values[i] = spatiali_sqrtf(values[i]);
 }
 
-/* ---- The best k of a pool: bisection on the key to drop most, then an enumeration sort ---- */
+/* ---- The best k of a pool: bisection on the key or quickselect to drop most, then an enumeration sort ---- */
 
 SPATIALI_OP spatiali_mask spatiali_precedes(spatiali_vf key, spatiali_vu id, spatiali_vf other_key,
                                             spatiali_vu other_id) {
@@ -1924,9 +1946,23 @@ SPATIALI_KERNEL void spatiali_sort_tail(spatiali_pool *pool, uint32_t begin, boo
     }
 }
 
+/* Of at most a vector of hits. False, with nothing changed, if the least key is not alone. */
+SPATIALI_OP bool spatiali_keep_least(spatiali_pool *pool) {
+    const spatiali_mask used = spatiali_mask_of(spatiali_first_bits(pool->count));
+    const spatiali_vf key = spatiali_select(used, spatiali_load(pool->key), spatiali_splat(FLT_MAX));
+    const float least = spatiali_least_lane(key);
+    const uint32_t flags = spatiali_flags(spatiali_both(used, spatiali_at_most(key, spatiali_splat(least))));
+    if (spatiali_count(flags) != 1) return false;
+    pool->key[0] = least;
+    pool->id[0] = pool->id[spatiali_lowest_bit(flags)];
+    pool->count = 1;
+    return true;
+}
+
 /* Leaves the best k hits, in order. */
 SPATIALI_KERNEL void spatiali_keep_best(spatiali_pool *pool, uint32_t k) {
     SPATIAL_ASSERT(k <= SPATIALI_POOL_K);
+    if (k == 1 && pool->count <= SPATIALI_WIDTH && spatiali_keep_least(pool)) return;
     for (uint32_t begin = pool->count > 1; begin > 0;) {
         begin = pool->count - spatiali_minu(pool->count, SPATIALI_RANKED);
         spatiali_sort_tail(pool, begin, false);
@@ -1942,16 +1978,45 @@ SPATIALI_OP uint32_t spatiali_count_up_to(const spatiali_pool *pool, float limit
     return count;
 }
 
+/* Moves the flagged hits of one vector down to `count`, and returns the new count. */
+SPATIALI_OP uint32_t spatiali_keep_lanes(spatiali_pool *pool, uint32_t from, uint32_t flags, uint32_t count) {
+    spatiali_pack(pool->id + count, spatiali_loadu(pool->id + from), flags);
+    spatiali_pack(pool->key + count, spatiali_as_bits(spatiali_load(pool->key + from)), flags);
+    return count + spatiali_count(flags);
+}
+
 SPATIALI_OP void spatiali_keep_up_to(spatiali_pool *pool, float limit) {
     uint32_t count = 0;
     for (uint32_t i = 0, end = pool->count; i < end; i += SPATIALI_WIDTH) {
         const spatiali_vf key = spatiali_load(pool->key + i);
         const uint32_t flags = spatiali_flags(spatiali_at_most(key, spatiali_splat(limit)));
-        spatiali_pack(pool->id + count, spatiali_loadu(pool->id + i), flags);
-        spatiali_pack(pool->key + count, spatiali_as_bits(key), flags);
-        count += spatiali_count(flags);
+        count = spatiali_keep_lanes(pool, i, flags, count);
     }
     pool->count = count;
+}
+
+#define SPATIALI_PIVOTS 12 /* more leave fewer hits to sort after bad luck */
+
+/* Quickselect, for keys that bisection cannot tell apart: each round keeps the hits up to a pivot, if those are k. */
+SPATIALI_OP void spatiali_thin_out(spatiali_pool *pool, uint32_t k) {
+    for (uint32_t round = 1; pool->count > 2 * k + SPATIALI_LANES && round <= SPATIALI_PIVOTS; round++) {
+        const uint32_t pivot = spatiali_pick(spatiali_scramble(round), pool->count), end = pool->count;
+        const spatiali_vf key = spatiali_splat(pool->key[pivot]);
+        const spatiali_vu id = spatiali_splatu(pool->id[pivot]);
+        uint16_t kept[SPATIALI_POOL / SPATIALI_WIDTH];
+        uint32_t count = 0;
+        spatiali_end_pool(pool);
+        for (uint32_t i = 0; i < end; i += SPATIALI_WIDTH) {
+            const spatiali_mask before =
+                spatiali_precedes(spatiali_load(pool->key + i), spatiali_loadu(pool->id + i), key, id);
+            kept[i / SPATIALI_WIDTH] = (uint16_t)spatiali_flags(before);
+            count += spatiali_count(spatiali_flags(before));
+        }
+        if (count < k) continue;
+        pool->count = 0;
+        for (uint32_t i = 0; i < end; i += SPATIALI_WIDTH)
+            pool->count = spatiali_keep_lanes(pool, i, kept[i / SPATIALI_WIDTH], pool->count);
+    }
 }
 
 /* More steps meet the k-th key more closely, which is of use only where keys crowd together. */
@@ -1982,11 +2047,26 @@ SPATIALI_KERNEL spatiali_cutoff spatiali_tighten(spatiali_pool *pool, uint32_t k
     if (count >= k) spatiali_keep_up_to(pool, high); /* it is less only where a score is FLT_MAX itself */
     spatiali_cutoff cutoff = {high, SPATIAL_NONE};
     if (count < k || count > enough) {
+        spatiali_thin_out(pool, k);
         spatiali_keep_best(pool, k);
         cutoff.key = pool->key[k - 1];
         cutoff.id = pool->id[k - 1];
     }
     return cutoff;
+}
+
+/* Writes the place of each of some distinct ids in their order. Both arrays are whole blocks, and the ids end in
+ * SPATIAL_NONE where they do not fill the last. */
+SPATIALI_KERNEL void spatiali_rank_ids(const spatial_id *ids, uint32_t count, uint32_t *ranks) {
+    for (uint32_t i = 0; i < count; i += SPATIALI_WIDTH) {
+        const spatiali_vu id = spatiali_loadu(ids + i);
+        spatiali_vu even = spatiali_splatu(0), odd = even;
+        for (size_t j = 0; j < count; j += 2) {
+            even = spatiali_tally(even, spatiali_below(spatiali_splatu(ids[j]), id));
+            odd = spatiali_tally(odd, spatiali_below(spatiali_splatu(ids[j + 1]), id));
+        }
+        spatiali_storeu(ranks + i, spatiali_addu(even, odd));
+    }
 }
 
 /* ---- The k nearest of one asker: branch and bound over the ordered traversal ---- */
@@ -2065,26 +2145,31 @@ SPATIALI_KERNEL void spatiali_search_one_segment(const spatiali_index *index, co
     spatiali_search_one(index, query, SPATIALI_SEGMENT, search);
 }
 
-/* ---- Any k ----
- *
- * An asker that stands among the entities first tries the radius that their density suggests. Its blocks then do not
- * wait for each other's hits, and their cache misses overlap. If k hits lie within it, they are the best k. */
+/* ---- Any k ---- */
 
-/* A trial expects 1.3 k + 6 hits: more fail less often, and leave more to sort. */
-#define SPATIALI_TRIAL_HITS(k) (1.3f * (float)(k) + 6)
-/* It is made when the nearest block is within this share of its d2, and cut short at this many times its hits. */
+/* A trial is suggested when the nearest block is within this share of its limit, and within this factor of the size
+ * that is usual in its tile. Beyond those, too many trials fail. */
 #define SPATIALI_TRIAL_NEARNESS (1.0f / 16)
-#define SPATIALI_TRIAL_CROWD 2.5f
+#define SPATIALI_USUAL_BLOCK 1.4f
 
-/* The d2 that holds so many entities at a tile's density, in three dimensions or in two. It affects speed alone. */
-SPATIALI_OP float spatiali_trial_limit(const spatiali_tile *tile, float hits) {
-    const float x = tile->extent.upper[0] - tile->extent.lower[0], y = tile->extent.upper[1] - tile->extent.lower[1];
-    const float z = tile->extent.upper[2] - tile->extent.lower[2];
-    const bool is_solid = 3 * spatiali_minf(spatiali_minf(x, y), z) > spatiali_maxf(spatiali_maxf(x, y), z);
-    const float step = spatiali_minf(1 / tile->steps_per_unit, SPATIAL_MAX_COORDINATE);
-    const float cube_root = spatiali_float_of(spatiali_bits_of(hits) / 3 + 0x2A5137A0u); /* to within 4 percent */
-    /* Among even entities, one of them has a ball of 0.276 steps to itself, or a disc of 0.239. */
-    return step * step * (is_solid ? 0.076f * cube_root * cube_root : 0.057f * hits);
+/* Returns 0 for none. */
+SPATIALI_OP float spatiali_suggest_trial(const spatiali_tile *tile, uint32_t lane, const float *keys, uint32_t k) {
+    const float limit = spatiali_trial_limit(spatiali_density_of(tile), k);
+    float girth = 0;
+    for (uint32_t axis = 0; axis < 3; axis++) girth += tile->boxes.upper[axis][lane] - tile->boxes.lower[axis][lane];
+    const float size = girth * tile->steps_per_unit / 3;
+    const bool is_usual = size < SPATIALI_USUAL_BLOCK && size * SPATIALI_USUAL_BLOCK > 1;
+    return is_usual && keys[lane] < limit * SPATIALI_TRIAL_NEARNESS ? limit : 0;
+}
+
+/* Drops the hits from `begin` on that tie with the cutoff and have a higher id. */
+SPATIALI_KERNEL void spatiali_drop_ties(spatiali_pool *pool, uint32_t begin, spatiali_cutoff cutoff) {
+    const uint32_t end = pool->count;
+    for (pool->count = begin; begin < end; begin++) {
+        const float key = pool->key[pool->count] = pool->key[begin];
+        const spatial_id id = pool->id[pool->count] = pool->id[begin];
+        pool->count += (uint32_t)(key < cutoff.key) | (uint32_t)(id < cutoff.id);
+    }
 }
 
 /* Appends the hits in some lanes of the tile in hand. */
@@ -2110,42 +2195,36 @@ SPATIALI_OP void spatiali_pool_hits(const spatiali_index *index, const spatiali_
     pool->count = (uint32_t)count;
 }
 
-/* False if it made a trial, and that failed. */
-SPATIALI_OP bool spatiali_search_many(const spatiali_index *index, const spatiali_query *query, uint32_t tests,
-                                      bool is_common, bool may_try, spatiali_search *search) {
+SPATIALI_OP void spatiali_search_many(const spatiali_index *index, const spatiali_query *query, uint32_t tests,
+                                      bool is_common, spatiali_search *search) {
     spatiali_askers asker = spatiali_splat_query(query, tests);
     spatiali_pool *const pool = &search->pool;
     const uint32_t k = search->k;
     spatiali_cutoff cutoff = search->cutoff;
-    uint32_t few = SPATIALI_FEW_BLOCKS, crowded = k; /* the count at which the pool is tightened */
-    bool is_trial = false;
+    uint32_t crowded = k; /* the count at which the pool is tightened: the first time, as soon as it can be */
     spatiali_ancestors ancestors;
     spatiali_descent at;
-    for (spatiali_begin_descent(&at, index);; may_try = false) {
+    for (spatiali_begin_descent(&at, index);;) {
         asker.limit = spatiali_splat(cutoff.key);
-        uint32_t lanes = spatiali_next_blocks(&at, &ancestors, index, &asker, cutoff, few, tests, is_common);
-        if (!lanes) return !is_trial || pool->count >= k;
-        const float trial = may_try ? spatiali_trial_limit(at.tile, SPATIALI_TRIAL_HITS(k)) : FLT_MAX;
-        if (trial < cutoff.key &&
-            ancestors.keys[at.depth][spatiali_lowest_bit(lanes)] < trial * SPATIALI_TRIAL_NEARNESS) {
-            is_trial = true;
-            cutoff.key = trial;
-            asker.limit = spatiali_splat(trial);
-            lanes |= spatiali_lanes_before(&at.order, spatiali_bits_of(trial) + SPATIALI_LANES);
-            spatiali_close(&at.order, ~0u);
-            few = SPATIALI_LANES;
-            crowded = (uint32_t)(SPATIALI_TRIAL_CROWD * SPATIALI_TRIAL_HITS(k));
+        const uint32_t lanes =
+            spatiali_next_blocks(&at, &ancestors, index, &asker, cutoff, SPATIALI_FEW_BLOCKS, tests, is_common);
+        if (!lanes) return;
+        if (search->may_try) {
+            search->may_try = false;
+            search->trial_limit =
+                spatiali_suggest_trial(at.tile, spatiali_lowest_bit(lanes), ancestors.keys[at.depth], k);
+            if (search->trial_limit > 0) return;
         }
         const uint32_t begin = pool->count;
         SPATIAL_ASSERT(begin + SPATIALI_TILE_SLOTS <= SPATIALI_POOL);
         spatiali_pool_hits(index, &at, lanes, &asker, cutoff.key, tests, is_common, pool);
+        if (cutoff.id != SPATIAL_NONE && pool->count > begin) spatiali_drop_ties(pool, begin, cutoff);
         if (search->accept) {
             if (pool->count > begin) search->accept(search, begin);
             cutoff = search->cutoff;
         } else if (pool->count >= crowded) {
             cutoff = spatiali_tighten(pool, k);
             crowded = k + k / 2 + 4;
-            few = SPATIALI_FEW_BLOCKS;
         }
     }
 }
@@ -2153,18 +2232,13 @@ SPATIALI_OP bool spatiali_search_many(const spatiali_index *index, const spatial
 /* Leaves in the search's pool, in no order, hits that include the best k within its cutoff. */
 SPATIALI_KERNEL void spatiali_search_nearest(const spatiali_index *index, const spatiali_query *query,
                                              spatiali_search *search) {
-    const uint32_t tests = query->tests;
-    for (bool may_try = tests <= SPATIALI_FLAT && !search->accept;; may_try = false) {
 #if SPATIALI_WIDTH >= 8
-        const bool is_done = tests <= SPATIALI_FLAT
-                                 ? spatiali_search_many(index, query, tests & SPATIALI_FLAT, true, may_try, search)
-                                 : spatiali_search_many(index, query, tests, false, false, search);
-#else
-        const bool is_done = spatiali_search_many(index, query, tests, false, may_try, search);
-#endif
-        if (is_done) return;
-        search->pool.count = 0;
+    if (query->tests <= SPATIALI_FLAT) {
+        spatiali_search_many(index, query, query->tests & SPATIALI_FLAT, true, search);
+        return;
     }
+#endif
+    spatiali_search_many(index, query, query->tests, false, search);
 }
 
 /* ---- The k nearest of each asker of a packet ----
@@ -2688,6 +2762,7 @@ SPATIALI_KERNEL void spatiali_aim_packet(spatiali_packet *packet, float cone_edg
 #undef spatiali_differs
 #undef spatiali_div
 #undef spatiali_dot
+#undef spatiali_drop_ties
 #undef spatiali_either
 #undef spatiali_end_pool
 #undef spatiali_enter
@@ -2721,6 +2796,8 @@ SPATIALI_KERNEL void spatiali_aim_packet(spatiali_packet *packet, float cone_edg
 #undef spatiali_in_view
 #undef spatiali_keep
 #undef spatiali_keep_best
+#undef spatiali_keep_lanes
+#undef spatiali_keep_least
 #undef spatiali_keep_up_to
 #undef spatiali_key
 #undef spatiali_lanes_before
@@ -2757,7 +2834,7 @@ SPATIALI_KERNEL void spatiali_aim_packet(spatiali_packet *packet, float cone_edg
 #undef spatiali_mul
 #undef spatiali_nearest_block
 #undef spatiali_nearest_image
-#undef spatiali_nearest_tile
+#undef spatiali_nearest_tiles
 #undef spatiali_next_any_blocks
 #undef spatiali_next_blocks
 #undef spatiali_next_blocks_with
@@ -2771,6 +2848,7 @@ SPATIALI_KERNEL void spatiali_aim_packet(spatiali_packet *packet, float cone_edg
 #undef spatiali_passes
 #undef spatiali_pool_hits
 #undef spatiali_precedes
+#undef spatiali_rank_ids
 #undef spatiali_rank_packet
 #undef spatiali_reached_boxes
 #undef spatiali_scaled
@@ -2804,6 +2882,7 @@ SPATIALI_KERNEL void spatiali_aim_packet(spatiali_packet *packet, float cone_edg
 #undef spatiali_sub
 #undef spatiali_sub3
 #undef spatiali_subu
+#undef spatiali_suggest_trial
 #undef spatiali_sum_gathered
 #undef spatiali_sum_lanes
 #undef spatiali_sweep
@@ -2813,9 +2892,9 @@ SPATIALI_KERNEL void spatiali_aim_packet(spatiali_packet *packet, float cone_edg
 #undef spatiali_test_any_boxes
 #undef spatiali_test_boxes
 #undef spatiali_test_boxes_with
+#undef spatiali_thin_out
 #undef spatiali_tighten
 #undef spatiali_transpose
-#undef spatiali_trial_limit
 #undef spatiali_unless
 #undef spatiali_v3
 #undef spatiali_vf

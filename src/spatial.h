@@ -108,6 +108,7 @@
 #include "batch/arena.h"
 #include "batch/types.h"
 #include "batch/packet.h"
+#include "batch/sort_by_id.h"
 #include "batch/list_job.h"
 #include "batch/nearest_job.h"
 #include "batch/pair_job.h"

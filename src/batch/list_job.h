@@ -7,8 +7,10 @@
 #include "kernels/search_types.h"
 #include "index/grid.h"
 #include "query/collect.h"
+#include "query/heap.h"
 #include "query/range.h"
 #include "batch/packet.h"
+#include "batch/sort_by_id.h"
 #include "batch/types.h"
 
 /* A job takes room in pieces: what it needs now, a quarter of what it has written, and this many words. More take room
@@ -100,52 +102,8 @@ static bool spatiali_list_alone(spatiali_writer *writer, const spatiali_packet *
     return true;
 }
 
-#define SPATIALI_RADIX_BITS 9 /* at most: more save a pass over high ids, and lengthen every pass */
-
-SPATIALI_INLINE void spatiali_permute(void *field, const uint16_t *order, uint32_t count, uint32_t *spare) {
-    memcpy(spare, field, count * sizeof *spare);
-    SPATIALI_NO_VECTORIZE
-    for (uint32_t i = 0; i < count; i++) memcpy((uint32_t *)field + i, spare + order[i], sizeof *spare);
-}
-
-/* A radix sort by id, from the lowest digit. Filtering keeps the order, so this sorts all of the packet's lists. */
-SPATIALI_APART void spatiali_sort_gathered(spatiali_gathered *gathered, const spatiali_query *query) {
-    uint32_t spare[SPATIALI_GATHERED];
-    const uint32_t count = gathered->count;
-    const spatial_id *const ids = gathered->id;
-    uint16_t orders[2][SPATIALI_GATHERED], *order = orders[0], *sorted = orders[1];
-    uint32_t differing = 1;
-    for (uint32_t i = 0; i < count; i++) {
-        order[i] = (uint16_t)i;
-        differing |= ids[i] ^ ids[0];
-    }
-    const uint32_t bits = spatiali_highest_bit(differing) + 1;
-    const uint32_t step =
-        spatiali_divide_up(bits, spatiali_divide_up(bits, count < 128 ? SPATIALI_RADIX_BITS - 3 : SPATIALI_RADIX_BITS));
-    for (uint32_t shift = 0, mask = spatiali_first_bits(step); shift < bits; shift += step) {
-        uint16_t next[1 << SPATIALI_RADIX_BITS];
-        memset(next, 0, sizeof *next << step);
-        SPATIALI_NO_VECTORIZE
-        for (uint32_t i = 0; i < count; i++) next[ids[i] >> shift & mask]++;
-        for (uint32_t digit = 0, total = 0; digit <= mask; digit++) {
-            const uint32_t own = next[digit];
-            next[digit] = (uint16_t)total;
-            total += own;
-        }
-        SPATIALI_NO_VECTORIZE
-        for (uint32_t i = 0; i < count; i++) sorted[next[ids[order[i]] >> shift & mask]++] = order[i];
-        uint16_t *const previous = order;
-        order = sorted;
-        sorted = previous;
-    }
-    for (uint32_t axis = 0; axis < 3; axis++) {
-        const bool is_used = !(query->tests & SPATIALI_FLAT) || axis == 0 || axis == query->second_axis;
-        if (is_used) spatiali_permute(gathered->position[axis], order, count, spare);
-    }
-    spatiali_permute(gathered->id, order, count, spare);
-    if (query->tests & SPATIALI_SURFACE) spatiali_permute(gathered->body_radius, order, count, spare);
-    if (query->tests & SPATIALI_LAYERS) spatiali_permute(gathered->layers, order, count, spare);
-}
+/* With at most this many candidates for each lane of a vector, it is quicker to sort each list than the candidates. */
+#define SPATIALI_FEW_CANDIDATES 16u
 
 /* Writes the lists of the askers from the first on, and returns how many: none if they have too many candidates. */
 SPATIALI_APART uint32_t spatiali_list_together(spatiali_writer *writer, const spatiali_packet *packet) {
@@ -157,7 +115,10 @@ SPATIALI_APART uint32_t spatiali_list_together(spatiali_writer *writer, const sp
     spatiali_find_shared_blocks(grid, &packet->query, &walk);
     uint32_t done = gathered.count = 0;
     if (spatiali_walk_has_more(&walk) || spatiali_gather_more(grid, &packet->query, &walk, &done, &gathered)) return 0;
-    if (plan->given.flags & SPATIAL_SORT_BY_ID) spatiali_sort_gathered(&gathered, &packet->query);
+    const bool sorts = (plan->given.flags & SPATIAL_SORT_BY_ID) != 0;
+    const bool sorts_each =
+        sorts && writer->words_per_hit == 1 && gathered.count <= SPATIALI_FEW_CANDIDATES << grid->backend;
+    if (sorts && !sorts_each) spatiali_sort_gathered(&gathered, &packet->query);
 
     const uint32_t most = gathered.count + SPATIALI_LANES; /* whole vectors are written */
 
@@ -177,6 +138,9 @@ SPATIALI_APART uint32_t spatiali_list_together(spatiali_writer *writer, const sp
         uint32_t *next = writer->next;
         lane = SPATIALI_RUN(grid->backend, list, &gathered, packet, lane, &next, next + (writer->room - 1 - most),
                             (const uint32_t **)writer->batch->lists.data);
+        for (uint32_t *list = writer->next; sorts_each && list < next; list += 1 + list[0]) {
+            spatiali_sort_ids(grid->backend, list + 1, list[0]);
+        }
         spatiali_advance(writer, (size_t)(next - writer->next), (size_t)(next - writer->next) - (lane - first));
     }
     return lane;

@@ -129,7 +129,7 @@ SPATIALI_APART void spatiali_run_nearest(const spatial_batch *batch, uint32_t jo
         const uint32_t answered =
             spatiali_is_worth_sharing(plan, packet) ? spatiali_rank_together(plan, largest_body, &feeder) : 0;
         for (uint32_t left = spatiali_first_bits(packet->count) & ~answered; left; left &= left - 1) {
-            const spatiali_query query = spatiali_query_of_lane(packet, spatiali_lowest_bit(left));
+            spatiali_query query = spatiali_query_of_lane(packet, spatiali_lowest_bit(left));
             spatiali_prefetch_next_lane(plan, &feeder, spatiali_lowest_bit(left));
             options.asker = packet->row[spatiali_lowest_bit(left)];
             spatiali_nearest(plan->grid, &query, &options, plan->k, spatiali_matches_of(plan, options.asker));

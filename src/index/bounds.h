@@ -66,15 +66,6 @@ SPATIALI_INLINE void spatiali_merge(spatiali_bounds *bounds, const spatiali_boun
     bounds->least_id = spatiali_minu(bounds->least_id, other->least_id);
 }
 
-SPATIALI_INLINE bool spatiali_contains(const spatiali_extent *extent, const float position[3]) {
-    uint32_t outside = 0;
-    SPATIALI_UNROLL
-    for (uint32_t axis = 0; axis < 3; axis++) {
-        outside |= (uint32_t)(position[axis] < extent->lower[axis]) | (uint32_t)(position[axis] > extent->upper[axis]);
-    }
-    return outside == 0;
-}
-
 SPATIALI_INLINE bool spatiali_covers_attributes(const spatiali_bounds *bounds, const spatiali_bounds *other) {
     return bounds->body_radius >= other->body_radius && !(other->any_layers & ~bounds->any_layers) &&
            !(bounds->shared_layers & ~other->shared_layers);
@@ -84,12 +75,6 @@ SPATIALI_INLINE bool spatiali_covers(const spatiali_bounds *bounds, const spatia
     return spatiali_contains(&bounds->extent, other->extent.lower) &&
            spatiali_contains(&bounds->extent, other->extent.upper) && spatiali_covers_attributes(bounds, other) &&
            bounds->least_id <= other->least_id;
-}
-
-/* The size of a box, as the sum of its sides: unlike a volume, that works for flat ones too. */
-SPATIALI_INLINE float spatiali_girth(const spatiali_extent *extent) {
-    return ((extent->upper[0] - extent->lower[0]) + (extent->upper[1] - extent->lower[1])) +
-           (extent->upper[2] - extent->lower[2]);
 }
 
 /* Of the first `count` lanes, not all of which are empty. */

@@ -2,9 +2,9 @@
 
 /* ---- The BVH over the tiles, 16 wide ----
  *
- * It is built top down from tiles in a spatial order, by the surface area heuristic along that order: this finds the
- * cuts that made the tiles again, so that siblings do not overlap. Between builds, single tiles are patched in and out.
- */
+ * Its tiles lie in the order of the cuts that made them: a build's, and then each split's. It is built top down by the
+ * surface area heuristic along that order, which finds those cuts again, so that siblings hardly overlap. Between
+ * builds, single tiles are patched in and out. */
 
 #include "base/numbers.h"
 #include "kernels/types.h"
@@ -18,7 +18,7 @@
 SPATIALI_INLINE uint32_t spatiali_most_nodes(uint32_t tile_count) { return tile_count > 1 ? tile_count / 5 + 1 : 0; }
 
 typedef struct spatiali_leaf {
-    spatiali_extent extent;
+    spatiali_bounds bounds;
     uint32_t tile;
     float cost; /* of the leaves from this one to the end of the span that is being cut */
 } spatiali_leaf;
@@ -35,17 +35,27 @@ static spatiali_bounds spatiali_child_bounds(const spatiali_index *index, uint32
     return bounds;
 }
 
-/* `parent` is node * SPATIALI_LANES + lane, or SPATIAL_NONE for the root. */
-static void spatiali_attach(spatiali_index *index, uint32_t parent, uint32_t child) {
-    *spatiali_parent_of(index, child) = parent;
-    if (parent == SPATIAL_NONE) {
-        index->root = child;
-        return;
-    }
+SPATIALI_INLINE spatiali_leaf spatiali_leaf_of(const spatiali_index *index, uint32_t tile) {
+    const spatiali_leaf leaf = {spatiali_child_bounds(index, tile | SPATIALI_TILE_BIT), tile, 0};
+    return leaf;
+}
+
+/* `parent` is node * SPATIALI_LANES + lane. */
+static void spatiali_link(const spatiali_index *index, uint32_t parent, uint32_t child, const spatiali_bounds *bounds) {
     spatiali_node *const node = index->nodes + parent / SPATIALI_LANES;
-    const spatiali_bounds bounds = spatiali_child_bounds(index, child);
+    *spatiali_parent_of(index, child) = parent;
     node->child[parent % SPATIALI_LANES] = child;
-    spatiali_set_lane(&node->boxes, parent % SPATIALI_LANES, &bounds);
+    spatiali_set_lane(&node->boxes, parent % SPATIALI_LANES, bounds);
+}
+
+static void spatiali_attach(const spatiali_index *index, uint32_t parent, uint32_t child) {
+    const spatiali_bounds bounds = spatiali_child_bounds(index, child);
+    spatiali_link(index, parent, child, &bounds);
+}
+
+static void spatiali_move_lane(const spatiali_index *index, uint32_t number, uint32_t from, uint32_t to) {
+    const spatiali_bounds bounds = spatiali_get_lane(&index->nodes[number].boxes, from);
+    spatiali_link(index, number * SPATIALI_LANES + to, index->nodes[number].child[from], &bounds);
 }
 
 static uint32_t spatiali_new_node(const spatiali_index *index, uint32_t *node_count, uint32_t depth) {
@@ -65,16 +75,16 @@ static void spatiali_add_child(spatiali_index *index, uint32_t node, uint32_t ch
 /* Where to cut more than 16 leaves. Of equally good places, as in a pile, it takes the most central. */
 static uint32_t spatiali_best_cut(spatiali_leaf *leaves, uint32_t count) {
     const uint32_t fewest = spatiali_maxu(count / 8, SPATIALI_FEWEST_SIBLINGS);
-    spatiali_extent extent = leaves[count - 1].extent;
+    spatiali_extent extent = leaves[count - 1].bounds.extent;
     for (uint32_t i = count; i-- > fewest;) {
-        spatiali_merge_extent(&extent, &leaves[i].extent);
+        spatiali_merge_extent(&extent, &leaves[i].bounds.extent);
         leaves[i].cost = spatiali_product(spatiali_girth(&extent), (float)(count - i));
     }
-    extent = leaves[0].extent;
+    extent = leaves[0].bounds.extent;
     uint32_t best = 0;
     float least = FLT_MAX;
     for (uint32_t cut = 1; cut <= count - fewest; cut++) {
-        spatiali_merge_extent(&extent, &leaves[cut - 1].extent);
+        spatiali_merge_extent(&extent, &leaves[cut - 1].bounds.extent);
         if (cut < fewest) continue;
         const float cost = spatiali_product(spatiali_girth(&extent), (float)cut) + leaves[cut].cost;
         if (cost < least || (cost <= least && cut <= count / 2)) {
@@ -85,13 +95,15 @@ static uint32_t spatiali_best_cut(spatiali_leaf *leaves, uint32_t count) {
     return best;
 }
 
-/* Returns the child that holds the leaves. Its longest span is cut until there are 16, or each fits one node. */
+/* Returns the node that holds the leaves. Its longest span is cut until there are 16, or each fits one node. */
 static uint32_t spatiali_build_subtree(spatiali_index *index, uint32_t *node_count, spatiali_leaf *leaves,
                                        uint32_t count, uint32_t depth) {
-    if (count == 1) return leaves->tile | SPATIALI_TILE_BIT;
+    SPATIAL_ASSERT(count > 1);
     const uint32_t node = spatiali_new_node(index, node_count, depth);
     if (count <= SPATIALI_LANES) {
-        for (uint32_t i = 0; i < count; i++) spatiali_add_child(index, node, leaves[i].tile | SPATIALI_TILE_BIT);
+        for (uint32_t i = 0; i < count; i++)
+            spatiali_link(index, node * SPATIALI_LANES + i, leaves[i].tile | SPATIALI_TILE_BIT, &leaves[i].bounds);
+        index->nodes[node].lane_count = count;
         return node;
     }
     uint32_t at[SPATIALI_LANES + 1] = {0, count}, span_count = 1;
@@ -115,10 +127,31 @@ static uint32_t spatiali_build_subtree(spatiali_index *index, uint32_t *node_cou
 /* Returns the number of nodes. */
 static uint32_t spatiali_build_bvh(spatiali_index *index, spatiali_leaf *leaves, uint32_t count) {
     uint32_t node_count = 0;
-    index->root = SPATIAL_NONE;
-    if (count > 0) spatiali_attach(index, SPATIAL_NONE, spatiali_build_subtree(index, &node_count, leaves, count, 0));
+    SPATIAL_ASSERT(count > 0);
+    index->root =
+        count > 1 ? spatiali_build_subtree(index, &node_count, leaves, count, 0) : leaves->tile | SPATIALI_TILE_BIT;
+    *spatiali_parent_of(index, index->root) = SPATIAL_NONE;
     SPATIAL_ASSERT(node_count <= spatiali_most_nodes(count));
     return node_count;
+}
+
+/* Appends the tiles below a child in their order, and returns the new end. */
+static spatiali_leaf *spatiali_list_leaves(const spatiali_index *index, uint32_t child, spatiali_leaf *end) {
+    if (child & SPATIALI_TILE_BIT) {
+        *end = spatiali_leaf_of(index, child & ~SPATIALI_TILE_BIT);
+        return end + 1;
+    }
+    const spatiali_node *const node = index->nodes + child;
+    for (uint32_t lane = 0; lane < node->lane_count; lane++) {
+        if (node->child[lane] & SPATIALI_TILE_BIT) {
+            const spatiali_leaf leaf = {spatiali_get_lane(&node->boxes, lane), node->child[lane] & ~SPATIALI_TILE_BIT,
+                                        0};
+            *end++ = leaf;
+        } else {
+            end = spatiali_list_leaves(index, node->child[lane], end);
+        }
+    }
+    return end;
 }
 
 /* Makes the bounds above a child tight again. */
@@ -146,21 +179,23 @@ SPATIALI_INLINE void spatiali_enlarge(const spatiali_index *index, spatiali_tile
     }
 }
 
-/* Patches in a tile beside its sibling, and refits both. False, with nothing changed, when that would be too deep. */
+/* Patches in a tile after its sibling, and refits both. False, with nothing changed, when that would be too deep. */
 static bool spatiali_insert_tile(spatiali_index *index, uint32_t *node_count, uint32_t tile, uint32_t sibling) {
-    const uint32_t parent = spatiali_tile_at(index, sibling)->parent;
+    uint32_t parent = spatiali_tile_at(index, sibling)->parent, node = parent / SPATIALI_LANES;
     SPATIAL_ASSERT(parent != SPATIAL_NONE);
-    uint32_t node = parent / SPATIALI_LANES;
     if (index->nodes[node].lane_count == SPATIALI_LANES) {
         const uint32_t depth = index->nodes[node].depth + 1;
         if (depth == SPATIALI_MAX_DEPTH) return false;
         node = spatiali_new_node(index, node_count, depth);
-        spatiali_add_child(index, node, sibling | SPATIALI_TILE_BIT);
         index->nodes[node].parent = parent;
-    } else {
-        spatiali_attach(index, parent, sibling | SPATIALI_TILE_BIT);
+        index->nodes[node].lane_count = 1;
+        parent = node * SPATIALI_LANES;
     }
-    spatiali_add_child(index, node, tile | SPATIALI_TILE_BIT);
+    for (uint32_t lane = index->nodes[node].lane_count++; lane > parent % SPATIALI_LANES + 1; lane--) {
+        spatiali_move_lane(index, node, lane - 1, lane);
+    }
+    spatiali_attach(index, parent, sibling | SPATIALI_TILE_BIT);
+    spatiali_attach(index, parent + 1, tile | SPATIALI_TILE_BIT);
     spatiali_refit(index, node);
     return true;
 }
@@ -175,7 +210,8 @@ static void spatiali_remove_child(spatiali_index *index, uint32_t child) {
         spatiali_remove_child(index, number);
         return;
     }
-    if (parent % SPATIALI_LANES != last) spatiali_attach(index, parent, node->child[last]);
+    for (uint32_t lane = parent % SPATIALI_LANES; lane < last; lane++)
+        spatiali_move_lane(index, number, lane + 1, lane);
     spatiali_clear_lanes(&node->boxes, last, last + 1);
     spatiali_refit(index, number);
 }

@@ -9,15 +9,12 @@
 #include "kernels/types.h"
 #include "index/bvh.h"
 #include "index/grid.h"
-#include "index/partition.h"
 
 #define SPATIALI_MAX_TILES ((1u << 24) - 1) /* so that a place fits 32 bits, and the highest few are never used */
 #define SPATIALI_LANE_PAGE_BYTES (SPATIALI_TILE_SLOTS * sizeof(uint32_t))
 /* The BVH is built again when this fraction of the tiles has been patched: sooner keeps it shallower, and costs more.
  */
 #define SPATIALI_PATCHED_FRACTION 8
-/* Tiles are ordered for the BVH down to runs of this many. */
-#define SPATIALI_BVH_LEAF 4
 
 /* Room for so many blocks: one, which is all that the smallest grids get, or those of whole tiles. */
 typedef struct spatiali_room {
@@ -55,14 +52,14 @@ static bool spatiali_reserve_beside_tiles(spatial_grid *grid, spatiali_room room
     spatiali_memory *const memory = &grid->memory;
     const uint32_t tile_count = room.block_count / SPATIALI_LANES;
     const uint64_t lane_bytes = (uint64_t)room.block_count * SPATIALI_LANES * sizeof(uint32_t);
-    const uint64_t leaf_bytes = sizeof(spatiali_leaf) + sizeof(spatiali_record) + SPATIALI_SORT_BYTES;
+
     const bool has_room =
         tile_count <= SPATIALI_MAX_TILES &&
         (!room.has_bodies || spatiali_reserve_pages(memory, &grid->body_radii, SPATIALI_LANE_PAGE_BYTES, lane_bytes)) &&
         (!room.has_layers || spatiali_reserve_pages(memory, &grid->layers, SPATIALI_LANE_PAGE_BYTES, lane_bytes)) &&
         spatiali_reserve(memory, &grid->nodes, (uint64_t)spatiali_most_nodes(tile_count) * sizeof(spatiali_node),
                          grid->usage.node_count * sizeof(spatiali_node)) &&
-        spatiali_reserve(memory, &grid->scratch, tile_count > 1 ? tile_count * leaf_bytes : 0, 0);
+        spatiali_reserve(memory, &grid->scratch, tile_count > 1 ? (uint64_t)tile_count * sizeof(spatiali_leaf) : 0, 0);
     spatiali_refresh_index(grid);
     return has_room;
 }
@@ -76,34 +73,35 @@ static bool spatiali_reserve_room(spatial_grid *grid, spatiali_room room) {
     return has_room;
 }
 
-/* `is_ordered` says that the tiles' numbers follow a partition already, as after a build. */
-static void spatiali_rebuild_bvh(spatial_grid *grid, bool is_ordered) {
-    const uint32_t count = grid->usage.tile_count - grid->usage.free_count;
-    spatiali_leaf only, *const leaves = count > 1 ? (spatiali_leaf *)grid->scratch.data : &only;
-    for (uint32_t number = 0, i = 0; i < count; number++) {
-        const spatiali_tile *const tile = spatiali_tile_at(&grid->index, number);
-        const spatiali_leaf leaf = {tile->extent, number, 0};
-        if (tile->count > 0) leaves[i++] = leaf;
-    }
-    if (!is_ordered && count > SPATIALI_LANES) {
-        spatiali_record *const centres = (spatiali_record *)(leaves + count);
-        for (uint32_t i = 0; i < count; i++) {
-            const spatiali_extent *const extent = &leaves[i].extent;
-            for (uint32_t axis = 0; axis < 3; axis++) {
-                centres[i].position[axis] = (extent->lower[axis] + extent->upper[axis]) / 2;
-            }
-            centres[i].row = leaves[i].tile;
-        }
-        const spatiali_sorter sorter = {grid->backend, centres + count, NULL, NULL};
-        const spatiali_range range = spatiali_whole_range(centres, count);
-        spatiali_partition(&sorter, &range, SPATIALI_BVH_LEAF);
-        for (uint32_t i = 0; i < count; i++) {
-            leaves[i].tile = centres[i].row;
-            leaves[i].extent = spatiali_tile_at(&grid->index, centres[i].row)->extent;
-        }
-    }
+/* The grid counts as even when the steps of this many tiles are within this factor of each other. A larger one lets
+ * more grids skip the look at a tile before a trial, and makes more trials fail. */
+#define SPATIALI_SAMPLED_TILES 16
+#define SPATIALI_EVEN_FACTOR 1.4f
+
+static void spatiali_build_over(spatial_grid *grid, spatiali_leaf *leaves, uint32_t count) {
     grid->usage.node_count = spatiali_build_bvh(&grid->index, leaves, count);
     grid->usage.patch_count = 0;
+    spatiali_density density = {0, true};
+    float least = FLT_MAX, most = 0;
+    for (uint32_t i = 0; count > 2 && i < SPATIALI_SAMPLED_TILES; i++) {
+        const uint32_t tile = leaves[spatiali_pick(spatiali_scramble(i), count - 1)].tile; /* the last may be a scrap */
+        const spatiali_density own = spatiali_density_of(spatiali_tile_at(&grid->index, tile));
+        density.step += own.step / SPATIALI_SAMPLED_TILES;
+        density.is_solid &= own.is_solid;
+        least = spatiali_minf(least, own.step);
+        most = spatiali_maxf(most, own.step);
+    }
+    if (most / SPATIALI_EVEN_FACTOR > least) density.step = 0;
+    grid->even.extent = spatiali_child_bounds(&grid->index, grid->index.root).extent;
+    grid->even.density = density;
+}
+
+/* For tiles that have just been filled, and whose numbers are their order. */
+static void spatiali_start_bvh(spatial_grid *grid) {
+    const uint32_t count = grid->usage.tile_count;
+    spatiali_leaf only, *const leaves = count > 1 ? (spatiali_leaf *)grid->scratch.data : &only;
+    for (uint32_t number = 0; number < count; number++) leaves[number] = spatiali_leaf_of(&grid->index, number);
+    spatiali_build_over(grid, leaves, count);
 }
 
 /* Counts a patch. False when it is time to build the BVH again instead. */
@@ -111,6 +109,24 @@ static bool spatiali_may_patch(spatial_grid *grid) {
     spatiali_usage *const usage = &grid->usage;
     return ++usage->patch_count <= (usage->tile_count - usage->free_count) / SPATIALI_PATCHED_FRACTION &&
            usage->node_count < spatiali_most_nodes(usage->tile_count);
+}
+
+/* Tells the BVH that a tile has been split in two, or with no `twin`, that it is empty. */
+static void spatiali_replace_tile(spatial_grid *grid, uint32_t number, uint32_t twin) {
+    spatiali_index *const index = &grid->index;
+    if (spatiali_may_patch(grid)) {
+        if (twin == SPATIAL_NONE) spatiali_remove_child(index, number | SPATIALI_TILE_BIT);
+        if (twin == SPATIAL_NONE || spatiali_insert_tile(index, &grid->usage.node_count, twin, number)) return;
+    }
+    spatiali_leaf *const leaves = (spatiali_leaf *)grid->scratch.data, *at = leaves;
+    const size_t count = (size_t)(spatiali_list_leaves(index, index->root, leaves) - leaves);
+    while (at->tile != number) at++;
+    memmove(at + (twin == SPATIAL_NONE ? 0 : 2), at + 1, (count - 1 - (size_t)(at - leaves)) * sizeof *at);
+    if (twin != SPATIAL_NONE) {
+        at[0] = spatiali_leaf_of(index, number);
+        at[1] = spatiali_leaf_of(index, twin);
+    }
+    spatiali_build_over(grid, leaves, grid->usage.tile_count - grid->usage.free_count);
 }
 
 /* One is free, or has been reserved. */
@@ -127,6 +143,7 @@ static uint32_t spatiali_take_tile(spatial_grid *grid) {
 static void spatiali_free_all_tiles(spatial_grid *grid) {
     memset(&grid->usage, 0, sizeof grid->usage);
     memset(&grid->totals, 0, sizeof grid->totals);
+    grid->even.density.step = 0;
     grid->index.root = SPATIAL_NONE;
     spatiali_refresh_index(grid);
 }
@@ -135,11 +152,7 @@ static void spatiali_free_all_tiles(spatial_grid *grid) {
 static void spatiali_free_tile(spatial_grid *grid, uint32_t number) {
     spatiali_usage *const usage = &grid->usage;
     usage->free_count++;
-    if (spatiali_may_patch(grid)) {
-        spatiali_remove_child(&grid->index, number | SPATIALI_TILE_BIT);
-    } else {
-        spatiali_rebuild_bvh(grid, false);
-    }
+    spatiali_replace_tile(grid, number, SPATIAL_NONE);
     spatiali_tile_at(&grid->index, number)->parent = usage->first_free;
     usage->first_free = number;
 }

@@ -75,6 +75,8 @@ SPATIALI_OP spatiali_mask spatiali_enters(const spatiali_askers *segment, spatia
     return spatiali_at_most(*key, leave);
 }
 
+#define SPATIALI_NEGLIGIBLE 1e-30f /* times the size of a box, less than any d2 that matters beside it */
+
 /* Flags the boxes that may hold a hit, and writes their least keys if `keys` is not null. It leaves out the cone. */
 SPATIALI_OP uint32_t spatiali_test_boxes_with(const spatiali_boxes *boxes, uint32_t count,
                                               const spatiali_askers *askers, uint32_t tests, float *keys) {
@@ -93,6 +95,11 @@ SPATIALI_OP uint32_t spatiali_test_boxes_with(const spatiali_boxes *boxes, uint3
         } else {
             const spatiali_vf d2 = spatiali_least_d2(askers, lower, upper, tests);
             if (keys) key = spatiali_key(askers, d2, body_radius, tests);
+            if (tests & SPATIALI_SMALLEST) {
+                const spatiali_v3 side = spatiali_sub3(upper, lower, 0);
+                const spatiali_vf girth = spatiali_add(spatiali_add(side.x, side.y), side.z);
+                key = spatiali_add(key, spatiali_mul(girth, spatiali_splat(SPATIALI_NEGLIGIBLE)));
+            }
             pass = keys ? spatiali_at_most(key, askers->limit) : spatiali_may_reach(askers, d2, body_radius, tests);
         }
         if (tests & SPATIALI_LAYERS) {

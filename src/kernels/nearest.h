@@ -86,26 +86,31 @@ SPATIALI_KERNEL void spatiali_search_one_segment(const spatiali_index *index, co
     spatiali_search_one(index, query, SPATIALI_SEGMENT, search);
 }
 
-/* ---- Any k ----
- *
- * An asker that stands among the entities first tries the radius that their density suggests. Its blocks then do not
- * wait for each other's hits, and their cache misses overlap. If k hits lie within it, they are the best k. */
+/* ---- Any k ---- */
 
-/* A trial expects 1.3 k + 6 hits: more fail less often, and leave more to sort. */
-#define SPATIALI_TRIAL_HITS(k) (1.3f * (float)(k) + 6)
-/* It is made when the nearest block is within this share of its d2, and cut short at this many times its hits. */
+/* A trial is suggested when the nearest block is within this share of its limit, and within this factor of the size
+ * that is usual in its tile. Beyond those, too many trials fail. */
 #define SPATIALI_TRIAL_NEARNESS (1.0f / 16)
-#define SPATIALI_TRIAL_CROWD 2.5f
+#define SPATIALI_USUAL_BLOCK 1.4f
 
-/* The d2 that holds so many entities at a tile's density, in three dimensions or in two. It affects speed alone. */
-SPATIALI_OP float spatiali_trial_limit(const spatiali_tile *tile, float hits) {
-    const float x = tile->extent.upper[0] - tile->extent.lower[0], y = tile->extent.upper[1] - tile->extent.lower[1];
-    const float z = tile->extent.upper[2] - tile->extent.lower[2];
-    const bool is_solid = 3 * spatiali_minf(spatiali_minf(x, y), z) > spatiali_maxf(spatiali_maxf(x, y), z);
-    const float step = spatiali_minf(1 / tile->steps_per_unit, SPATIAL_MAX_COORDINATE);
-    const float cube_root = spatiali_float_of(spatiali_bits_of(hits) / 3 + 0x2A5137A0u); /* to within 4 percent */
-    /* Among even entities, one of them has a ball of 0.276 steps to itself, or a disc of 0.239. */
-    return step * step * (is_solid ? 0.076f * cube_root * cube_root : 0.057f * hits);
+/* Returns 0 for none. */
+SPATIALI_OP float spatiali_suggest_trial(const spatiali_tile *tile, uint32_t lane, const float *keys, uint32_t k) {
+    const float limit = spatiali_trial_limit(spatiali_density_of(tile), k);
+    float girth = 0;
+    for (uint32_t axis = 0; axis < 3; axis++) girth += tile->boxes.upper[axis][lane] - tile->boxes.lower[axis][lane];
+    const float size = girth * tile->steps_per_unit / 3;
+    const bool is_usual = size < SPATIALI_USUAL_BLOCK && size * SPATIALI_USUAL_BLOCK > 1;
+    return is_usual && keys[lane] < limit * SPATIALI_TRIAL_NEARNESS ? limit : 0;
+}
+
+/* Drops the hits from `begin` on that tie with the cutoff and have a higher id. */
+SPATIALI_KERNEL void spatiali_drop_ties(spatiali_pool *pool, uint32_t begin, spatiali_cutoff cutoff) {
+    const uint32_t end = pool->count;
+    for (pool->count = begin; begin < end; begin++) {
+        const float key = pool->key[pool->count] = pool->key[begin];
+        const spatial_id id = pool->id[pool->count] = pool->id[begin];
+        pool->count += (uint32_t)(key < cutoff.key) | (uint32_t)(id < cutoff.id);
+    }
 }
 
 /* Appends the hits in some lanes of the tile in hand. */
@@ -131,42 +136,36 @@ SPATIALI_OP void spatiali_pool_hits(const spatiali_index *index, const spatiali_
     pool->count = (uint32_t)count;
 }
 
-/* False if it made a trial, and that failed. */
-SPATIALI_OP bool spatiali_search_many(const spatiali_index *index, const spatiali_query *query, uint32_t tests,
-                                      bool is_common, bool may_try, spatiali_search *search) {
+SPATIALI_OP void spatiali_search_many(const spatiali_index *index, const spatiali_query *query, uint32_t tests,
+                                      bool is_common, spatiali_search *search) {
     spatiali_askers asker = spatiali_splat_query(query, tests);
     spatiali_pool *const pool = &search->pool;
     const uint32_t k = search->k;
     spatiali_cutoff cutoff = search->cutoff;
-    uint32_t few = SPATIALI_FEW_BLOCKS, crowded = k; /* the count at which the pool is tightened */
-    bool is_trial = false;
+    uint32_t crowded = k; /* the count at which the pool is tightened: the first time, as soon as it can be */
     spatiali_ancestors ancestors;
     spatiali_descent at;
-    for (spatiali_begin_descent(&at, index);; may_try = false) {
+    for (spatiali_begin_descent(&at, index);;) {
         asker.limit = spatiali_splat(cutoff.key);
-        uint32_t lanes = spatiali_next_blocks(&at, &ancestors, index, &asker, cutoff, few, tests, is_common);
-        if (!lanes) return !is_trial || pool->count >= k;
-        const float trial = may_try ? spatiali_trial_limit(at.tile, SPATIALI_TRIAL_HITS(k)) : FLT_MAX;
-        if (trial < cutoff.key &&
-            ancestors.keys[at.depth][spatiali_lowest_bit(lanes)] < trial * SPATIALI_TRIAL_NEARNESS) {
-            is_trial = true;
-            cutoff.key = trial;
-            asker.limit = spatiali_splat(trial);
-            lanes |= spatiali_lanes_before(&at.order, spatiali_bits_of(trial) + SPATIALI_LANES);
-            spatiali_close(&at.order, ~0u);
-            few = SPATIALI_LANES;
-            crowded = (uint32_t)(SPATIALI_TRIAL_CROWD * SPATIALI_TRIAL_HITS(k));
+        const uint32_t lanes =
+            spatiali_next_blocks(&at, &ancestors, index, &asker, cutoff, SPATIALI_FEW_BLOCKS, tests, is_common);
+        if (!lanes) return;
+        if (search->may_try) {
+            search->may_try = false;
+            search->trial_limit =
+                spatiali_suggest_trial(at.tile, spatiali_lowest_bit(lanes), ancestors.keys[at.depth], k);
+            if (search->trial_limit > 0) return;
         }
         const uint32_t begin = pool->count;
         SPATIAL_ASSERT(begin + SPATIALI_TILE_SLOTS <= SPATIALI_POOL);
         spatiali_pool_hits(index, &at, lanes, &asker, cutoff.key, tests, is_common, pool);
+        if (cutoff.id != SPATIAL_NONE && pool->count > begin) spatiali_drop_ties(pool, begin, cutoff);
         if (search->accept) {
             if (pool->count > begin) search->accept(search, begin);
             cutoff = search->cutoff;
         } else if (pool->count >= crowded) {
             cutoff = spatiali_tighten(pool, k);
             crowded = k + k / 2 + 4;
-            few = SPATIALI_FEW_BLOCKS;
         }
     }
 }
@@ -174,16 +173,11 @@ SPATIALI_OP bool spatiali_search_many(const spatiali_index *index, const spatial
 /* Leaves in the search's pool, in no order, hits that include the best k within its cutoff. */
 SPATIALI_KERNEL void spatiali_search_nearest(const spatiali_index *index, const spatiali_query *query,
                                              spatiali_search *search) {
-    const uint32_t tests = query->tests;
-    for (bool may_try = tests <= SPATIALI_FLAT && !search->accept;; may_try = false) {
 #if SPATIALI_WIDTH >= 8
-        const bool is_done = tests <= SPATIALI_FLAT
-                                 ? spatiali_search_many(index, query, tests & SPATIALI_FLAT, true, may_try, search)
-                                 : spatiali_search_many(index, query, tests, false, false, search);
-#else
-        const bool is_done = spatiali_search_many(index, query, tests, false, may_try, search);
-#endif
-        if (is_done) return;
-        search->pool.count = 0;
+    if (query->tests <= SPATIALI_FLAT) {
+        spatiali_search_many(index, query, query->tests & SPATIALI_FLAT, true, search);
+        return;
     }
+#endif
+    spatiali_search_many(index, query, query->tests, false, search);
 }

@@ -204,24 +204,34 @@ SPATIALI_OP uint32_t spatiali_next_blocks(spatiali_descent *at, spatiali_ancesto
     return spatiali_next_any_blocks(at, ancestors, index, askers->query, cutoff, few, tests);
 }
 
-/* The tile whose box is nearest to a point, other than `skipped`, or SPATIAL_NONE. Periods are ignored. */
-SPATIALI_KERNEL uint32_t spatiali_nearest_tile(const spatiali_index *index, const spatiali_query *point,
-                                               uint32_t skipped) {
+/* Writes a tile that holds a point, or else the nearest and others that are about as near, and returns how many. It
+ * leaves out `skipped`, and ignores periods. Of tiles that hold the point it prefers a small one, which keeps crowds
+ * out of the tiles of strays. */
+SPATIALI_KERNEL uint32_t spatiali_nearest_tiles(const spatiali_index *index, const spatiali_query *point,
+                                                uint32_t skipped, uint32_t tiles[SPATIALI_NEAR_TILES]) {
     SPATIAL_ASSERT(index->root < SPATIALI_TILE_BIT);
     const spatiali_askers askers = spatiali_splat_query(point, 0);
-    spatiali_cutoff cutoff = {point->limit, 0}; /* no id is below 0, so no tie is visited */
-    uint32_t best = SPATIAL_NONE;
+    spatiali_cutoff cutoff = {point->limit, 0}; /* no id is below 0, so no exact tie is visited */
+    uint32_t count = 0;
+    float least = point->limit;
     spatiali_ancestors ancestors;
     spatiali_descent at;
-    spatiali_begin_descent(&at, index);
-    for (uint32_t lanes;
-         cutoff.key > 0 && (lanes = spatiali_next_blocks(&at, &ancestors, index, &askers, cutoff, 0, 0, true)) != 0;) {
+    for (spatiali_begin_descent(&at, index);;) {
+        const uint32_t lanes =
+            spatiali_next_blocks(&at, &ancestors, index, &askers, cutoff, 0, SPATIALI_SMALLEST, true);
+        if (!lanes) return count;
         const uint32_t lane = spatiali_lowest_bit(lanes), tile = at.node->child[lane] & ~SPATIALI_TILE_BIT;
         if (tile == skipped) continue;
-        best = tile;
-        cutoff.key = ancestors.keys[at.depth][lane];
+        if (spatiali_contains(&spatiali_tile_at(index, tile)->extent, point->lower)) {
+            tiles[0] = tile;
+            return 1;
+        }
+        const float key = ancestors.keys[at.depth][lane];
+        if (key * SPATIALI_AS_NEAR < least || count == SPATIALI_NEAR_TILES) count = 0;
+        tiles[count++] = tile;
+        least = spatiali_minf(least, key);
+        cutoff.key = count < SPATIALI_NEAR_TILES ? least * SPATIALI_AS_NEAR : least;
     }
-    return best;
 }
 
 /* Of a tile's blocks in `open`, the one whose box is nearest to a point. */

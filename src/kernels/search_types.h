@@ -17,6 +17,7 @@ enum {
     SPATIALI_PLANES = 1 << 7,               /* the key is 0 inside them */
     SPATIALI_SEGMENT = 1 << 8,              /* the key is the way along `heading` to the first touch */
     SPATIALI_AHEAD = 1 << 9,                /* a segment skips the bodies that it is leaving */
+    SPATIALI_SMALLEST = 1 << 10,            /* of the boxes that hold the asker, the smallest has the least key */
     SPATIALI_BATCH_TESTS = SPATIALI_BOX - 1 /* those that a packet can have */
 };
 
@@ -106,6 +107,11 @@ SPATIALI_INLINE bool spatiali_walk_has_more(const spatiali_walk *walk) {
 
 /* ---- Ordered traversal and ranking ---- */
 
+/* A point outside every tile chooses among this many, whose d2 is within this factor of the nearest one's. More keep
+ * tiles from overlapping, and make such an arrival slower. */
+#define SPATIALI_NEAR_TILES 4
+#define SPATIALI_AS_NEAR 2.5f
+
 #define SPATIALI_POOL 1024  /* hits that may wait to be ranked or delivered: more costs stack */
 #define SPATIALI_RANKED 256 /* hits that are ranked at once, in time that grows as the square */
 #define SPATIALI_POOL_K 128 /* the largest k that is ranked in the pool. Above it, a heap is quicker. */
@@ -128,9 +134,36 @@ typedef struct spatiali_search {
     spatiali_pool pool;
     spatiali_cutoff cutoff;
     uint32_t k;
+    bool may_try; /* whether to stop at once, and suggest a trial limit, for an asker that stands among the entities */
+    float trial_limit; /* 0 after a whole search */
     /* If set, it gets the hits from `begin` on as they are found, and it alone prunes the pool and moves the cutoff. */
     void (*accept)(struct spatiali_search *search, uint32_t begin);
 } spatiali_search;
+
+/* How close together some entities are. It affects speed alone. */
+typedef struct spatiali_density {
+    float step;    /* about the side of a block */
+    bool is_solid; /* whether they fill three dimensions */
+} spatiali_density;
+
+SPATIALI_INLINE spatiali_density spatiali_density_of(const spatiali_tile *tile) {
+    const float x = tile->extent.upper[0] - tile->extent.lower[0], y = tile->extent.upper[1] - tile->extent.lower[1];
+    const float z = tile->extent.upper[2] - tile->extent.lower[2];
+    const spatiali_density density = {spatiali_minf(1 / tile->steps_per_unit, SPATIAL_MAX_COORDINATE),
+                                      3 * spatiali_minf(spatiali_minf(x, y), z) >
+                                          spatiali_maxf(spatiali_maxf(x, y), z)};
+    return density;
+}
+
+/* The d2 that very likely holds k entities. It expects 1.4 k + 4: more would fail less often, and leave more to sort.
+ */
+SPATIALI_INLINE float spatiali_trial_limit(spatiali_density density, uint32_t k) {
+    const float hits = 1.4f * (float)k + 4;
+    const float cube_root = spatiali_float_of(spatiali_bits_of(hits) / 3 + 0x2A5137A0u); /* to within 4 percent */
+    /* Among even entities, each has a ball of 0.276 steps to itself, or a disc of 0.239. */
+    return spatiali_maxf(
+        density.step * density.step * (density.is_solid ? 0.076f * cube_root * cube_root : 0.057f * hits), FLT_MIN);
+}
 
 /* ---- Packets: askers that lie close together, and the candidates that they share ---- */
 

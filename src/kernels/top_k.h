@@ -1,6 +1,6 @@
 #pragma once
 
-/* ---- The best k of a pool: bisection on the key to drop most, then an enumeration sort ---- */
+/* ---- The best k of a pool: bisection on the key or quickselect to drop most, then an enumeration sort ---- */
 
 #include "base/numbers.h"
 #include "kernels/isa/ops.h"
@@ -64,9 +64,23 @@ SPATIALI_KERNEL void spatiali_sort_tail(spatiali_pool *pool, uint32_t begin, boo
     }
 }
 
+/* Of at most a vector of hits. False, with nothing changed, if the least key is not alone. */
+SPATIALI_OP bool spatiali_keep_least(spatiali_pool *pool) {
+    const spatiali_mask used = spatiali_mask_of(spatiali_first_bits(pool->count));
+    const spatiali_vf key = spatiali_select(used, spatiali_load(pool->key), spatiali_splat(FLT_MAX));
+    const float least = spatiali_least_lane(key);
+    const uint32_t flags = spatiali_flags(spatiali_both(used, spatiali_at_most(key, spatiali_splat(least))));
+    if (spatiali_count(flags) != 1) return false;
+    pool->key[0] = least;
+    pool->id[0] = pool->id[spatiali_lowest_bit(flags)];
+    pool->count = 1;
+    return true;
+}
+
 /* Leaves the best k hits, in order. */
 SPATIALI_KERNEL void spatiali_keep_best(spatiali_pool *pool, uint32_t k) {
     SPATIAL_ASSERT(k <= SPATIALI_POOL_K);
+    if (k == 1 && pool->count <= SPATIALI_WIDTH && spatiali_keep_least(pool)) return;
     for (uint32_t begin = pool->count > 1; begin > 0;) {
         begin = pool->count - spatiali_minu(pool->count, SPATIALI_RANKED);
         spatiali_sort_tail(pool, begin, false);
@@ -82,16 +96,45 @@ SPATIALI_OP uint32_t spatiali_count_up_to(const spatiali_pool *pool, float limit
     return count;
 }
 
+/* Moves the flagged hits of one vector down to `count`, and returns the new count. */
+SPATIALI_OP uint32_t spatiali_keep_lanes(spatiali_pool *pool, uint32_t from, uint32_t flags, uint32_t count) {
+    spatiali_pack(pool->id + count, spatiali_loadu(pool->id + from), flags);
+    spatiali_pack(pool->key + count, spatiali_as_bits(spatiali_load(pool->key + from)), flags);
+    return count + spatiali_count(flags);
+}
+
 SPATIALI_OP void spatiali_keep_up_to(spatiali_pool *pool, float limit) {
     uint32_t count = 0;
     for (uint32_t i = 0, end = pool->count; i < end; i += SPATIALI_WIDTH) {
         const spatiali_vf key = spatiali_load(pool->key + i);
         const uint32_t flags = spatiali_flags(spatiali_at_most(key, spatiali_splat(limit)));
-        spatiali_pack(pool->id + count, spatiali_loadu(pool->id + i), flags);
-        spatiali_pack(pool->key + count, spatiali_as_bits(key), flags);
-        count += spatiali_count(flags);
+        count = spatiali_keep_lanes(pool, i, flags, count);
     }
     pool->count = count;
+}
+
+#define SPATIALI_PIVOTS 12 /* more leave fewer hits to sort after bad luck */
+
+/* Quickselect, for keys that bisection cannot tell apart: each round keeps the hits up to a pivot, if those are k. */
+SPATIALI_OP void spatiali_thin_out(spatiali_pool *pool, uint32_t k) {
+    for (uint32_t round = 1; pool->count > 2 * k + SPATIALI_LANES && round <= SPATIALI_PIVOTS; round++) {
+        const uint32_t pivot = spatiali_pick(spatiali_scramble(round), pool->count), end = pool->count;
+        const spatiali_vf key = spatiali_splat(pool->key[pivot]);
+        const spatiali_vu id = spatiali_splatu(pool->id[pivot]);
+        uint16_t kept[SPATIALI_POOL / SPATIALI_WIDTH];
+        uint32_t count = 0;
+        spatiali_end_pool(pool);
+        for (uint32_t i = 0; i < end; i += SPATIALI_WIDTH) {
+            const spatiali_mask before =
+                spatiali_precedes(spatiali_load(pool->key + i), spatiali_loadu(pool->id + i), key, id);
+            kept[i / SPATIALI_WIDTH] = (uint16_t)spatiali_flags(before);
+            count += spatiali_count(spatiali_flags(before));
+        }
+        if (count < k) continue;
+        pool->count = 0;
+        for (uint32_t i = 0; i < end; i += SPATIALI_WIDTH)
+            pool->count = spatiali_keep_lanes(pool, i, kept[i / SPATIALI_WIDTH], pool->count);
+    }
 }
 
 /* More steps meet the k-th key more closely, which is of use only where keys crowd together. */
@@ -122,9 +165,24 @@ SPATIALI_KERNEL spatiali_cutoff spatiali_tighten(spatiali_pool *pool, uint32_t k
     if (count >= k) spatiali_keep_up_to(pool, high); /* it is less only where a score is FLT_MAX itself */
     spatiali_cutoff cutoff = {high, SPATIAL_NONE};
     if (count < k || count > enough) {
+        spatiali_thin_out(pool, k);
         spatiali_keep_best(pool, k);
         cutoff.key = pool->key[k - 1];
         cutoff.id = pool->id[k - 1];
     }
     return cutoff;
+}
+
+/* Writes the place of each of some distinct ids in their order. Both arrays are whole blocks, and the ids end in
+ * SPATIAL_NONE where they do not fill the last. */
+SPATIALI_KERNEL void spatiali_rank_ids(const spatial_id *ids, uint32_t count, uint32_t *ranks) {
+    for (uint32_t i = 0; i < count; i += SPATIALI_WIDTH) {
+        const spatiali_vu id = spatiali_loadu(ids + i);
+        spatiali_vu even = spatiali_splatu(0), odd = even;
+        for (size_t j = 0; j < count; j += 2) {
+            even = spatiali_tally(even, spatiali_below(spatiali_splatu(ids[j]), id));
+            odd = spatiali_tally(odd, spatiali_below(spatiali_splatu(ids[j + 1]), id));
+        }
+        spatiali_storeu(ranks + i, spatiali_addu(even, odd));
+    }
 }

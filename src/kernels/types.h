@@ -42,6 +42,21 @@ typedef struct spatiali_extent {
     float lower[3], upper[3];
 } spatiali_extent;
 
+SPATIALI_INLINE bool spatiali_contains(const spatiali_extent *extent, const float position[3]) {
+    uint32_t outside = 0;
+    SPATIALI_UNROLL
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        outside |= (uint32_t)(position[axis] < extent->lower[axis]) | (uint32_t)(position[axis] > extent->upper[axis]);
+    }
+    return outside == 0;
+}
+
+/* The size of a box, as the sum of its sides: unlike a volume, that works for flat ones too. */
+SPATIALI_INLINE float spatiali_girth(const spatiali_extent *extent) {
+    return ((extent->upper[0] - extent->lower[0]) + (extent->upper[1] - extent->lower[1])) +
+           (extent->upper[2] - extent->lower[2]);
+}
+
 /* Blocks are numbered tile * SPATIALI_LANES + lane, and an entity's place is block * SPATIALI_LANES + slot. */
 typedef struct spatiali_tile {
     spatiali_boxes boxes;

@@ -71,10 +71,12 @@ static void spatiali_sort_heap(spatiali_heap heap) {
     }
 }
 
-#define SPATIALI_ENUMERATED_IDS 32 /* sorted by counting, in time that grows as the square */
+#define SPATIALI_ENUMERATED_IDS 64 /* sorted by counting, in time that grows as the square */
+
+SPATIALI_STATIC_ASSERT(enumerated_ids_are_whole_vectors, SPATIALI_ENUMERATED_IDS % SPATIALI_LANES == 0);
 
 /* Halves the range of values until few are left, which for distinct ids takes at most 32 levels. */
-static void spatiali_sort_ids_in(spatial_backend backend, spatial_id *ids, uint32_t count, spatiali_pool *pool) {
+static void spatiali_sort_ids(spatial_backend backend, spatial_id *ids, uint32_t count) {
     SPATIAL_ASSERT(ids || count == 0);
     while (count > SPATIALI_ENUMERATED_IDS) {
         uint32_t lowest = SPATIAL_NONE, highest = 0, below = 0;
@@ -88,18 +90,15 @@ static void spatiali_sort_ids_in(spatial_backend backend, spatial_id *ids, uint3
             ids[below] = id;
             below += id <= lowest + (highest - lowest) / 2;
         }
-        spatiali_sort_ids_in(backend, ids + below, count - below, pool);
+        spatiali_sort_ids(backend, ids + below, count - below);
         count = below;
     }
     if (count < 2) return;
-    memset(pool->key, 0, count * sizeof *pool->key);
-    memcpy(pool->id, ids, count * sizeof *ids);
-    pool->count = count;
-    SPATIALI_RUN(backend, sort_tail, pool, 0, true);
-    memcpy(ids, pool->id, count * sizeof *ids);
-}
-
-SPATIALI_APART void spatiali_sort_ids(spatial_backend backend, spatial_id *ids, uint32_t count) {
-    spatiali_pool pool;
-    spatiali_sort_ids_in(backend, ids, count, &pool);
+    spatial_id copy[SPATIALI_ENUMERATED_IDS];
+    uint32_t ranks[SPATIALI_ENUMERATED_IDS];
+    memset(copy + (count - 1) / SPATIALI_LANES * SPATIALI_LANES, 0xFF, SPATIALI_LANES * sizeof *copy);
+    memcpy(copy, ids, count * sizeof *ids);
+    SPATIALI_RUN(backend, rank_ids, copy, count, ranks);
+    SPATIALI_NO_VECTORIZE
+    for (uint32_t i = 0; i < count; i++) ids[ranks[i]] = copy[i];
 }

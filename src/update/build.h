@@ -122,7 +122,7 @@ static void spatiali_rebuild(spatial_grid *grid, const spatiali_buffer *slab, co
     for (uint32_t number = 0; !builder.jobs_map_ids && number < grid->usage.tile_count; number++) {
         spatiali_map_tile(&grid->ids, &grid->index, number);
     }
-    spatiali_rebuild_bvh(grid, true);
+    spatiali_start_bvh(grid);
     spatiali_note_flat_axes(grid);
 }
 

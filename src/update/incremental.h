@@ -34,10 +34,43 @@ SPATIALI_INLINE void spatiali_point_query(const float position[3], spatiali_quer
     query->limit = SPATIALI_MAX_RADIUS * SPATIALI_MAX_RADIUS;
 }
 
-/* `skipped` is not the only tile. */
+/* The volume that two boxes share, with each side `margin` longer so that flat ones count too. */
+static double spatiali_overlap(const spatiali_extent *a, const spatiali_extent *b, float margin) {
+    double volume = 1;
+    SPATIALI_UNROLL
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        const float side =
+            spatiali_minf(a->upper[axis], b->upper[axis]) - spatiali_maxf(a->lower[axis], b->lower[axis]);
+        volume *= (double)spatiali_maxf(side + margin, 0);
+    }
+    SPATIALI_UNFUSED(volume);
+    return volume;
+}
+
+/* Of the nearest tiles, the one whose growth overlaps the others least, as in an R*-tree. `skipped` is not the only. */
 static uint32_t spatiali_choose_tile(const spatial_grid *grid, const spatiali_query *point, uint32_t skipped) {
-    if (grid->index.root & SPATIALI_TILE_BIT) return grid->index.root & ~SPATIALI_TILE_BIT;
-    return SPATIALI_RUN(grid->backend, nearest_tile, &grid->index, point, skipped);
+    const spatiali_index *const index = &grid->index;
+    if (index->root & SPATIALI_TILE_BIT) return index->root & ~SPATIALI_TILE_BIT;
+    uint32_t tiles[SPATIALI_NEAR_TILES], best = 0;
+    const uint32_t count = SPATIALI_RUN(grid->backend, nearest_tiles, index, point, skipped, tiles);
+    const float *const at = point->lower;
+    double least = DBL_MAX;
+    float margin = 0;
+    for (uint32_t i = 0; count > 1 && i < count; i++) {
+        const spatiali_extent *const own = &spatiali_tile_at(index, tiles[i])->extent;
+        spatiali_extent grown = {{at[0], at[1], at[2]}, {at[0], at[1], at[2]}};
+        spatiali_merge_extent(&grown, own);
+        if (i == 0) margin = spatiali_product(spatiali_girth(&grown) - spatiali_girth(own), 0.5f);
+        double added = 0;
+        for (uint32_t j = 0; j < count; j++) {
+            const spatiali_extent *const other = &spatiali_tile_at(index, tiles[j])->extent;
+            if (j != i) added += spatiali_overlap(&grown, other, margin) - spatiali_overlap(own, other, margin);
+        }
+        if (added >= least) continue;
+        best = i;
+        least = added;
+    }
+    return tiles[best];
 }
 
 /* Reserves what an arrival in a tile may need. */
@@ -201,7 +234,7 @@ static bool spatiali_insert_first(spatial_grid *grid, spatial_id id, const float
     const spatiali_attributes attributes = {{&id, 0}, {NULL, 0}, {NULL, 0}};
     spatiali_fill_tile(&grid->index, grid->backend, spatiali_take_tile(grid), &record, 1, 1, &attributes);
     spatiali_set_place(&grid->ids, id, 0);
-    spatiali_rebuild_bvh(grid, true);
+    spatiali_start_bvh(grid);
     spatiali_note_flat_axes(grid);
     return true;
 }

@@ -81,7 +81,5 @@ SPATIALI_APART void spatiali_resort(spatial_grid *grid, uint32_t number, spatial
                    twin = spatiali_take_tile(grid);
     spatiali_reload(grid, number, &unloaded, 0, cut);
     spatiali_reload(grid, twin, &unloaded, cut, count);
-    if (!spatiali_may_patch(grid) || !spatiali_insert_tile(&grid->index, &grid->usage.node_count, twin, number)) {
-        spatiali_rebuild_bvh(grid, false);
-    }
+    spatiali_replace_tile(grid, number, twin);
 }
