@@ -1542,36 +1542,9 @@ typedef struct spatiali_search {
     spatiali_pool pool;
     spatiali_cutoff cutoff;
     uint32_t k;
-    bool may_try; /* whether to stop at once, and suggest a trial limit, for an asker that stands among the entities */
-    float trial_limit; /* 0 after a whole search */
     /* If set, it gets the hits from `begin` on as they are found, and it alone prunes the pool and moves the cutoff. */
     void (*accept)(struct spatiali_search *search, uint32_t begin);
 } spatiali_search;
-
-/* How close together some entities are. It affects speed alone. */
-typedef struct spatiali_density {
-    float step;    /* about the side of a block */
-    bool is_solid; /* whether they fill three dimensions */
-} spatiali_density;
-
-SPATIALI_INLINE spatiali_density spatiali_density_of(const spatiali_tile *tile) {
-    const float x = tile->extent.upper[0] - tile->extent.lower[0], y = tile->extent.upper[1] - tile->extent.lower[1];
-    const float z = tile->extent.upper[2] - tile->extent.lower[2];
-    const spatiali_density density = {spatiali_minf(1 / tile->steps_per_unit, SPATIAL_MAX_COORDINATE),
-                                      3 * spatiali_minf(spatiali_minf(x, y), z) >
-                                          spatiali_maxf(spatiali_maxf(x, y), z)};
-    return density;
-}
-
-/* The d2 that very likely holds k entities. It expects 1.4 k + 4: more would fail less often, and leave more to sort.
- */
-SPATIALI_INLINE float spatiali_trial_limit(spatiali_density density, uint32_t k) {
-    const float hits = 1.4f * (float)k + 4;
-    const float cube_root = spatiali_float_of(spatiali_bits_of(hits) / 3 + 0x2A5137A0u); /* to within 4 percent */
-    /* Among even entities, each has a ball of 0.276 steps to itself, or a disc of 0.239. */
-    return spatiali_maxf(
-        density.step * density.step * (density.is_solid ? 0.076f * cube_root * cube_root : 0.057f * hits), FLT_MIN);
-}
 
 /* ---- Packets: askers that lie close together, and the candidates that they share ---- */
 
@@ -2859,6 +2832,52 @@ static void spatiali_remove_child(spatiali_index *index, uint32_t child) {
     spatiali_refit(index, number);
 }
 
+/* ---- Density: a guess at how far the k nearest reach, for a grid that is evenly filled. It affects speed alone. ----
+ */
+
+/* The grid counts as even when the steps of this many tiles are within this factor of each other. A larger one lets
+ * more grids try a radius, and makes more trials fail. */
+#define SPATIALI_SAMPLED_TILES 16
+#define SPATIALI_EVEN_FACTOR 1.4f
+#define SPATIALI_SOLID_ASPECT 3 /* a tile whose sides differ by more counts as flat */
+
+/* As of the last build of the BVH. */
+typedef struct spatiali_density {
+    spatiali_extent extent;
+    float step;    /* about the side of a block, or 0 if the grid is not even */
+    bool is_solid; /* whether the entities fill three dimensions */
+} spatiali_density;
+
+static spatiali_density spatiali_sample_density(const spatiali_index *index, const spatiali_leaf *leaves,
+                                                uint32_t count) {
+    spatiali_density density = {spatiali_child_bounds(index, index->root).extent, 0, true};
+    float least = FLT_MAX, most = 0;
+    for (uint32_t i = 0; count > 2 && i < SPATIALI_SAMPLED_TILES; i++) {
+        const spatiali_leaf *const leaf =
+            leaves + spatiali_pick(spatiali_scramble(i), count - 1); /* the last may be a scrap */
+        const float *const lower = leaf->bounds.extent.lower, *const upper = leaf->bounds.extent.upper;
+        const float x = upper[0] - lower[0], y = upper[1] - lower[1], z = upper[2] - lower[2];
+        const float step =
+            spatiali_minf(1 / spatiali_tile_at(index, leaf->tile)->steps_per_unit, SPATIAL_MAX_COORDINATE);
+        density.step += step / SPATIALI_SAMPLED_TILES;
+        density.is_solid &=
+            SPATIALI_SOLID_ASPECT * spatiali_minf(spatiali_minf(x, y), z) > spatiali_maxf(spatiali_maxf(x, y), z);
+        least = spatiali_minf(least, step);
+        most = spatiali_maxf(most, step);
+    }
+    if (most / SPATIALI_EVEN_FACTOR > least) density.step = 0;
+    return density;
+}
+
+/* The d2 that very likely holds k entities. It expects 1.4 k + 4: more would fail less often, and leave more to sort.
+ */
+SPATIALI_INLINE float spatiali_trial_limit(const spatiali_density *density, uint32_t k) {
+    const float hits = 1.4f * (float)k + 4;
+    const float cube_root = spatiali_float_of(spatiali_bits_of(hits) / 3 + 0x2A5137A0u); /* to within 4 percent */
+    /* Among even entities, each has a ball of 0.276 steps to itself, or a disc of 0.239. */
+    return density->step * density->step * (density->is_solid ? 0.076f * cube_root * cube_root : 0.057f * hits);
+}
+
 /* ---- The grid: what it holds, and the checks that every call on it starts with ---- */
 
 /* Raise this with any change to what a grid or a batch stores, even one that keeps the sizes. */
@@ -2891,12 +2910,6 @@ typedef struct spatiali_usage {
     uint32_t patch_count; /* tiles patched into or out of the BVH since it was built */
 } spatiali_usage;
 
-/* Where the entities were about evenly spread when the BVH was built, and how densely. The step is 0 if nowhere. */
-typedef struct spatiali_even_region {
-    spatiali_extent extent;
-    spatiali_density density;
-} spatiali_even_region;
-
 /* Nothing that shapes the structure depends on spare capacity, so a copy behaves as its source does. */
 struct spatial_grid {
     uint32_t layout_tag; /* first in every release */
@@ -2906,7 +2919,7 @@ struct spatial_grid {
     spatiali_totals totals;
     spatiali_id_map ids;
     spatiali_usage usage;
-    spatiali_even_region even;
+    spatiali_density density;
     spatiali_memory memory;
     spatiali_pages tiles, body_radii, layers; /* behind the index's pointers, with `nodes` */
     spatiali_buffer nodes;
@@ -3124,27 +3137,10 @@ static bool spatiali_reserve_room(spatial_grid *grid, spatiali_room room) {
     return has_room;
 }
 
-/* The grid counts as even when the steps of this many tiles are within this factor of each other. A larger one lets
- * more grids skip the look at a tile before a trial, and makes more trials fail. */
-#define SPATIALI_SAMPLED_TILES 16
-#define SPATIALI_EVEN_FACTOR 1.4f
-
 static void spatiali_build_over(spatial_grid *grid, spatiali_leaf *leaves, uint32_t count) {
     grid->usage.node_count = spatiali_build_bvh(&grid->index, leaves, count);
     grid->usage.patch_count = 0;
-    spatiali_density density = {0, true};
-    float least = FLT_MAX, most = 0;
-    for (uint32_t i = 0; count > 2 && i < SPATIALI_SAMPLED_TILES; i++) {
-        const uint32_t tile = leaves[spatiali_pick(spatiali_scramble(i), count - 1)].tile; /* the last may be a scrap */
-        const spatiali_density own = spatiali_density_of(spatiali_tile_at(&grid->index, tile));
-        density.step += own.step / SPATIALI_SAMPLED_TILES;
-        density.is_solid &= own.is_solid;
-        least = spatiali_minf(least, own.step);
-        most = spatiali_maxf(most, own.step);
-    }
-    if (most / SPATIALI_EVEN_FACTOR > least) density.step = 0;
-    grid->even.extent = spatiali_child_bounds(&grid->index, grid->index.root).extent;
-    grid->even.density = density;
+    grid->density = spatiali_sample_density(&grid->index, leaves, count);
 }
 
 /* For tiles that have just been filled, and whose numbers are their order. */
@@ -3194,7 +3190,7 @@ static uint32_t spatiali_take_tile(spatial_grid *grid) {
 static void spatiali_free_all_tiles(spatial_grid *grid) {
     memset(&grid->usage, 0, sizeof grid->usage);
     memset(&grid->totals, 0, sizeof grid->totals);
-    grid->even.density.step = 0;
+    grid->density.step = 0;
     grid->index.root = SPATIAL_NONE;
     spatiali_refresh_index(grid);
 }
@@ -4986,8 +4982,7 @@ SPATIALI_INLINE void spatiali_begin_ranking(spatiali_ranking *ranking, const spa
     ranking->search.pool.count = 0;
     ranking->search.cutoff = cutoff;
     ranking->search.k = k;
-    ranking->search.may_try = false;
-    ranking->search.trial_limit = 0;
+
     ranking->search.accept = options->score || k > SPATIALI_POOL_K ? spatiali_rank_hits : NULL;
     ranking->grid = grid;
     ranking->query = query;
@@ -4995,7 +4990,7 @@ SPATIALI_INLINE void spatiali_begin_ranking(spatiali_ranking *ranking, const spa
     ranking->heap = heap;
 }
 
-static void spatiali_search_for(spatiali_ranking *ranking) {
+SPATIALI_INLINE void spatiali_search_for(spatiali_ranking *ranking) {
     const spatial_grid *const grid = ranking->grid;
     const spatiali_query *const query = ranking->query;
     const bool wants_one = ranking->search.k == 1 && !ranking->search.accept;
@@ -5028,10 +5023,15 @@ SPATIALI_INLINE spatial_id spatiali_ranked_id(const spatiali_ranking *ranking, u
 SPATIALI_STATIC_ASSERT(the_pool_holds_a_trial,
                        (SPATIALI_TRIAL_BLOCKS + SPATIALI_POOL_K / 4) * SPATIALI_LANES <= SPATIALI_POOL);
 
-/* Pools everything within a trial limit, by the unordered traversal, whose cache misses overlap. If that is k hits, or
- * all that the query allows, the best k are among them. If not, this returns false with the pool empty. */
-static bool spatiali_try_limit(const spatial_grid *grid, spatiali_query *query, float limit, spatiali_search *search) {
-    const float own_limit = query->limit;
+/* In an even grid, pools everything within the radius that its density suggests. That takes the unordered traversal,
+ * whose cache misses overlap. If it is k hits, or all that the query allows, the best k are among them. If not, this
+ * returns false with the pool empty. */
+SPATIALI_INLINE bool spatiali_try_radius(const spatial_grid *grid, spatiali_query *query, spatiali_search *search) {
+    if (grid->density.step <= 0 || (query->tests & ~(uint32_t)(SPATIALI_FLAT | SPATIALI_WRAP)) || search->accept ||
+        !spatiali_contains(&grid->density.extent, query->lower)) {
+        return false;
+    }
+    const float own_limit = query->limit, limit = spatiali_trial_limit(&grid->density, search->k);
     const uint32_t most = SPATIALI_TRIAL_BLOCKS + search->k / 4;
     spatial_hits hits = {search->pool.id, SPATIALI_POOL, search->pool.key, 0, 0};
     spatiali_walk walk;
@@ -5047,27 +5047,12 @@ static bool spatiali_try_limit(const spatial_grid *grid, spatiali_query *query, 
     return true;
 }
 
-/* An asker that stands among the entities first tries the radius that their density suggests. */
-SPATIALI_INLINE void spatiali_search_ball(spatiali_ranking *ranking, spatiali_query *query) {
-    const spatial_grid *const grid = ranking->grid;
-    spatiali_search *const search = &ranking->search;
-    search->may_try = !(query->tests & ~(uint32_t)(SPATIALI_FLAT | SPATIALI_WRAP)) && !search->accept;
-    if (search->may_try && grid->even.density.step > 0 && spatiali_contains(&grid->even.extent, query->lower)) {
-        search->trial_limit = spatiali_trial_limit(grid->even.density, search->k);
-        search->may_try = false;
-    } else {
-        spatiali_search_for(ranking);
-    }
-    if (search->trial_limit > 0 && spatiali_try_limit(grid, query, search->trial_limit, search)) return;
-    if (search->trial_limit > 0) spatiali_search_for(ranking);
-}
-
 /* Fills all k > 0 slots, and returns how many are not empty. */
 SPATIALI_APART uint32_t spatiali_nearest(const spatial_grid *grid, spatiali_query *query,
                                          const spatiali_options *options, uint32_t k, spatial_match *matches) {
     spatiali_ranking ranking;
     spatiali_begin_ranking(&ranking, grid, query, options, k, matches);
-    spatiali_search_ball(&ranking, query);
+    if (!spatiali_try_radius(grid, query, &ranking.search)) spatiali_search_for(&ranking);
     const uint32_t count = spatiali_end_ranking(&ranking);
     if (spatiali_ranks_by_score(options) || k > SPATIALI_POOL_K) {
         for (uint32_t i = 0; i < count; i++)
@@ -6874,7 +6859,7 @@ SPATIAL_API spatial_status spatial_copy(spatial_grid *grid, const spatial_grid *
     grid->settings = source->settings;
     grid->totals = source->totals;
     grid->usage = source->usage;
-    grid->even = source->even;
+    grid->density = source->density;
     grid->index.root = source->index.root;
     spatiali_refresh_index(grid);
     spatiali_copy_ids(&grid->ids, &source->ids);
@@ -7160,13 +7145,14 @@ SPATIALI_RESTORE_FLOAT_MODE
 #undef SPATIALI_PREFETCH_ROWS
 #undef SPATIALI_RESORT_STEPS
 #undef SPATIALI_FEWEST_SIBLINGS
+#undef SPATIALI_SAMPLED_TILES
+#undef SPATIALI_EVEN_FACTOR
+#undef SPATIALI_SOLID_ASPECT
 #undef SPATIALI_LAYOUT_REVISION
 #undef SPATIALI_CHECKED_ROWS
 #undef SPATIALI_MAX_TILES
 #undef SPATIALI_LANE_PAGE_BYTES
 #undef SPATIALI_PATCHED_FRACTION
-#undef SPATIALI_SAMPLED_TILES
-#undef SPATIALI_EVEN_FACTOR
 #undef SPATIALI_CLEARING_FRACTION
 #undef SPATIALI_RESORTED_BLOCK
 #undef SPATIALI_SPLIT_COUNT
@@ -7223,8 +7209,6 @@ SPATIALI_RESTORE_FLOAT_MODE
 #undef SPATIALI_PIVOTS
 #undef SPATIALI_BISECTIONS
 #undef SPATIALI_FEW_BLOCKS
-#undef SPATIALI_TRIAL_NEARNESS
-#undef SPATIALI_USUAL_BLOCK
 #undef SPATIALI_SINKING
 #undef SPATIALI_SHARED_BLOCKS
 #undef SPATIALI_PACKET_BLOCKS

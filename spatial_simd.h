@@ -162,7 +162,6 @@
 #define spatiali_sub SPATIALI_NAME(sub)
 #define spatiali_sub3 SPATIALI_NAME(sub3)
 #define spatiali_subu SPATIALI_NAME(subu)
-#define spatiali_suggest_trial SPATIALI_NAME(suggest_trial)
 #define spatiali_sum_gathered SPATIALI_NAME(sum_gathered)
 #define spatiali_sum_lanes SPATIALI_NAME(sum_lanes)
 #define spatiali_sweep SPATIALI_NAME(sweep)
@@ -2072,7 +2071,7 @@ SPATIALI_KERNEL void spatiali_rank_ids(const spatial_id *ids, uint32_t count, ui
 /* ---- The k nearest of one asker: branch and bound over the ordered traversal ---- */
 
 /* A tile's blocks are scanned together, with no look at the cutoff between them, when at most this many are left. */
-#define SPATIALI_FEW_BLOCKS (SPATIALI_WIDTH < 8 ? 1 : 5)
+#define SPATIALI_FEW_BLOCKS (SPATIALI_WIDTH < 8 ? 1 : 8)
 
 /* For k = 1 there is no pool to rank: each lane keeps its best, and the cutoff is the answer. */
 SPATIALI_OP void spatiali_improve(const spatiali_index *index, const spatiali_descent *at, uint32_t lanes,
@@ -2147,21 +2146,6 @@ SPATIALI_KERNEL void spatiali_search_one_segment(const spatiali_index *index, co
 
 /* ---- Any k ---- */
 
-/* A trial is suggested when the nearest block is within this share of its limit, and within this factor of the size
- * that is usual in its tile. Beyond those, too many trials fail. */
-#define SPATIALI_TRIAL_NEARNESS (1.0f / 16)
-#define SPATIALI_USUAL_BLOCK 1.4f
-
-/* Returns 0 for none. */
-SPATIALI_OP float spatiali_suggest_trial(const spatiali_tile *tile, uint32_t lane, const float *keys, uint32_t k) {
-    const float limit = spatiali_trial_limit(spatiali_density_of(tile), k);
-    float girth = 0;
-    for (uint32_t axis = 0; axis < 3; axis++) girth += tile->boxes.upper[axis][lane] - tile->boxes.lower[axis][lane];
-    const float size = girth * tile->steps_per_unit / 3;
-    const bool is_usual = size < SPATIALI_USUAL_BLOCK && size * SPATIALI_USUAL_BLOCK > 1;
-    return is_usual && keys[lane] < limit * SPATIALI_TRIAL_NEARNESS ? limit : 0;
-}
-
 /* Drops the hits from `begin` on that tie with the cutoff and have a higher id. */
 SPATIALI_KERNEL void spatiali_drop_ties(spatiali_pool *pool, uint32_t begin, spatiali_cutoff cutoff) {
     const uint32_t end = pool->count;
@@ -2209,12 +2193,6 @@ SPATIALI_OP void spatiali_search_many(const spatiali_index *index, const spatial
         const uint32_t lanes =
             spatiali_next_blocks(&at, &ancestors, index, &asker, cutoff, SPATIALI_FEW_BLOCKS, tests, is_common);
         if (!lanes) return;
-        if (search->may_try) {
-            search->may_try = false;
-            search->trial_limit =
-                spatiali_suggest_trial(at.tile, spatiali_lowest_bit(lanes), ancestors.keys[at.depth], k);
-            if (search->trial_limit > 0) return;
-        }
         const uint32_t begin = pool->count;
         SPATIAL_ASSERT(begin + SPATIALI_TILE_SLOTS <= SPATIALI_POOL);
         spatiali_pool_hits(index, &at, lanes, &asker, cutoff.key, tests, is_common, pool);
@@ -2882,7 +2860,6 @@ SPATIALI_KERNEL void spatiali_aim_packet(spatiali_packet *packet, float cone_edg
 #undef spatiali_sub
 #undef spatiali_sub3
 #undef spatiali_subu
-#undef spatiali_suggest_trial
 #undef spatiali_sum_gathered
 #undef spatiali_sum_lanes
 #undef spatiali_sweep

@@ -83,6 +83,7 @@
 #include "index/id_map.h"
 #include "index/tile.h"
 #include "index/bvh.h"
+#include "index/density.h"
 #include "index/grid.h"
 #include "index/columns.h"
 #include "index/storage.h"

@@ -7,8 +7,9 @@
 #include "base/numbers.h"
 #include "base/pages.h"
 #include "kernels/dispatch.h"
-#include "kernels/search_types.h"
+
 #include "kernels/types.h"
+#include "index/density.h"
 #include "index/id_map.h"
 
 /* Raise this with any change to what a grid or a batch stores, even one that keeps the sizes. */
@@ -41,12 +42,6 @@ typedef struct spatiali_usage {
     uint32_t patch_count; /* tiles patched into or out of the BVH since it was built */
 } spatiali_usage;
 
-/* Where the entities were about evenly spread when the BVH was built, and how densely. The step is 0 if nowhere. */
-typedef struct spatiali_even_region {
-    spatiali_extent extent;
-    spatiali_density density;
-} spatiali_even_region;
-
 /* Nothing that shapes the structure depends on spare capacity, so a copy behaves as its source does. */
 struct spatial_grid {
     uint32_t layout_tag; /* first in every release */
@@ -56,7 +51,7 @@ struct spatial_grid {
     spatiali_totals totals;
     spatiali_id_map ids;
     spatiali_usage usage;
-    spatiali_even_region even;
+    spatiali_density density;
     spatiali_memory memory;
     spatiali_pages tiles, body_radii, layers; /* behind the index's pointers, with `nodes` */
     spatiali_buffer nodes;

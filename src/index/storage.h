@@ -73,27 +73,10 @@ static bool spatiali_reserve_room(spatial_grid *grid, spatiali_room room) {
     return has_room;
 }
 
-/* The grid counts as even when the steps of this many tiles are within this factor of each other. A larger one lets
- * more grids skip the look at a tile before a trial, and makes more trials fail. */
-#define SPATIALI_SAMPLED_TILES 16
-#define SPATIALI_EVEN_FACTOR 1.4f
-
 static void spatiali_build_over(spatial_grid *grid, spatiali_leaf *leaves, uint32_t count) {
     grid->usage.node_count = spatiali_build_bvh(&grid->index, leaves, count);
     grid->usage.patch_count = 0;
-    spatiali_density density = {0, true};
-    float least = FLT_MAX, most = 0;
-    for (uint32_t i = 0; count > 2 && i < SPATIALI_SAMPLED_TILES; i++) {
-        const uint32_t tile = leaves[spatiali_pick(spatiali_scramble(i), count - 1)].tile; /* the last may be a scrap */
-        const spatiali_density own = spatiali_density_of(spatiali_tile_at(&grid->index, tile));
-        density.step += own.step / SPATIALI_SAMPLED_TILES;
-        density.is_solid &= own.is_solid;
-        least = spatiali_minf(least, own.step);
-        most = spatiali_maxf(most, own.step);
-    }
-    if (most / SPATIALI_EVEN_FACTOR > least) density.step = 0;
-    grid->even.extent = spatiali_child_bounds(&grid->index, grid->index.root).extent;
-    grid->even.density = density;
+    grid->density = spatiali_sample_density(&grid->index, leaves, count);
 }
 
 /* For tiles that have just been filled, and whose numbers are their order. */
@@ -143,7 +126,7 @@ static uint32_t spatiali_take_tile(spatial_grid *grid) {
 static void spatiali_free_all_tiles(spatial_grid *grid) {
     memset(&grid->usage, 0, sizeof grid->usage);
     memset(&grid->totals, 0, sizeof grid->totals);
-    grid->even.density.step = 0;
+    grid->density.step = 0;
     grid->index.root = SPATIAL_NONE;
     spatiali_refresh_index(grid);
 }

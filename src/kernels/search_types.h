@@ -134,36 +134,9 @@ typedef struct spatiali_search {
     spatiali_pool pool;
     spatiali_cutoff cutoff;
     uint32_t k;
-    bool may_try; /* whether to stop at once, and suggest a trial limit, for an asker that stands among the entities */
-    float trial_limit; /* 0 after a whole search */
     /* If set, it gets the hits from `begin` on as they are found, and it alone prunes the pool and moves the cutoff. */
     void (*accept)(struct spatiali_search *search, uint32_t begin);
 } spatiali_search;
-
-/* How close together some entities are. It affects speed alone. */
-typedef struct spatiali_density {
-    float step;    /* about the side of a block */
-    bool is_solid; /* whether they fill three dimensions */
-} spatiali_density;
-
-SPATIALI_INLINE spatiali_density spatiali_density_of(const spatiali_tile *tile) {
-    const float x = tile->extent.upper[0] - tile->extent.lower[0], y = tile->extent.upper[1] - tile->extent.lower[1];
-    const float z = tile->extent.upper[2] - tile->extent.lower[2];
-    const spatiali_density density = {spatiali_minf(1 / tile->steps_per_unit, SPATIAL_MAX_COORDINATE),
-                                      3 * spatiali_minf(spatiali_minf(x, y), z) >
-                                          spatiali_maxf(spatiali_maxf(x, y), z)};
-    return density;
-}
-
-/* The d2 that very likely holds k entities. It expects 1.4 k + 4: more would fail less often, and leave more to sort.
- */
-SPATIALI_INLINE float spatiali_trial_limit(spatiali_density density, uint32_t k) {
-    const float hits = 1.4f * (float)k + 4;
-    const float cube_root = spatiali_float_of(spatiali_bits_of(hits) / 3 + 0x2A5137A0u); /* to within 4 percent */
-    /* Among even entities, each has a ball of 0.276 steps to itself, or a disc of 0.239. */
-    return spatiali_maxf(
-        density.step * density.step * (density.is_solid ? 0.076f * cube_root * cube_root : 0.057f * hits), FLT_MIN);
-}
 
 /* ---- Packets: askers that lie close together, and the candidates that they share ---- */
 

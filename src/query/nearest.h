@@ -88,8 +88,7 @@ SPATIALI_INLINE void spatiali_begin_ranking(spatiali_ranking *ranking, const spa
     ranking->search.pool.count = 0;
     ranking->search.cutoff = cutoff;
     ranking->search.k = k;
-    ranking->search.may_try = false;
-    ranking->search.trial_limit = 0;
+
     ranking->search.accept = options->score || k > SPATIALI_POOL_K ? spatiali_rank_hits : NULL;
     ranking->grid = grid;
     ranking->query = query;
@@ -97,7 +96,7 @@ SPATIALI_INLINE void spatiali_begin_ranking(spatiali_ranking *ranking, const spa
     ranking->heap = heap;
 }
 
-static void spatiali_search_for(spatiali_ranking *ranking) {
+SPATIALI_INLINE void spatiali_search_for(spatiali_ranking *ranking) {
     const spatial_grid *const grid = ranking->grid;
     const spatiali_query *const query = ranking->query;
     const bool wants_one = ranking->search.k == 1 && !ranking->search.accept;
@@ -130,10 +129,15 @@ SPATIALI_INLINE spatial_id spatiali_ranked_id(const spatiali_ranking *ranking, u
 SPATIALI_STATIC_ASSERT(the_pool_holds_a_trial,
                        (SPATIALI_TRIAL_BLOCKS + SPATIALI_POOL_K / 4) * SPATIALI_LANES <= SPATIALI_POOL);
 
-/* Pools everything within a trial limit, by the unordered traversal, whose cache misses overlap. If that is k hits, or
- * all that the query allows, the best k are among them. If not, this returns false with the pool empty. */
-static bool spatiali_try_limit(const spatial_grid *grid, spatiali_query *query, float limit, spatiali_search *search) {
-    const float own_limit = query->limit;
+/* In an even grid, pools everything within the radius that its density suggests. That takes the unordered traversal,
+ * whose cache misses overlap. If it is k hits, or all that the query allows, the best k are among them. If not, this
+ * returns false with the pool empty. */
+SPATIALI_INLINE bool spatiali_try_radius(const spatial_grid *grid, spatiali_query *query, spatiali_search *search) {
+    if (grid->density.step <= 0 || (query->tests & ~(uint32_t)(SPATIALI_FLAT | SPATIALI_WRAP)) || search->accept ||
+        !spatiali_contains(&grid->density.extent, query->lower)) {
+        return false;
+    }
+    const float own_limit = query->limit, limit = spatiali_trial_limit(&grid->density, search->k);
     const uint32_t most = SPATIALI_TRIAL_BLOCKS + search->k / 4;
     spatial_hits hits = {search->pool.id, SPATIALI_POOL, search->pool.key, 0, 0};
     spatiali_walk walk;
@@ -149,27 +153,12 @@ static bool spatiali_try_limit(const spatial_grid *grid, spatiali_query *query, 
     return true;
 }
 
-/* An asker that stands among the entities first tries the radius that their density suggests. */
-SPATIALI_INLINE void spatiali_search_ball(spatiali_ranking *ranking, spatiali_query *query) {
-    const spatial_grid *const grid = ranking->grid;
-    spatiali_search *const search = &ranking->search;
-    search->may_try = !(query->tests & ~(uint32_t)(SPATIALI_FLAT | SPATIALI_WRAP)) && !search->accept;
-    if (search->may_try && grid->even.density.step > 0 && spatiali_contains(&grid->even.extent, query->lower)) {
-        search->trial_limit = spatiali_trial_limit(grid->even.density, search->k);
-        search->may_try = false;
-    } else {
-        spatiali_search_for(ranking);
-    }
-    if (search->trial_limit > 0 && spatiali_try_limit(grid, query, search->trial_limit, search)) return;
-    if (search->trial_limit > 0) spatiali_search_for(ranking);
-}
-
 /* Fills all k > 0 slots, and returns how many are not empty. */
 SPATIALI_APART uint32_t spatiali_nearest(const spatial_grid *grid, spatiali_query *query,
                                          const spatiali_options *options, uint32_t k, spatial_match *matches) {
     spatiali_ranking ranking;
     spatiali_begin_ranking(&ranking, grid, query, options, k, matches);
-    spatiali_search_ball(&ranking, query);
+    if (!spatiali_try_radius(grid, query, &ranking.search)) spatiali_search_for(&ranking);
     const uint32_t count = spatiali_end_ranking(&ranking);
     if (spatiali_ranks_by_score(options) || k > SPATIALI_POOL_K) {
         for (uint32_t i = 0; i < count; i++)

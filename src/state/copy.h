@@ -29,7 +29,7 @@ SPATIAL_API spatial_status spatial_copy(spatial_grid *grid, const spatial_grid *
     grid->settings = source->settings;
     grid->totals = source->totals;
     grid->usage = source->usage;
-    grid->even = source->even;
+    grid->density = source->density;
     grid->index.root = source->index.root;
     spatiali_refresh_index(grid);
     spatiali_copy_ids(&grid->ids, &source->ids);

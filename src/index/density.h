@@ -1,0 +1,51 @@
+#pragma once
+
+/* ---- Density: a guess at how far the k nearest reach, for a grid that is evenly filled. It affects speed alone. ----
+ */
+
+#include "base/numbers.h"
+#include "kernels/types.h"
+#include "index/bvh.h"
+
+/* The grid counts as even when the steps of this many tiles are within this factor of each other. A larger one lets
+ * more grids try a radius, and makes more trials fail. */
+#define SPATIALI_SAMPLED_TILES 16
+#define SPATIALI_EVEN_FACTOR 1.4f
+#define SPATIALI_SOLID_ASPECT 3 /* a tile whose sides differ by more counts as flat */
+
+/* As of the last build of the BVH. */
+typedef struct spatiali_density {
+    spatiali_extent extent;
+    float step;    /* about the side of a block, or 0 if the grid is not even */
+    bool is_solid; /* whether the entities fill three dimensions */
+} spatiali_density;
+
+static spatiali_density spatiali_sample_density(const spatiali_index *index, const spatiali_leaf *leaves,
+                                                uint32_t count) {
+    spatiali_density density = {spatiali_child_bounds(index, index->root).extent, 0, true};
+    float least = FLT_MAX, most = 0;
+    for (uint32_t i = 0; count > 2 && i < SPATIALI_SAMPLED_TILES; i++) {
+        const spatiali_leaf *const leaf =
+            leaves + spatiali_pick(spatiali_scramble(i), count - 1); /* the last may be a scrap */
+        const float *const lower = leaf->bounds.extent.lower, *const upper = leaf->bounds.extent.upper;
+        const float x = upper[0] - lower[0], y = upper[1] - lower[1], z = upper[2] - lower[2];
+        const float step =
+            spatiali_minf(1 / spatiali_tile_at(index, leaf->tile)->steps_per_unit, SPATIAL_MAX_COORDINATE);
+        density.step += step / SPATIALI_SAMPLED_TILES;
+        density.is_solid &=
+            SPATIALI_SOLID_ASPECT * spatiali_minf(spatiali_minf(x, y), z) > spatiali_maxf(spatiali_maxf(x, y), z);
+        least = spatiali_minf(least, step);
+        most = spatiali_maxf(most, step);
+    }
+    if (most / SPATIALI_EVEN_FACTOR > least) density.step = 0;
+    return density;
+}
+
+/* The d2 that very likely holds k entities. It expects 1.4 k + 4: more would fail less often, and leave more to sort.
+ */
+SPATIALI_INLINE float spatiali_trial_limit(const spatiali_density *density, uint32_t k) {
+    const float hits = 1.4f * (float)k + 4;
+    const float cube_root = spatiali_float_of(spatiali_bits_of(hits) / 3 + 0x2A5137A0u); /* to within 4 percent */
+    /* Among even entities, each has a ball of 0.276 steps to itself, or a disc of 0.239. */
+    return density->step * density->step * (density->is_solid ? 0.076f * cube_root * cube_root : 0.057f * hits);
+}
