@@ -1439,21 +1439,21 @@ typedef struct spatiali_query {
     uint32_t second_axis;
     spatial_id exclude;
     uint32_t layers, layers_all, layers_none;
-    float period[3]; /* for a segment, the shift to the image that is being searched */
+    float period[3];
     float heading[3];
     float cone_edge; /* cos * |cos| * |heading|^2 */
     float length;    /* of a segment */
     float inverse_heading[3];
+    float shift[3]; /* to the image of a wrapping world that a segment is searching */
     const spatial_planes *planes;
 } spatiali_query;
 
-/* Field by field, since GCC clears a struct of this size with a string instruction that takes longer than all checks.
- */
+/* Field by field, since GCC clears a struct of this size with a slow string instruction. */
 SPATIALI_INLINE void spatiali_clear_query(spatiali_query *query) {
     SPATIALI_UNROLL
     for (uint32_t axis = 0; axis < 3; axis++) {
         query->lower[axis] = query->upper[axis] = query->period[axis] = 0;
-        query->heading[axis] = query->inverse_heading[axis] = 0;
+        query->heading[axis] = query->inverse_heading[axis] = query->shift[axis] = 0;
     }
     query->limit = query->body_radius = query->cone_edge = query->length = 0;
     query->tests = query->second_axis = query->exclude = query->layers = query->layers_all = query->layers_none = 0;
@@ -1565,7 +1565,12 @@ typedef struct spatiali_packet {
     uint32_t row[SPATIALI_LANES];
     spatiali_query query; /* covers all of the askers */
     uint32_t count;
+    uint32_t shared_tests; /* that are the same for every asker, and so are done once the candidates are gathered */
 } spatiali_packet;
+
+SPATIALI_INLINE uint32_t spatiali_askers_tests(const spatiali_packet *packet) {
+    return packet->query.tests & SPATIALI_BATCH_TESTS & ~packet->shared_tests;
+}
 
 #define SPATIALI_GATHERED_SLOTS (SPATIALI_GATHERED + SPATIALI_LANES)
 
@@ -2843,14 +2848,14 @@ static void spatiali_remove_child(spatiali_index *index, uint32_t child) {
 
 /* As of the last build of the BVH. */
 typedef struct spatiali_density {
-    spatiali_extent extent;
+    spatiali_bounds bounds;
     float step;    /* about the side of a block, or 0 if the grid is not even */
     bool is_solid; /* whether the entities fill three dimensions */
 } spatiali_density;
 
 static spatiali_density spatiali_sample_density(const spatiali_index *index, const spatiali_leaf *leaves,
                                                 uint32_t count) {
-    spatiali_density density = {spatiali_child_bounds(index, index->root).extent, 0, true};
+    spatiali_density density = {spatiali_child_bounds(index, index->root), 0, true};
     float least = FLT_MAX, most = 0;
     for (uint32_t i = 0; count > 2 && i < SPATIALI_SAMPLED_TILES; i++) {
         const spatiali_leaf *const leaf =
@@ -2869,10 +2874,17 @@ static spatiali_density spatiali_sample_density(const spatiali_index *index, con
     return density;
 }
 
+/* Whether a query stands among the even entities, and nothing but its view hides many of them from it. */
+SPATIALI_INLINE bool spatiali_sees_density(const spatiali_density *density, const spatiali_query *query) {
+    const uint32_t hidden = density->bounds.any_layers & (~query->layers | query->layers_none);
+    return density->step > 0 && !(query->tests & (SPATIALI_SURFACE | SPATIALI_ABOVE)) && !hidden &&
+           !query->layers_all && spatiali_contains(&density->bounds.extent, query->lower);
+}
+
 /* The d2 that very likely holds k entities. It expects 1.4 k + 4: more would fail less often, and leave more to sort.
  */
-SPATIALI_INLINE float spatiali_trial_limit(const spatiali_density *density, uint32_t k) {
-    const float hits = 1.4f * (float)k + 4;
+SPATIALI_INLINE float spatiali_trial_limit(const spatiali_density *density, float k) {
+    const float hits = 1.4f * k + 4;
     const float cube_root = spatiali_float_of(spatiali_bits_of(hits) / 3 + 0x2A5137A0u); /* to within 4 percent */
     /* Among even entities, each has a ball of 0.276 steps to itself, or a disc of 0.239. */
     return density->step * density->step * (density->is_solid ? 0.076f * cube_root * cube_root : 0.057f * hits);
@@ -5027,11 +5039,10 @@ SPATIALI_STATIC_ASSERT(the_pool_holds_a_trial,
  * whose cache misses overlap. If it is k hits, or all that the query allows, the best k are among them. If not, this
  * returns false with the pool empty. */
 SPATIALI_INLINE bool spatiali_try_radius(const spatial_grid *grid, spatiali_query *query, spatiali_search *search) {
-    if (grid->density.step <= 0 || (query->tests & ~(uint32_t)(SPATIALI_FLAT | SPATIALI_WRAP)) || search->accept ||
-        !spatiali_contains(&grid->density.extent, query->lower)) {
+    if (!spatiali_sees_density(&grid->density, query) || (query->tests & SPATIALI_CONE) || search->accept) {
         return false;
     }
-    const float own_limit = query->limit, limit = spatiali_trial_limit(&grid->density, search->k);
+    const float own_limit = query->limit, limit = spatiali_trial_limit(&grid->density, (float)search->k);
     const uint32_t most = SPATIALI_TRIAL_BLOCKS + search->k / 4;
     spatial_hits hits = {search->pool.id, SPATIALI_POOL, search->pool.key, 0, 0};
     spatiali_walk walk;
@@ -5281,7 +5292,7 @@ static void spatiali_list_images(spatiali_sweeper *sweeper, const spatiali_query
 static void spatiali_aim_at_image(const spatiali_sweeper *sweeper, uint32_t image, spatiali_query *query) {
     query->tests |= SPATIALI_WRAP;
     for (uint32_t axis = 0; axis < 3; image /= sweeper->shift_counts[axis++]) {
-        query->period[axis] = sweeper->shifts[axis][image % sweeper->shift_counts[axis]];
+        query->shift[axis] = sweeper->shifts[axis][image % sweeper->shift_counts[axis]];
     }
 }
 
@@ -5585,6 +5596,7 @@ static void spatiali_begin_feeding(spatiali_feeder *feeder, const spatial_batch 
     feeder->end_run = spatiali_first_run(&batch->plan, job + 1);
     feeder->next = feeder->count = 0;
     packet->query = *query;
+    packet->shared_tests = batch->plan.askers.layers.data ? 0 : (uint32_t)SPATIALI_LAYERS;
     for (uint32_t lane = 0; lane < SPATIALI_LANES; lane++) {
         for (uint32_t axis = 0; axis < 3; axis++) packet->heading[axis][lane] = query->heading[axis];
         packet->cone_edge[lane] = query->cone_edge;
@@ -6025,9 +6037,29 @@ SPATIALI_APART uint32_t spatiali_sort_ties(const spatiali_plan *plan, const spat
     return count;
 }
 
-/* Returns a bit for each asker that it has answered. It may lower the limits of the others. */
-SPATIALI_APART uint32_t spatiali_rank_together(const spatiali_plan *plan, float largest_body, spatiali_feeder *feeder) {
-    spatiali_packet *const packet = &feeder->packet;
+/* An asker that fails a packet's trial searches again alone, so a packet tries for this many times k. */
+#define SPATIALI_PACKET_TRIAL 1.3f
+
+/* Lowers the limits to the one that an even grid suggests, if that is lower, and returns it. */
+static float spatiali_try_packet_radius(const spatiali_plan *plan, spatiali_packet *packet) {
+    const spatiali_density *const density = &plan->grid->density;
+    if (!spatiali_sees_density(density, &packet->query)) return FLT_MAX;
+    /* The share of a disc that a view takes in, and about that of a ball. */
+    const float turn = packet->query.tests & SPATIALI_CONE ? spatiali_maxf(plan->given.fov_degrees, 1) / 360 : 1;
+    const float share = density->is_solid ? turn * turn * (3 - 2 * turn) : turn;
+    const float trial = spatiali_trial_limit(density, SPATIALI_PACKET_TRIAL * (float)plan->k / share);
+    for (uint32_t lane = 0; lane < SPATIALI_LANES; lane++)
+        packet->limit[lane] = spatiali_minf(packet->limit[lane], trial);
+    packet->query.limit = spatiali_minf(packet->query.limit, trial);
+    if (packet->query.tests & SPATIALI_WRAP) spatiali_simplify(plan->grid, &packet->query);
+    return trial;
+}
+
+/* Returns a bit for each asker that it has answered. */
+SPATIALI_APART uint32_t spatiali_rank_together(const spatiali_plan *plan, float largest_body,
+                                               const spatiali_feeder *feeder) {
+    SPATIALI_ALIGNED spatiali_packet own = feeder->packet, *const packet = &own;
+    const float trial = spatiali_try_packet_radius(plan, packet);
     const spatial_grid *const grid = plan->grid;
     const uint32_t k = plan->k, tests = packet->query.tests & (SPATIALI_FLAT | SPATIALI_WRAP);
     SPATIALI_ALIGNED spatiali_gathered gathered;
@@ -6050,6 +6082,7 @@ SPATIALI_APART uint32_t spatiali_rank_together(const spatiali_plan *plan, float 
                         : spatiali_read_chain(packet, &gathered, &chain, lane, tests, matches);
             spatiali_subtract_bodies(grid, matches, count);
         }
+        if (count < k && trial < feeder->packet.limit[lane]) continue;
         if (count < k) spatiali_clear_matches(matches + count, k - count);
         answered |= 1u << lane;
     }
@@ -7186,6 +7219,7 @@ SPATIALI_RESTORE_FLOAT_MODE
 #undef SPATIALI_FEW_CANDIDATES
 #undef SPATIALI_SPREAD_BLOCKS
 #undef SPATIALI_SORTED_TIES
+#undef SPATIALI_PACKET_TRIAL
 #undef SPATIALI_PAIRED_CANDIDATES
 #undef SPATIALI_BUFFERED_PAIRS
 #undef SPATIALI_MOST_SUMMATIONS

@@ -1162,7 +1162,7 @@ SPATIALI_OP spatiali_mask spatiali_in_planes(const spatial_planes *planes, spati
 
 SPATIALI_OP spatiali_v3 spatiali_segment_offset(const spatiali_askers *segment, spatiali_v3 position, uint32_t tests) {
     const spatiali_v3 d = spatiali_sub3(position, segment->position, 0);
-    return tests & SPATIALI_WRAP ? spatiali_add3(d, spatiali_splat3(segment->query->period, 1, 1)) : d;
+    return tests & SPATIALI_WRAP ? spatiali_add3(d, spatiali_splat3(segment->query->shift, 1, 1)) : d;
 }
 
 /* The squared distance from `d` to the point `t` along the segment. */
@@ -1843,9 +1843,9 @@ SPATIALI_OP uint32_t spatiali_filter_with(const spatiali_gathered *gathered, con
 SPATIALI_KERNEL uint32_t spatiali_filter(const spatiali_gathered *gathered, const spatiali_packet *packet,
                                          uint32_t lane, spatial_id *ids, float *keys) {
 #if SPATIALI_WIDTH >= 8
-    if (packet->query.tests == 0 && keys) return spatiali_filter_with(gathered, packet, lane, 0, ids, keys);
+    if (spatiali_askers_tests(packet) == 0 && keys) return spatiali_filter_with(gathered, packet, lane, 0, ids, keys);
 #endif
-    return spatiali_filter_with(gathered, packet, lane, packet->query.tests & SPATIALI_BATCH_TESTS, ids, keys);
+    return spatiali_filter_with(gathered, packet, lane, spatiali_askers_tests(packet), ids, keys);
 }
 
 #define SPATIALI_PREFETCHED_WORDS 256 /* ahead of the writing: the hardware alone loses the trail at each page */
@@ -1871,7 +1871,7 @@ SPATIALI_OP uint32_t spatiali_list_with(const spatiali_gathered *gathered, const
  * as a list can start by `last`. Returns the first lane that is left. */
 SPATIALI_KERNEL uint32_t spatiali_list(const spatiali_gathered *gathered, const spatiali_packet *packet, uint32_t lane,
                                        uint32_t **next, const uint32_t *last, const uint32_t **lists) {
-    switch (packet->query.tests) {
+    switch (spatiali_askers_tests(packet)) {
     case 0: return spatiali_list_with(gathered, packet, lane, 0, true, next, last, lists);
     case SPATIALI_FLAT: return spatiali_list_with(gathered, packet, lane, SPATIALI_FLAT, true, next, last, lists);
     default: return spatiali_list_with(gathered, packet, lane, 0, false, next, last, lists);
@@ -2115,8 +2115,9 @@ SPATIALI_OP void spatiali_search_one(const spatiali_index *index, const spatiali
     spatiali_descent at;
     spatiali_begin_descent(&at, index);
     for (uint32_t lanes = spatiali_take_small_grid(&at, index, SPATIALI_WIDTH);; lanes = 0) {
-        if (!lanes)
+        if (!lanes) {
             lanes = spatiali_next_blocks(&at, &ancestors, index, &asker, cutoff, SPATIALI_FEW_BLOCKS, tests, true);
+        }
         if (!lanes) break;
         spatiali_improve(index, &at, lanes, &asker, tests, &cutoff);
         asker.limit = spatiali_splat(cutoff.key);
@@ -2281,7 +2282,7 @@ SPATIALI_OP size_t spatiali_make_links_with(const spatiali_packet *packet, size_
 /* Writes the links of the candidates from `begin` on that pass for some asker, and returns how many those are. */
 SPATIALI_OP size_t spatiali_make_links(const spatiali_packet *packet, size_t lane, const spatiali_gathered *gathered,
                                        size_t begin, float key_bias, spatiali_vu *links) {
-    const uint32_t tests = packet->query.tests & SPATIALI_BATCH_TESTS;
+    const uint32_t tests = spatiali_askers_tests(packet);
     switch (tests) {
     case 0: return spatiali_make_links_with(packet, lane, gathered, begin, key_bias, 0, links);
     case SPATIALI_FLAT: return spatiali_make_links_with(packet, lane, gathered, begin, key_bias, SPATIALI_FLAT, links);
@@ -2370,7 +2371,7 @@ SPATIALI_OP uint32_t spatiali_find_ties(const spatiali_chain *chain) {
 }
 
 /* Fills the chain, whose k and bias are set. It lowers each asker's limit to about its k-th key, and gathers all that
- * is within those limits. False if it gave up; the limits then still admit each asker's best k. */
+ * is within those limits. False if it gave up. */
 SPATIALI_KERNEL bool spatiali_rank_packet(const spatiali_index *index, spatiali_packet *packet,
                                           spatiali_gathered *gathered, spatiali_chain *chain) {
     SPATIAL_ASSERT(chain->k > 0 && chain->k <= SPATIALI_PACKET_K);
@@ -2548,7 +2549,7 @@ SPATIALI_OP void spatiali_sum_lanes(const spatiali_gathered *gathered, const spa
 /* Adds the gathered candidates to the totals. */
 SPATIALI_KERNEL void spatiali_sum_gathered(const spatiali_gathered *gathered, const spatiali_packet *packet,
                                            spatiali_summation *sum) {
-    const uint32_t tests = packet->query.tests & (SPATIALI_FLAT | SPATIALI_CONE | SPATIALI_LAYERS | SPATIALI_WRAP);
+    const uint32_t tests = spatiali_askers_tests(packet) & ~(uint32_t)(SPATIALI_SURFACE | SPATIALI_ABOVE);
     const bool is_weighted = sum->weight != SPATIAL_WEIGHT_ONE;
     for (size_t i = 0; sum->value_count > 0 && i < gathered->count; i++)
         SPATIALI_PREFETCH(sum->values + gathered->id[i] * sum->stride);

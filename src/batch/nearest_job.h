@@ -88,9 +88,29 @@ SPATIALI_APART uint32_t spatiali_sort_ties(const spatiali_plan *plan, const spat
     return count;
 }
 
-/* Returns a bit for each asker that it has answered. It may lower the limits of the others. */
-SPATIALI_APART uint32_t spatiali_rank_together(const spatiali_plan *plan, float largest_body, spatiali_feeder *feeder) {
-    spatiali_packet *const packet = &feeder->packet;
+/* An asker that fails a packet's trial searches again alone, so a packet tries for this many times k. */
+#define SPATIALI_PACKET_TRIAL 1.3f
+
+/* Lowers the limits to the one that an even grid suggests, if that is lower, and returns it. */
+static float spatiali_try_packet_radius(const spatiali_plan *plan, spatiali_packet *packet) {
+    const spatiali_density *const density = &plan->grid->density;
+    if (!spatiali_sees_density(density, &packet->query)) return FLT_MAX;
+    /* The share of a disc that a view takes in, and about that of a ball. */
+    const float turn = packet->query.tests & SPATIALI_CONE ? spatiali_maxf(plan->given.fov_degrees, 1) / 360 : 1;
+    const float share = density->is_solid ? turn * turn * (3 - 2 * turn) : turn;
+    const float trial = spatiali_trial_limit(density, SPATIALI_PACKET_TRIAL * (float)plan->k / share);
+    for (uint32_t lane = 0; lane < SPATIALI_LANES; lane++)
+        packet->limit[lane] = spatiali_minf(packet->limit[lane], trial);
+    packet->query.limit = spatiali_minf(packet->query.limit, trial);
+    if (packet->query.tests & SPATIALI_WRAP) spatiali_simplify(plan->grid, &packet->query);
+    return trial;
+}
+
+/* Returns a bit for each asker that it has answered. */
+SPATIALI_APART uint32_t spatiali_rank_together(const spatiali_plan *plan, float largest_body,
+                                               const spatiali_feeder *feeder) {
+    SPATIALI_ALIGNED spatiali_packet own = feeder->packet, *const packet = &own;
+    const float trial = spatiali_try_packet_radius(plan, packet);
     const spatial_grid *const grid = plan->grid;
     const uint32_t k = plan->k, tests = packet->query.tests & (SPATIALI_FLAT | SPATIALI_WRAP);
     SPATIALI_ALIGNED spatiali_gathered gathered;
@@ -113,6 +133,7 @@ SPATIALI_APART uint32_t spatiali_rank_together(const spatiali_plan *plan, float 
                         : spatiali_read_chain(packet, &gathered, &chain, lane, tests, matches);
             spatiali_subtract_bodies(grid, matches, count);
         }
+        if (count < k && trial < feeder->packet.limit[lane]) continue;
         if (count < k) spatiali_clear_matches(matches + count, k - count);
         answered |= 1u << lane;
     }

@@ -28,6 +28,7 @@ static void spatiali_begin_feeding(spatiali_feeder *feeder, const spatial_batch 
     feeder->end_run = spatiali_first_run(&batch->plan, job + 1);
     feeder->next = feeder->count = 0;
     packet->query = *query;
+    packet->shared_tests = batch->plan.askers.layers.data ? 0 : (uint32_t)SPATIALI_LAYERS;
     for (uint32_t lane = 0; lane < SPATIALI_LANES; lane++) {
         for (uint32_t axis = 0; axis < 3; axis++) packet->heading[axis][lane] = query->heading[axis];
         packet->cone_edge[lane] = query->cone_edge;

@@ -4,7 +4,9 @@
  */
 
 #include "base/numbers.h"
+#include "kernels/search_types.h"
 #include "kernels/types.h"
+#include "index/bounds.h"
 #include "index/bvh.h"
 
 /* The grid counts as even when the steps of this many tiles are within this factor of each other. A larger one lets
@@ -15,14 +17,14 @@
 
 /* As of the last build of the BVH. */
 typedef struct spatiali_density {
-    spatiali_extent extent;
+    spatiali_bounds bounds;
     float step;    /* about the side of a block, or 0 if the grid is not even */
     bool is_solid; /* whether the entities fill three dimensions */
 } spatiali_density;
 
 static spatiali_density spatiali_sample_density(const spatiali_index *index, const spatiali_leaf *leaves,
                                                 uint32_t count) {
-    spatiali_density density = {spatiali_child_bounds(index, index->root).extent, 0, true};
+    spatiali_density density = {spatiali_child_bounds(index, index->root), 0, true};
     float least = FLT_MAX, most = 0;
     for (uint32_t i = 0; count > 2 && i < SPATIALI_SAMPLED_TILES; i++) {
         const spatiali_leaf *const leaf =
@@ -41,10 +43,17 @@ static spatiali_density spatiali_sample_density(const spatiali_index *index, con
     return density;
 }
 
+/* Whether a query stands among the even entities, and nothing but its view hides many of them from it. */
+SPATIALI_INLINE bool spatiali_sees_density(const spatiali_density *density, const spatiali_query *query) {
+    const uint32_t hidden = density->bounds.any_layers & (~query->layers | query->layers_none);
+    return density->step > 0 && !(query->tests & (SPATIALI_SURFACE | SPATIALI_ABOVE)) && !hidden &&
+           !query->layers_all && spatiali_contains(&density->bounds.extent, query->lower);
+}
+
 /* The d2 that very likely holds k entities. It expects 1.4 k + 4: more would fail less often, and leave more to sort.
  */
-SPATIALI_INLINE float spatiali_trial_limit(const spatiali_density *density, uint32_t k) {
-    const float hits = 1.4f * (float)k + 4;
+SPATIALI_INLINE float spatiali_trial_limit(const spatiali_density *density, float k) {
+    const float hits = 1.4f * k + 4;
     const float cube_root = spatiali_float_of(spatiali_bits_of(hits) / 3 + 0x2A5137A0u); /* to within 4 percent */
     /* Among even entities, each has a ball of 0.276 steps to itself, or a disc of 0.239. */
     return density->step * density->step * (density->is_solid ? 0.076f * cube_root * cube_root : 0.057f * hits);

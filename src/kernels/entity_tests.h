@@ -251,7 +251,7 @@ SPATIALI_OP spatiali_mask spatiali_in_planes(const spatial_planes *planes, spati
 
 SPATIALI_OP spatiali_v3 spatiali_segment_offset(const spatiali_askers *segment, spatiali_v3 position, uint32_t tests) {
     const spatiali_v3 d = spatiali_sub3(position, segment->position, 0);
-    return tests & SPATIALI_WRAP ? spatiali_add3(d, spatiali_splat3(segment->query->period, 1, 1)) : d;
+    return tests & SPATIALI_WRAP ? spatiali_add3(d, spatiali_splat3(segment->query->shift, 1, 1)) : d;
 }
 
 /* The squared distance from `d` to the point `t` along the segment. */

@@ -57,8 +57,9 @@ SPATIALI_OP void spatiali_search_one(const spatiali_index *index, const spatiali
     spatiali_descent at;
     spatiali_begin_descent(&at, index);
     for (uint32_t lanes = spatiali_take_small_grid(&at, index, SPATIALI_WIDTH);; lanes = 0) {
-        if (!lanes)
+        if (!lanes) {
             lanes = spatiali_next_blocks(&at, &ancestors, index, &asker, cutoff, SPATIALI_FEW_BLOCKS, tests, true);
+        }
         if (!lanes) break;
         spatiali_improve(index, &at, lanes, &asker, tests, &cutoff);
         asker.limit = spatiali_splat(cutoff.key);

@@ -72,7 +72,7 @@ SPATIALI_OP size_t spatiali_make_links_with(const spatiali_packet *packet, size_
 /* Writes the links of the candidates from `begin` on that pass for some asker, and returns how many those are. */
 SPATIALI_OP size_t spatiali_make_links(const spatiali_packet *packet, size_t lane, const spatiali_gathered *gathered,
                                        size_t begin, float key_bias, spatiali_vu *links) {
-    const uint32_t tests = packet->query.tests & SPATIALI_BATCH_TESTS;
+    const uint32_t tests = spatiali_askers_tests(packet);
     switch (tests) {
     case 0: return spatiali_make_links_with(packet, lane, gathered, begin, key_bias, 0, links);
     case SPATIALI_FLAT: return spatiali_make_links_with(packet, lane, gathered, begin, key_bias, SPATIALI_FLAT, links);
@@ -161,7 +161,7 @@ SPATIALI_OP uint32_t spatiali_find_ties(const spatiali_chain *chain) {
 }
 
 /* Fills the chain, whose k and bias are set. It lowers each asker's limit to about its k-th key, and gathers all that
- * is within those limits. False if it gave up; the limits then still admit each asker's best k. */
+ * is within those limits. False if it gave up. */
 SPATIALI_KERNEL bool spatiali_rank_packet(const spatiali_index *index, spatiali_packet *packet,
                                           spatiali_gathered *gathered, spatiali_chain *chain) {
     SPATIAL_ASSERT(chain->k > 0 && chain->k <= SPATIALI_PACKET_K);

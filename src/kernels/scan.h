@@ -134,9 +134,9 @@ SPATIALI_OP uint32_t spatiali_filter_with(const spatiali_gathered *gathered, con
 SPATIALI_KERNEL uint32_t spatiali_filter(const spatiali_gathered *gathered, const spatiali_packet *packet,
                                          uint32_t lane, spatial_id *ids, float *keys) {
 #if SPATIALI_WIDTH >= 8
-    if (packet->query.tests == 0 && keys) return spatiali_filter_with(gathered, packet, lane, 0, ids, keys);
+    if (spatiali_askers_tests(packet) == 0 && keys) return spatiali_filter_with(gathered, packet, lane, 0, ids, keys);
 #endif
-    return spatiali_filter_with(gathered, packet, lane, packet->query.tests & SPATIALI_BATCH_TESTS, ids, keys);
+    return spatiali_filter_with(gathered, packet, lane, spatiali_askers_tests(packet), ids, keys);
 }
 
 #define SPATIALI_PREFETCHED_WORDS 256 /* ahead of the writing: the hardware alone loses the trail at each page */
@@ -162,7 +162,7 @@ SPATIALI_OP uint32_t spatiali_list_with(const spatiali_gathered *gathered, const
  * as a list can start by `last`. Returns the first lane that is left. */
 SPATIALI_KERNEL uint32_t spatiali_list(const spatiali_gathered *gathered, const spatiali_packet *packet, uint32_t lane,
                                        uint32_t **next, const uint32_t *last, const uint32_t **lists) {
-    switch (packet->query.tests) {
+    switch (spatiali_askers_tests(packet)) {
     case 0: return spatiali_list_with(gathered, packet, lane, 0, true, next, last, lists);
     case SPATIALI_FLAT: return spatiali_list_with(gathered, packet, lane, SPATIALI_FLAT, true, next, last, lists);
     default: return spatiali_list_with(gathered, packet, lane, 0, false, next, last, lists);

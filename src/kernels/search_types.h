@@ -31,21 +31,21 @@ typedef struct spatiali_query {
     uint32_t second_axis;
     spatial_id exclude;
     uint32_t layers, layers_all, layers_none;
-    float period[3]; /* for a segment, the shift to the image that is being searched */
+    float period[3];
     float heading[3];
     float cone_edge; /* cos * |cos| * |heading|^2 */
     float length;    /* of a segment */
     float inverse_heading[3];
+    float shift[3]; /* to the image of a wrapping world that a segment is searching */
     const spatial_planes *planes;
 } spatiali_query;
 
-/* Field by field, since GCC clears a struct of this size with a string instruction that takes longer than all checks.
- */
+/* Field by field, since GCC clears a struct of this size with a slow string instruction. */
 SPATIALI_INLINE void spatiali_clear_query(spatiali_query *query) {
     SPATIALI_UNROLL
     for (uint32_t axis = 0; axis < 3; axis++) {
         query->lower[axis] = query->upper[axis] = query->period[axis] = 0;
-        query->heading[axis] = query->inverse_heading[axis] = 0;
+        query->heading[axis] = query->inverse_heading[axis] = query->shift[axis] = 0;
     }
     query->limit = query->body_radius = query->cone_edge = query->length = 0;
     query->tests = query->second_axis = query->exclude = query->layers = query->layers_all = query->layers_none = 0;
@@ -157,7 +157,12 @@ typedef struct spatiali_packet {
     uint32_t row[SPATIALI_LANES];
     spatiali_query query; /* covers all of the askers */
     uint32_t count;
+    uint32_t shared_tests; /* that are the same for every asker, and so are done once the candidates are gathered */
 } spatiali_packet;
+
+SPATIALI_INLINE uint32_t spatiali_askers_tests(const spatiali_packet *packet) {
+    return packet->query.tests & SPATIALI_BATCH_TESTS & ~packet->shared_tests;
+}
 
 #define SPATIALI_GATHERED_SLOTS (SPATIALI_GATHERED + SPATIALI_LANES)
 

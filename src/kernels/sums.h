@@ -68,7 +68,7 @@ SPATIALI_OP void spatiali_sum_lanes(const spatiali_gathered *gathered, const spa
 /* Adds the gathered candidates to the totals. */
 SPATIALI_KERNEL void spatiali_sum_gathered(const spatiali_gathered *gathered, const spatiali_packet *packet,
                                            spatiali_summation *sum) {
-    const uint32_t tests = packet->query.tests & (SPATIALI_FLAT | SPATIALI_CONE | SPATIALI_LAYERS | SPATIALI_WRAP);
+    const uint32_t tests = spatiali_askers_tests(packet) & ~(uint32_t)(SPATIALI_SURFACE | SPATIALI_ABOVE);
     const bool is_weighted = sum->weight != SPATIAL_WEIGHT_ONE;
     for (size_t i = 0; sum->value_count > 0 && i < gathered->count; i++)
         SPATIALI_PREFETCH(sum->values + gathered->id[i] * sum->stride);

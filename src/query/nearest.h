@@ -133,11 +133,10 @@ SPATIALI_STATIC_ASSERT(the_pool_holds_a_trial,
  * whose cache misses overlap. If it is k hits, or all that the query allows, the best k are among them. If not, this
  * returns false with the pool empty. */
 SPATIALI_INLINE bool spatiali_try_radius(const spatial_grid *grid, spatiali_query *query, spatiali_search *search) {
-    if (grid->density.step <= 0 || (query->tests & ~(uint32_t)(SPATIALI_FLAT | SPATIALI_WRAP)) || search->accept ||
-        !spatiali_contains(&grid->density.extent, query->lower)) {
+    if (!spatiali_sees_density(&grid->density, query) || (query->tests & SPATIALI_CONE) || search->accept) {
         return false;
     }
-    const float own_limit = query->limit, limit = spatiali_trial_limit(&grid->density, search->k);
+    const float own_limit = query->limit, limit = spatiali_trial_limit(&grid->density, (float)search->k);
     const uint32_t most = SPATIALI_TRIAL_BLOCKS + search->k / 4;
     spatial_hits hits = {search->pool.id, SPATIALI_POOL, search->pool.key, 0, 0};
     spatiali_walk walk;

@@ -98,7 +98,7 @@ static void spatiali_list_images(spatiali_sweeper *sweeper, const spatiali_query
 static void spatiali_aim_at_image(const spatiali_sweeper *sweeper, uint32_t image, spatiali_query *query) {
     query->tests |= SPATIALI_WRAP;
     for (uint32_t axis = 0; axis < 3; image /= sweeper->shift_counts[axis++]) {
-        query->period[axis] = sweeper->shifts[axis][image % sweeper->shift_counts[axis]];
+        query->shift[axis] = sweeper->shifts[axis][image % sweeper->shift_counts[axis]];
     }
 }
 
