@@ -1282,7 +1282,8 @@ SPATIAL_API const char *spatial_status_text(spatial_status status) {
  * nodes in a node of the BVH. */
 
 #define SPATIALI_LANES 16 /* of the widest vector */
-#define SPATIALI_TILE_SLOTS (SPATIALI_LANES * SPATIALI_LANES)
+#define SPATIALI_TILE_SLOTS 256
+SPATIALI_STATIC_ASSERT(a_tile_has_a_block_for_each_lane, SPATIALI_TILE_SLOTS / SPATIALI_LANES == SPATIALI_LANES);
 /* Levels of nodes. More let the BVH be patched for longer between builds, and cost every traversal stack. */
 #define SPATIALI_MAX_DEPTH 12
 
@@ -2352,7 +2353,7 @@ static bool spatiali_extend_direct(spatiali_id_map *map, spatiali_memory *memory
 /* `to` has room for all of `from`, and loses what it held. */
 static void spatiali_copy_shard(spatiali_shard *to, const spatiali_shard *from) {
     to->count = from->count;
-    if (to->bucket_count == 0) return;
+    if (!to->buckets) return;
     if (to->bucket_count == from->bucket_count) {
         memcpy(to->buckets, from->buckets, to->bucket_count * sizeof *to->buckets);
         return;
@@ -2372,6 +2373,7 @@ static bool spatiali_reserve_buckets(spatiali_id_map *map, spatiali_memory *memo
                                      uint32_t bucket_count) {
     if (!map->shards.data) {
         if (!spatiali_reserve(memory, &map->shards, SPATIALI_SHARDS * sizeof(spatiali_shard), 0)) return false;
+        SPATIAL_ASSERT(map->shards.data);
         memset(map->shards.data, 0, map->shards.bytes);
     }
     spatiali_shard *const shard = spatiali_shard_at(map, number);
@@ -3490,10 +3492,12 @@ static void spatiali_reload(spatial_grid *grid, uint32_t number, spatiali_unload
                             uint32_t end) {
     const spatiali_attributes attributes = {{unloaded->id, 0}, {unloaded->body_radius, 0}, {unloaded->layers, 0}};
     const uint32_t count = end - begin;
+    SPATIAL_ASSERT(count > 0);
     /* The smallest grids have room for one block only. */
     const uint32_t lanes =
         count <= SPATIALI_LANES ? 1 : spatiali_minu(spatiali_divide_up(count, SPATIALI_RESORTED_BLOCK), SPATIALI_LANES);
     const uint32_t per_block = spatiali_divide_up(count, lanes);
+    SPATIAL_ASSERT(per_block > 0);
     spatiali_partition_tile(grid->backend, unloaded->records + begin, count, per_block);
     spatiali_fill_tile(&grid->index, grid->backend, number, unloaded->records + begin, count, per_block, &attributes);
     spatiali_map_tile(&grid->ids, &grid->index, number);
@@ -3575,6 +3579,7 @@ static uint32_t spatiali_choose_tile(const spatial_grid *grid, const spatiali_qu
     if (index->root & SPATIALI_TILE_BIT) return index->root & ~SPATIALI_TILE_BIT;
     uint32_t tiles[SPATIALI_NEAR_TILES], best = 0;
     const uint32_t count = SPATIALI_RUN(grid->backend, nearest_tiles, index, point, skipped, tiles);
+    SPATIAL_ASSERT(count > 0);
     const float *const at = point->lower;
     double least = DBL_MAX;
     float margin = 0;
@@ -3982,7 +3987,7 @@ static spatial_status spatiali_check_parts(const spatial_grid *grid, const spati
  * tile is filled, its memory serves as the sort's temporary. The first cuts are shared between threads chunk by chunk,
  * and the ranges that they leave are jobs. */
 
-SPATIALI_STATIC_ASSERT(a_tile_holds_its_temporary, SPATIALI_TILE_SLOTS *SPATIALI_SORT_BYTES <= sizeof(spatiali_tile));
+SPATIALI_STATIC_ASSERT(a_tile_holds_its_temporary, SPATIALI_SORT_BYTES <= sizeof(spatiali_tile) / SPATIALI_TILE_SLOTS);
 
 /* A range becomes a job when it holds at most this fraction of the records. A smaller one suits more cores, and takes
  * more cuts in chunks, each of which waits for all threads three times. */
@@ -4699,7 +4704,7 @@ static void spatiali_sort_ids(spatial_backend backend, spatial_id *ids, uint32_t
     if (count < 2) return;
     spatial_id copy[SPATIALI_ENUMERATED_IDS];
     uint32_t ranks[SPATIALI_ENUMERATED_IDS];
-    memset(copy + (count - 1) / SPATIALI_LANES * SPATIALI_LANES, 0xFF, SPATIALI_LANES * sizeof *copy);
+    memset(copy + spatiali_round_up(count, SPATIALI_LANES) - SPATIALI_LANES, 0xFF, SPATIALI_LANES * sizeof *copy);
     memcpy(copy, ids, count * sizeof *ids);
     SPATIALI_RUN(backend, rank_ids, copy, count, ranks);
     SPATIALI_NO_VECTORIZE

@@ -1433,6 +1433,7 @@ SPATIALI_OP void spatiali_find_blocks_with(const spatiali_index *index, const sp
         if (tile_begin == tile_end) tile_begin = tile_end = 0;
         while (node_begin < node_end && tile_end < SPATIALI_WALK_TILES) {
             const uint32_t next = node_begin < SPATIALI_BREADTH_FIRST ? node_begin++ : --node_end;
+            /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it does not see vector stores */
             const spatiali_node *const node = index->nodes + walk->nodes[next];
             const uint32_t flags =
                 spatiali_test_boxes(&node->boxes, node->lane_count, &askers, query->limit, tests, is_common, NULL);
@@ -1629,6 +1630,7 @@ SPATIALI_OP uint32_t spatiali_next_blocks_with(spatiali_descent *at, spatiali_an
         while (lane == SPATIALI_LANES) {
             open = spatiali_lanes_before(&at->order, tied + SPATIALI_LANES);
             if (open) {
+                SPATIAL_ASSERT(at->node || at->tile);
                 if (few > 1 && !at->node && spatiali_count_lanes(open) <= few) {
                     spatiali_close(&at->order, ~0u);
                     return open;
@@ -1708,7 +1710,7 @@ SPATIALI_KERNEL uint32_t spatiali_nearest_tiles(const spatiali_index *index, con
 /* Of a tile's blocks in `open`, the one whose box is nearest to a point. */
 SPATIALI_KERNEL uint32_t spatiali_nearest_block(const spatiali_tile *tile, const spatiali_query *point, uint32_t open) {
     const spatiali_askers askers = spatiali_splat_query(point, 0);
-    float keys[SPATIALI_LANES];
+    float keys[SPATIALI_LANES] = {0};
     spatiali_test_boxes_with(&tile->boxes, tile->lane_count, &askers, 0, keys);
     const spatiali_order order = spatiali_order_of(keys, open, 0);
     return spatiali_first_in(&order) & SPATIALI_LANE_BITS;
@@ -2555,7 +2557,6 @@ SPATIALI_KERNEL void spatiali_sum_gathered(const spatiali_gathered *gathered, co
         SPATIALI_PREFETCH(sum->values + gathered->id[i] * sum->stride);
     for (size_t lane = 0; lane < packet->count; lane += SPATIALI_WIDTH) {
         /* A flock's cases have copies of their own: a velocity's plain sum, and a weighted one of offsets alone. */
-#if SPATIALI_WIDTH > 1
         if (tests == SPATIALI_FLAT && !is_weighted && sum->value_count <= 2) {
             spatiali_sum_lanes(gathered, packet, lane, SPATIALI_FLAT, false, 2, sum);
             continue;
@@ -2568,7 +2569,6 @@ SPATIALI_KERNEL void spatiali_sum_gathered(const spatiali_gathered *gathered, co
             spatiali_sum_lanes(gathered, packet, lane, tests & SPATIALI_FLAT, true, 0, sum);
             continue;
         }
-#endif
         spatiali_sum_lanes(gathered, packet, lane, tests, is_weighted, sum->value_count, sum);
     }
 }
@@ -2642,7 +2642,7 @@ SPATIALI_KERNEL void spatiali_bin(const spatiali_record *records, uint32_t count
         const uint32_t i = spatiali_minu(next, count - SPATIALI_WIDTH); /* the last vector overlaps the one before */
         const spatiali_vf offset = spatiali_sub(spatiali_load_field(records + i, own.axis), spatiali_splat(own.origin));
         SPATIALI_UNROLL
-        for (size_t word = 0; word < 4 * SPATIALI_WIDTH; word += SPATIALI_WIDTH) {
+        for (size_t word = 0; word < (size_t)4 * SPATIALI_WIDTH; word += SPATIALI_WIDTH) {
             spatiali_storeu((uint32_t *)(copy + i) + word, spatiali_loadu((const uint32_t *)(records + i) + word));
         }
         spatiali_store_truncated(bins + i, spatiali_fusable_mul(offset, spatiali_splat(own.scale)));

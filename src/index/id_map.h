@@ -158,7 +158,7 @@ static bool spatiali_extend_direct(spatiali_id_map *map, spatiali_memory *memory
 /* `to` has room for all of `from`, and loses what it held. */
 static void spatiali_copy_shard(spatiali_shard *to, const spatiali_shard *from) {
     to->count = from->count;
-    if (to->bucket_count == 0) return;
+    if (!to->buckets) return;
     if (to->bucket_count == from->bucket_count) {
         memcpy(to->buckets, from->buckets, to->bucket_count * sizeof *to->buckets);
         return;
@@ -178,6 +178,7 @@ static bool spatiali_reserve_buckets(spatiali_id_map *map, spatiali_memory *memo
                                      uint32_t bucket_count) {
     if (!map->shards.data) {
         if (!spatiali_reserve(memory, &map->shards, SPATIALI_SHARDS * sizeof(spatiali_shard), 0)) return false;
+        SPATIAL_ASSERT(map->shards.data);
         memset(map->shards.data, 0, map->shards.bytes);
     }
     spatiali_shard *const shard = spatiali_shard_at(map, number);

@@ -75,7 +75,7 @@ SPATIALI_KERNEL void spatiali_bin(const spatiali_record *records, uint32_t count
         const uint32_t i = spatiali_minu(next, count - SPATIALI_WIDTH); /* the last vector overlaps the one before */
         const spatiali_vf offset = spatiali_sub(spatiali_load_field(records + i, own.axis), spatiali_splat(own.origin));
         SPATIALI_UNROLL
-        for (size_t word = 0; word < 4 * SPATIALI_WIDTH; word += SPATIALI_WIDTH) {
+        for (size_t word = 0; word < (size_t)4 * SPATIALI_WIDTH; word += SPATIALI_WIDTH) {
             spatiali_storeu((uint32_t *)(copy + i) + word, spatiali_loadu((const uint32_t *)(records + i) + word));
         }
         spatiali_store_truncated(bins + i, spatiali_fusable_mul(offset, spatiali_splat(own.scale)));

@@ -158,6 +158,7 @@ SPATIALI_OP uint32_t spatiali_next_blocks_with(spatiali_descent *at, spatiali_an
         while (lane == SPATIALI_LANES) {
             open = spatiali_lanes_before(&at->order, tied + SPATIALI_LANES);
             if (open) {
+                SPATIAL_ASSERT(at->node || at->tile);
                 if (few > 1 && !at->node && spatiali_count_lanes(open) <= few) {
                     spatiali_close(&at->order, ~0u);
                     return open;
@@ -237,7 +238,7 @@ SPATIALI_KERNEL uint32_t spatiali_nearest_tiles(const spatiali_index *index, con
 /* Of a tile's blocks in `open`, the one whose box is nearest to a point. */
 SPATIALI_KERNEL uint32_t spatiali_nearest_block(const spatiali_tile *tile, const spatiali_query *point, uint32_t open) {
     const spatiali_askers askers = spatiali_splat_query(point, 0);
-    float keys[SPATIALI_LANES];
+    float keys[SPATIALI_LANES] = {0};
     spatiali_test_boxes_with(&tile->boxes, tile->lane_count, &askers, 0, keys);
     const spatiali_order order = spatiali_order_of(keys, open, 0);
     return spatiali_first_in(&order) & SPATIALI_LANE_BITS;

@@ -8,7 +8,8 @@
 #include "base/numbers.h"
 
 #define SPATIALI_LANES 16 /* of the widest vector */
-#define SPATIALI_TILE_SLOTS (SPATIALI_LANES * SPATIALI_LANES)
+#define SPATIALI_TILE_SLOTS 256
+SPATIALI_STATIC_ASSERT(a_tile_has_a_block_for_each_lane, SPATIALI_TILE_SLOTS / SPATIALI_LANES == SPATIALI_LANES);
 /* Levels of nodes. More let the BVH be patched for longer between builds, and cost every traversal stack. */
 #define SPATIALI_MAX_DEPTH 12
 

@@ -45,6 +45,7 @@ SPATIALI_OP void spatiali_find_blocks_with(const spatiali_index *index, const sp
         if (tile_begin == tile_end) tile_begin = tile_end = 0;
         while (node_begin < node_end && tile_end < SPATIALI_WALK_TILES) {
             const uint32_t next = node_begin < SPATIALI_BREADTH_FIRST ? node_begin++ : --node_end;
+            /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it does not see vector stores */
             const spatiali_node *const node = index->nodes + walk->nodes[next];
             const uint32_t flags =
                 spatiali_test_boxes(&node->boxes, node->lane_count, &askers, query->limit, tests, is_common, NULL);

@@ -96,7 +96,7 @@ static void spatiali_sort_ids(spatial_backend backend, spatial_id *ids, uint32_t
     if (count < 2) return;
     spatial_id copy[SPATIALI_ENUMERATED_IDS];
     uint32_t ranks[SPATIALI_ENUMERATED_IDS];
-    memset(copy + (count - 1) / SPATIALI_LANES * SPATIALI_LANES, 0xFF, SPATIALI_LANES * sizeof *copy);
+    memset(copy + spatiali_round_up(count, SPATIALI_LANES) - SPATIALI_LANES, 0xFF, SPATIALI_LANES * sizeof *copy);
     memcpy(copy, ids, count * sizeof *ids);
     SPATIALI_RUN(backend, rank_ids, copy, count, ranks);
     SPATIALI_NO_VECTORIZE

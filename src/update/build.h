@@ -20,7 +20,7 @@
 #include "index/tile.h"
 #include "update/rows.h"
 
-SPATIALI_STATIC_ASSERT(a_tile_holds_its_temporary, SPATIALI_TILE_SLOTS *SPATIALI_SORT_BYTES <= sizeof(spatiali_tile));
+SPATIALI_STATIC_ASSERT(a_tile_holds_its_temporary, SPATIALI_SORT_BYTES <= sizeof(spatiali_tile) / SPATIALI_TILE_SLOTS);
 
 /* A range becomes a job when it holds at most this fraction of the records. A smaller one suits more cores, and takes
  * more cuts in chunks, each of which waits for all threads three times. */

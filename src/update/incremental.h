@@ -53,6 +53,7 @@ static uint32_t spatiali_choose_tile(const spatial_grid *grid, const spatiali_qu
     if (index->root & SPATIALI_TILE_BIT) return index->root & ~SPATIALI_TILE_BIT;
     uint32_t tiles[SPATIALI_NEAR_TILES], best = 0;
     const uint32_t count = SPATIALI_RUN(grid->backend, nearest_tiles, index, point, skipped, tiles);
+    SPATIAL_ASSERT(count > 0);
     const float *const at = point->lower;
     double least = DBL_MAX;
     float margin = 0;

@@ -39,10 +39,12 @@ static void spatiali_reload(spatial_grid *grid, uint32_t number, spatiali_unload
                             uint32_t end) {
     const spatiali_attributes attributes = {{unloaded->id, 0}, {unloaded->body_radius, 0}, {unloaded->layers, 0}};
     const uint32_t count = end - begin;
+    SPATIAL_ASSERT(count > 0);
     /* The smallest grids have room for one block only. */
     const uint32_t lanes =
         count <= SPATIALI_LANES ? 1 : spatiali_minu(spatiali_divide_up(count, SPATIALI_RESORTED_BLOCK), SPATIALI_LANES);
     const uint32_t per_block = spatiali_divide_up(count, lanes);
+    SPATIAL_ASSERT(per_block > 0);
     spatiali_partition_tile(grid->backend, unloaded->records + begin, count, per_block);
     spatiali_fill_tile(&grid->index, grid->backend, number, unloaded->records + begin, count, per_block, &attributes);
     spatiali_map_tile(&grid->ids, &grid->index, number);

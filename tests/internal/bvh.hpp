@@ -18,7 +18,7 @@ struct Bvh : spatiali_index, Pinned {
             storage[number].lane_count = 1;
             storage[number].extent = bounds.extent;
             table.push_back(&storage[number]);
-            if (number < built) leaves.push_back({bounds.extent, number, 0});
+            if (number < built) leaves.push_back({bounds, number, 0});
         }
         tiles = table.data();
         nodes = node_room.data();
@@ -87,7 +87,8 @@ TEST_CASE("the BVH is cut at a gap, and through the middle of a pile", "[interna
     const uint32_t count = 100, gap = GENERATE(30u, 61u, 0u);
     std::vector<spatiali_leaf> leaves(count);
     for (uint32_t i = 0; gap > 0 && i < count; i++) {
-        leaves[i].extent.lower[1] = leaves[i].extent.upper[1] = static_cast<float>(i < gap ? i : i + 1000);
+        leaves[i].bounds.extent.lower[1] = leaves[i].bounds.extent.upper[1] =
+            static_cast<float>(i < gap ? i : i + 1000);
     }
     CHECK(spatiali_best_cut(leaves.data(), count) == (gap > 0 ? gap : count / 2));
 }

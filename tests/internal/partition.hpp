@@ -77,7 +77,7 @@ TEST_CASE("the counting sort is stable, and tells where each bin ends", "[intern
 
 TEST_CASE("a partition only reorders its records, and alike on every backend", "[internal]") {
     ON_EVERY_SPREAD(spread);
-    const uint32_t leaf = GENERATE(SPATIALI_BVH_LEAF, SPATIALI_RESORTED_BLOCK, SPATIALI_LANES);
+    const uint32_t leaf = GENERATE(4, SPATIALI_RESORTED_BLOCK, SPATIALI_LANES);
     for (const uint32_t count : {leaf, leaf + 1, leaf * SPATIALI_LANES, leaf * SPATIALI_LANES + 1, 1500u}) {
         CAPTURE(leaf, count);
         const Points points = spread_points(spread, count);
