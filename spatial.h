@@ -2354,7 +2354,7 @@ static bool spatiali_extend_direct(spatiali_id_map *map, spatiali_memory *memory
 static void spatiali_copy_shard(spatiali_shard *to, const spatiali_shard *from) {
     to->count = from->count;
     if (!to->buckets) return;
-    if (to->bucket_count == from->bucket_count) {
+    if (from->buckets && to->bucket_count == from->bucket_count) {
         memcpy(to->buckets, from->buckets, to->bucket_count * sizeof *to->buckets);
         return;
     }
