@@ -3,7 +3,10 @@
 
 #include <algorithm>
 #include <atomic>
-#include <future>
+#include <thread>
+#ifdef __linux__
+#include <pthread.h>
+#endif
 
 namespace {
 
@@ -33,6 +36,16 @@ spatial_query query_for(const Question &question) {
         query.flags |= SPATIAL_SCORE_FILTERS;
     }
     return query;
+}
+
+// Linux may leave a short-lived thread on the core of the one that started it, while another core idles.
+void keep_off_this_core([[maybe_unused]] std::thread &thread) {
+#ifdef __linux__
+    cpu_set_t cores;
+    if (sched_getaffinity(0, sizeof cores, &cores) != 0) return;
+    CPU_CLR(sched_getcpu(), &cores);
+    pthread_setaffinity_np(thread.native_handle(), sizeof cores, &cores);
+#endif
 }
 
 } // namespace
@@ -69,11 +82,19 @@ void Grid::run_jobs(void *self, spatial_job_fn *job, void *context, uint32_t job
         }
     };
     grid.scheduled_nanoseconds += nanoseconds([&] {
-        std::vector<std::future<void>> others; // each waits for its thread as it is destroyed
+        std::vector<std::thread> others;
+        std::atomic<bool> placed{false}; // a thread must not end before it has been placed
         while (others.size() + 1 < std::min(grid.setup.threads, job_count)) {
-            others.push_back(std::async(std::launch::async, work));
+            keep_off_this_core(others.emplace_back([&] {
+                while (!placed) std::this_thread::yield();
+                work();
+            }));
         }
+        placed = true;
         work();
+        for (std::thread &other : others) {
+            other.join();
+        }
     });
 }
 
