@@ -3601,7 +3601,7 @@ static uint32_t spatiali_choose_tile(const spatial_grid *grid, const spatiali_qu
 }
 
 /* Reserves what an arrival in a tile may need. */
-SPATIALI_INLINE bool spatiali_make_room(spatial_grid *grid, uint32_t number) {
+SPATIALI_APART bool spatiali_make_room(spatial_grid *grid, uint32_t number) {
     const uint32_t count = spatiali_tile_at(&grid->index, number)->count;
     const bool may_split = count >= SPATIALI_SPLIT_COUNT && grid->usage.free_count == 0;
     if (!may_split && count != SPATIALI_LANES) return true;
@@ -3693,7 +3693,7 @@ static void spatiali_drain(spatial_grid *grid, uint32_t number) {
 }
 
 /* What a tile that has lost an entity may need. None of it allocates. */
-SPATIALI_INLINE void spatiali_after_departure(spatial_grid *grid, uint32_t number) {
+static void spatiali_after_departure(spatial_grid *grid, uint32_t number) {
     const spatiali_tile *const tile = spatiali_tile_at(&grid->index, number);
     if (tile->count < SPATIALI_DRAINED && tile->count < grid->totals.count) spatiali_drain(grid, number);
     if (grid->totals.count == 0) {
@@ -4832,8 +4832,8 @@ static void spatiali_finish_distances(const spatial_grid *grid, const spatiali_q
     }
 }
 
-SPATIALI_INLINE spatial_status spatiali_finish_hits(const spatial_grid *grid, const spatiali_query *query,
-                                                    const spatiali_options *options, spatial_hits *hits) {
+static spatial_status spatiali_finish_hits(const spatial_grid *grid, const spatiali_query *query,
+                                           const spatiali_options *options, spatial_hits *hits) {
     if (options->flags & SPATIAL_SORT_BY_ID) spatiali_sort_ids(grid->backend, hits->ids, hits->count);
     if (hits->distances) {
         spatiali_finish_distances(grid, query, spatiali_keeps_keys(query, options), hits->ids, hits->count,
@@ -5691,7 +5691,6 @@ static void spatiali_load_packet(const spatiali_plan *plan, const spatiali_recor
 SPATIALI_INLINE void spatiali_prefetch_rows(const void *data, size_t stride, const uint32_t *rows) {
     if (!data) return;
     if (!stride) stride = sizeof(uint32_t);
-    SPATIALI_UNROLL
     for (uint32_t i = 0; i < SPATIALI_LANES; i++) SPATIALI_PREFETCH((const char *)data + rows[i] * stride);
 }
 
@@ -7241,6 +7240,7 @@ SPATIALI_RESTORE_FLOAT_MODE
 #undef SPATIALI_NEGLIGIBLE
 #undef SPATIALI_CONE_SLACK
 #undef SPATIALI_BLURRED
+#undef SPATIALI_FEW_IN_WIDE_VIEW
 #undef SPATIALI_LANE_BITS
 #undef SPATIALI_CLOSED
 #undef SPATIALI_UNROLL_PARTS

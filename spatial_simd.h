@@ -1371,6 +1371,9 @@ SPATIALI_KERNEL uint32_t spatiali_boxes_in_view(const spatiali_boxes *boxes, uin
     return flags & seen;
 }
 
+/* A view wider than a half space rules out few boxes, so it is tried only on more than this many. */
+#define SPATIALI_FEW_IN_WIDE_VIEW 8
+
 /* For callers that have no copy of the test inlined. */
 SPATIALI_KERNEL uint32_t spatiali_test_any_boxes(const spatiali_boxes *boxes, uint32_t count,
                                                  const spatiali_query *query, float limit, uint32_t tests,
@@ -1384,7 +1387,8 @@ SPATIALI_KERNEL uint32_t spatiali_test_any_boxes(const spatiali_boxes *boxes, ui
     askers.limit = spatiali_splat(limit);
     const uint32_t flags = spatiali_test_boxes_with(boxes, count, &askers, tests, keys);
     const bool has_view = (tests & (SPATIALI_CONE | SPATIALI_WRAP)) == SPATIALI_CONE;
-    return has_view && (flags & (flags - 1)) ? spatiali_boxes_in_view(boxes, flags, query) : flags;
+    const uint32_t few = query->cone_edge < 0 ? SPATIALI_FEW_IN_WIDE_VIEW : 1;
+    return has_view && spatiali_count_bits(flags) > few ? spatiali_boxes_in_view(boxes, flags, query) : flags;
 }
 
 /* `is_common` inlines the test, for a caller that knows all of `tests` but SPATIALI_FLAT. Each such copy costs compile
@@ -1437,12 +1441,21 @@ SPATIALI_OP void spatiali_find_blocks_with(const spatiali_index *index, const sp
             const spatiali_node *const node = index->nodes + walk->nodes[next];
             const uint32_t flags =
                 spatiali_test_boxes(&node->boxes, node->lane_count, &askers, query->limit, tests, is_common, NULL);
+            SPATIAL_ASSERT(node_end + SPATIALI_LANES <= sizeof walk->nodes / sizeof *walk->nodes);
+#if SPATIALI_WIDTH < 8
+            for (uint32_t left = flags; left; left &= left - 1) {
+                const uint32_t child = walk->nodes[node_end] = walk->tiles[tile_end] =
+                    node->child[spatiali_lowest_bit(left)];
+                node_end += child < SPATIALI_TILE_BIT;
+                tile_end += child >= SPATIALI_TILE_BIT + first_tile;
+            }
+#else
             const uint32_t tiles = spatiali_flags_above(node->child, SPATIALI_TILE_BIT - 1);
             const uint32_t wanted =
                 first_tile ? spatiali_flags_above(node->child, SPATIALI_TILE_BIT + first_tile - 1) : tiles;
-            SPATIAL_ASSERT(node_end + SPATIALI_LANES <= sizeof walk->nodes / sizeof *walk->nodes);
             node_end += spatiali_append(walk->nodes + node_end, node->child, 0, flags & ~tiles);
             tile_end += spatiali_append(walk->tiles + tile_end, node->child, 0, flags & wanted);
+#endif
         }
         while (tile_begin < tile_end && count < enough) {
             const uint32_t child = walk->tiles[tile_begin++];
@@ -1466,13 +1479,16 @@ SPATIALI_KERNEL void spatiali_find_blocks(const spatiali_index *index, const spa
                                           uint32_t enough, spatiali_walk *walk) {
     SPATIAL_ASSERT(enough > 0 && enough <= SPATIALI_WALK_BLOCKS);
     tests &= ~(uint32_t)(SPATIALI_ABOVE | SPATIALI_BOX);
-#if SPATIALI_WIDTH >= 8
+#if SPATIALI_WIDTH == 16
     if (tests == 0) {
         spatiali_find_blocks_with(index, query, 0, true, enough, walk);
         return;
     }
-    if (tests == SPATIALI_FLAT) {
-        spatiali_find_blocks_with(index, query, SPATIALI_FLAT, true, enough, walk);
+#endif
+#if SPATIALI_WIDTH > 1
+    if (tests <= SPATIALI_FLAT) {
+        spatiali_find_blocks_with(index, query, SPATIALI_WIDTH == 16 ? SPATIALI_FLAT : tests & SPATIALI_FLAT, true,
+                                  enough, walk);
         return;
     }
 #endif
@@ -1816,7 +1832,7 @@ SPATIALI_KERNEL uint32_t spatiali_gather(const spatiali_index *index, const uint
     const uint32_t tests = query->tests & ~(uint32_t)(SPATIALI_CONE | SPATIALI_ABOVE);
     const uint32_t done =
         tests == 0 ? spatiali_gather_with(index, blocks, block_count, query, 0, gathered)
-        : tests == SPATIALI_FLAT
+        : SPATIALI_WIDTH > 1 && tests == SPATIALI_FLAT
             ? spatiali_gather_with(index, blocks, block_count, query, SPATIALI_FLAT, gathered)
             : spatiali_gather_with(index, blocks, block_count, query, tests & SPATIALI_BATCH_TESTS, gathered);
     const size_t end = gathered->count;
@@ -1844,7 +1860,7 @@ SPATIALI_OP uint32_t spatiali_filter_with(const spatiali_gathered *gathered, con
 /* Writes the hits of one asker of a packet, and their keys if `keys` is not null. Returns how many. */
 SPATIALI_KERNEL uint32_t spatiali_filter(const spatiali_gathered *gathered, const spatiali_packet *packet,
                                          uint32_t lane, spatial_id *ids, float *keys) {
-#if SPATIALI_WIDTH >= 8
+#if SPATIALI_WIDTH == 16
     if (spatiali_askers_tests(packet) == 0 && keys) return spatiali_filter_with(gathered, packet, lane, 0, ids, keys);
 #endif
     return spatiali_filter_with(gathered, packet, lane, spatiali_askers_tests(packet), ids, keys);
@@ -1875,7 +1891,9 @@ SPATIALI_KERNEL uint32_t spatiali_list(const spatiali_gathered *gathered, const 
                                        uint32_t **next, const uint32_t *last, const uint32_t **lists) {
     switch (spatiali_askers_tests(packet)) {
     case 0: return spatiali_list_with(gathered, packet, lane, 0, true, next, last, lists);
+#if SPATIALI_WIDTH > 1
     case SPATIALI_FLAT: return spatiali_list_with(gathered, packet, lane, SPATIALI_FLAT, true, next, last, lists);
+#endif
     default: return spatiali_list_with(gathered, packet, lane, 0, false, next, last, lists);
     }
 }
@@ -1999,7 +2017,7 @@ SPATIALI_OP void spatiali_keep_up_to(spatiali_pool *pool, float limit) {
 #define SPATIALI_PIVOTS 12 /* more leave fewer hits to sort after bad luck */
 
 /* Quickselect, for keys that bisection cannot tell apart: each round keeps the hits up to a pivot, if those are k. */
-SPATIALI_OP void spatiali_thin_out(spatiali_pool *pool, uint32_t k) {
+SPATIALI_KERNEL void spatiali_thin_out(spatiali_pool *pool, uint32_t k) {
     for (uint32_t round = 1; pool->count > 2 * k + SPATIALI_LANES && round <= SPATIALI_PIVOTS; round++) {
         const uint32_t pivot = spatiali_pick(spatiali_scramble(round), pool->count), end = pool->count;
         const spatiali_vf key = spatiali_splat(pool->key[pivot]);
@@ -2129,24 +2147,6 @@ SPATIALI_OP void spatiali_search_one(const spatiali_index *index, const spatiali
     search->pool.count = cutoff.id != SPATIAL_NONE;
 }
 
-SPATIALI_KERNEL void spatiali_search_one_ball(const spatiali_index *index, const spatiali_query *query,
-                                              spatiali_search *search) {
-#if SPATIALI_WIDTH >= 8
-    if (query->tests == 0) {
-        spatiali_search_one(index, query, 0, search);
-    } else {
-        spatiali_search_one(index, query, SPATIALI_FLAT, search);
-    }
-#else
-    spatiali_search_one(index, query, query->tests & SPATIALI_FLAT, search);
-#endif
-}
-
-SPATIALI_KERNEL void spatiali_search_one_segment(const spatiali_index *index, const spatiali_query *query,
-                                                 spatiali_search *search) {
-    spatiali_search_one(index, query, SPATIALI_SEGMENT, search);
-}
-
 /* ---- Any k ---- */
 
 /* Drops the hits from `begin` on that tie with the cutoff and have a higher id. */
@@ -2222,6 +2222,31 @@ SPATIALI_KERNEL void spatiali_search_nearest(const spatiali_index *index, const 
     spatiali_search_many(index, query, query->tests, false, search);
 }
 
+/* The same for k = 1 with no `accept`, and a plain ball or a plain segment. One lane gains too little for a copy. */
+SPATIALI_KERNEL void spatiali_search_one_ball(const spatiali_index *index, const spatiali_query *query,
+                                              spatiali_search *search) {
+#if SPATIALI_WIDTH == 16
+    if (query->tests == 0) {
+        spatiali_search_one(index, query, 0, search);
+    } else {
+        spatiali_search_one(index, query, SPATIALI_FLAT, search);
+    }
+#elif SPATIALI_WIDTH > 1
+    spatiali_search_one(index, query, query->tests & SPATIALI_FLAT, search);
+#else
+    spatiali_search_nearest(index, query, search);
+#endif
+}
+
+SPATIALI_KERNEL void spatiali_search_one_segment(const spatiali_index *index, const spatiali_query *query,
+                                                 spatiali_search *search) {
+#if SPATIALI_WIDTH > 1
+    spatiali_search_one(index, query, SPATIALI_SEGMENT, search);
+#else
+    spatiali_search_nearest(index, query, search);
+#endif
+}
+
 /* ---- The k nearest of each asker of a packet ----
  *
  * The askers go in the lanes and share one ordered traversal. Each candidate sinks through a chain of minima, an
@@ -2287,8 +2312,10 @@ SPATIALI_OP size_t spatiali_make_links(const spatiali_packet *packet, size_t lan
     const uint32_t tests = spatiali_askers_tests(packet);
     switch (tests) {
     case 0: return spatiali_make_links_with(packet, lane, gathered, begin, key_bias, 0, links);
+#if SPATIALI_WIDTH > 1
     case SPATIALI_FLAT: return spatiali_make_links_with(packet, lane, gathered, begin, key_bias, SPATIALI_FLAT, links);
     case SPATIALI_CONE: return spatiali_make_links_with(packet, lane, gathered, begin, key_bias, SPATIALI_CONE, links);
+#endif
     default: return spatiali_make_links_with(packet, lane, gathered, begin, key_bias, tests, links);
     }
 }
@@ -2377,7 +2404,6 @@ SPATIALI_OP uint32_t spatiali_find_ties(const spatiali_chain *chain) {
 SPATIALI_KERNEL bool spatiali_rank_packet(const spatiali_index *index, spatiali_packet *packet,
                                           spatiali_gathered *gathered, spatiali_chain *chain) {
     SPATIAL_ASSERT(chain->k > 0 && chain->k <= SPATIALI_PACKET_K);
-    if (SPATIALI_WIDTH == 1) return false; /* a chain costs one lane more than searching alone */
     for (uint32_t place = 0; place <= chain->k; place++) {
         for (uint32_t lane = 0; lane < SPATIALI_LANES; lane += SPATIALI_WIDTH) {
             spatiali_storeu(chain->link[place] + lane, spatiali_splatu(SPATIALI_NO_LINK));
@@ -2439,7 +2465,7 @@ SPATIALI_OP uint32_t spatiali_meet_with(const spatiali_index *index, const uint3
 SPATIALI_KERNEL uint32_t spatiali_meet(const spatiali_index *index, const uint32_t *blocks, uint32_t count,
                                        spatiali_meeting *meeting, uint32_t *candidates) {
     const uint32_t tests = meeting->query.tests;
-#if SPATIALI_WIDTH >= 8
+#if SPATIALI_WIDTH == 16
     if ((tests & ~(uint32_t)SPATIALI_FLAT) == SPATIALI_SURFACE) {
         return spatiali_meet_with(index, blocks, count, SPATIALI_SURFACE | (tests & SPATIALI_FLAT), meeting,
                                   candidates);
@@ -2650,8 +2676,8 @@ SPATIALI_KERNEL void spatiali_bin(const spatiali_record *records, uint32_t count
 }
 
 /* From up to 16 records to lanes. The lanes past `count` get `padding`. */
-SPATIALI_OP void spatiali_transpose(const spatiali_record *records, uint32_t count, const spatiali_record *padding,
-                                    float (*position)[SPATIALI_LANES], uint32_t *rows) {
+SPATIALI_KERNEL void spatiali_transpose(const spatiali_record *records, uint32_t count, const spatiali_record *padding,
+                                        float (*position)[SPATIALI_LANES], uint32_t *rows) {
     spatiali_record padded[SPATIALI_LANES];
     if (count < SPATIALI_LANES) {
         for (uint32_t i = 0; i < SPATIALI_LANES; i++) padded[i] = *(i < count ? records + i : padding);

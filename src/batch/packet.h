@@ -118,7 +118,6 @@ static void spatiali_load_packet(const spatiali_plan *plan, const spatiali_recor
 SPATIALI_INLINE void spatiali_prefetch_rows(const void *data, size_t stride, const uint32_t *rows) {
     if (!data) return;
     if (!stride) stride = sizeof(uint32_t);
-    SPATIALI_UNROLL
     for (uint32_t i = 0; i < SPATIALI_LANES; i++) SPATIALI_PREFETCH((const char *)data + rows[i] * stride);
 }
 

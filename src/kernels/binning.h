@@ -83,8 +83,8 @@ SPATIALI_KERNEL void spatiali_bin(const spatiali_record *records, uint32_t count
 }
 
 /* From up to 16 records to lanes. The lanes past `count` get `padding`. */
-SPATIALI_OP void spatiali_transpose(const spatiali_record *records, uint32_t count, const spatiali_record *padding,
-                                    float (*position)[SPATIALI_LANES], uint32_t *rows) {
+SPATIALI_KERNEL void spatiali_transpose(const spatiali_record *records, uint32_t count, const spatiali_record *padding,
+                                        float (*position)[SPATIALI_LANES], uint32_t *rows) {
     spatiali_record padded[SPATIALI_LANES];
     if (count < SPATIALI_LANES) {
         for (uint32_t i = 0; i < SPATIALI_LANES; i++) padded[i] = *(i < count ? records + i : padding);

@@ -147,6 +147,9 @@ SPATIALI_KERNEL uint32_t spatiali_boxes_in_view(const spatiali_boxes *boxes, uin
     return flags & seen;
 }
 
+/* A view wider than a half space rules out few boxes, so it is tried only on more than this many. */
+#define SPATIALI_FEW_IN_WIDE_VIEW 8
+
 /* For callers that have no copy of the test inlined. */
 SPATIALI_KERNEL uint32_t spatiali_test_any_boxes(const spatiali_boxes *boxes, uint32_t count,
                                                  const spatiali_query *query, float limit, uint32_t tests,
@@ -160,7 +163,8 @@ SPATIALI_KERNEL uint32_t spatiali_test_any_boxes(const spatiali_boxes *boxes, ui
     askers.limit = spatiali_splat(limit);
     const uint32_t flags = spatiali_test_boxes_with(boxes, count, &askers, tests, keys);
     const bool has_view = (tests & (SPATIALI_CONE | SPATIALI_WRAP)) == SPATIALI_CONE;
-    return has_view && (flags & (flags - 1)) ? spatiali_boxes_in_view(boxes, flags, query) : flags;
+    const uint32_t few = query->cone_edge < 0 ? SPATIALI_FEW_IN_WIDE_VIEW : 1;
+    return has_view && spatiali_count_bits(flags) > few ? spatiali_boxes_in_view(boxes, flags, query) : flags;
 }
 
 /* `is_common` inlines the test, for a caller that knows all of `tests` but SPATIALI_FLAT. Each such copy costs compile

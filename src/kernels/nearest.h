@@ -69,24 +69,6 @@ SPATIALI_OP void spatiali_search_one(const spatiali_index *index, const spatiali
     search->pool.count = cutoff.id != SPATIAL_NONE;
 }
 
-SPATIALI_KERNEL void spatiali_search_one_ball(const spatiali_index *index, const spatiali_query *query,
-                                              spatiali_search *search) {
-#if SPATIALI_WIDTH >= 8
-    if (query->tests == 0) {
-        spatiali_search_one(index, query, 0, search);
-    } else {
-        spatiali_search_one(index, query, SPATIALI_FLAT, search);
-    }
-#else
-    spatiali_search_one(index, query, query->tests & SPATIALI_FLAT, search);
-#endif
-}
-
-SPATIALI_KERNEL void spatiali_search_one_segment(const spatiali_index *index, const spatiali_query *query,
-                                                 spatiali_search *search) {
-    spatiali_search_one(index, query, SPATIALI_SEGMENT, search);
-}
-
 /* ---- Any k ---- */
 
 /* Drops the hits from `begin` on that tie with the cutoff and have a higher id. */
@@ -160,4 +142,29 @@ SPATIALI_KERNEL void spatiali_search_nearest(const spatiali_index *index, const 
     }
 #endif
     spatiali_search_many(index, query, query->tests, false, search);
+}
+
+/* The same for k = 1 with no `accept`, and a plain ball or a plain segment. One lane gains too little for a copy. */
+SPATIALI_KERNEL void spatiali_search_one_ball(const spatiali_index *index, const spatiali_query *query,
+                                              spatiali_search *search) {
+#if SPATIALI_WIDTH == 16
+    if (query->tests == 0) {
+        spatiali_search_one(index, query, 0, search);
+    } else {
+        spatiali_search_one(index, query, SPATIALI_FLAT, search);
+    }
+#elif SPATIALI_WIDTH > 1
+    spatiali_search_one(index, query, query->tests & SPATIALI_FLAT, search);
+#else
+    spatiali_search_nearest(index, query, search);
+#endif
+}
+
+SPATIALI_KERNEL void spatiali_search_one_segment(const spatiali_index *index, const spatiali_query *query,
+                                                 spatiali_search *search) {
+#if SPATIALI_WIDTH > 1
+    spatiali_search_one(index, query, SPATIALI_SEGMENT, search);
+#else
+    spatiali_search_nearest(index, query, search);
+#endif
 }

@@ -75,8 +75,10 @@ SPATIALI_OP size_t spatiali_make_links(const spatiali_packet *packet, size_t lan
     const uint32_t tests = spatiali_askers_tests(packet);
     switch (tests) {
     case 0: return spatiali_make_links_with(packet, lane, gathered, begin, key_bias, 0, links);
+#if SPATIALI_WIDTH > 1
     case SPATIALI_FLAT: return spatiali_make_links_with(packet, lane, gathered, begin, key_bias, SPATIALI_FLAT, links);
     case SPATIALI_CONE: return spatiali_make_links_with(packet, lane, gathered, begin, key_bias, SPATIALI_CONE, links);
+#endif
     default: return spatiali_make_links_with(packet, lane, gathered, begin, key_bias, tests, links);
     }
 }
@@ -165,7 +167,6 @@ SPATIALI_OP uint32_t spatiali_find_ties(const spatiali_chain *chain) {
 SPATIALI_KERNEL bool spatiali_rank_packet(const spatiali_index *index, spatiali_packet *packet,
                                           spatiali_gathered *gathered, spatiali_chain *chain) {
     SPATIAL_ASSERT(chain->k > 0 && chain->k <= SPATIALI_PACKET_K);
-    if (SPATIALI_WIDTH == 1) return false; /* a chain costs one lane more than searching alone */
     for (uint32_t place = 0; place <= chain->k; place++) {
         for (uint32_t lane = 0; lane < SPATIALI_LANES; lane += SPATIALI_WIDTH) {
             spatiali_storeu(chain->link[place] + lane, spatiali_splatu(SPATIALI_NO_LINK));

@@ -59,7 +59,7 @@ SPATIALI_OP uint32_t spatiali_meet_with(const spatiali_index *index, const uint3
 SPATIALI_KERNEL uint32_t spatiali_meet(const spatiali_index *index, const uint32_t *blocks, uint32_t count,
                                        spatiali_meeting *meeting, uint32_t *candidates) {
     const uint32_t tests = meeting->query.tests;
-#if SPATIALI_WIDTH >= 8
+#if SPATIALI_WIDTH == 16
     if ((tests & ~(uint32_t)SPATIALI_FLAT) == SPATIALI_SURFACE) {
         return spatiali_meet_with(index, blocks, count, SPATIALI_SURFACE | (tests & SPATIALI_FLAT), meeting,
                                   candidates);

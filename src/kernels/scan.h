@@ -105,7 +105,7 @@ SPATIALI_KERNEL uint32_t spatiali_gather(const spatiali_index *index, const uint
     const uint32_t tests = query->tests & ~(uint32_t)(SPATIALI_CONE | SPATIALI_ABOVE);
     const uint32_t done =
         tests == 0 ? spatiali_gather_with(index, blocks, block_count, query, 0, gathered)
-        : tests == SPATIALI_FLAT
+        : SPATIALI_WIDTH > 1 && tests == SPATIALI_FLAT
             ? spatiali_gather_with(index, blocks, block_count, query, SPATIALI_FLAT, gathered)
             : spatiali_gather_with(index, blocks, block_count, query, tests & SPATIALI_BATCH_TESTS, gathered);
     const size_t end = gathered->count;
@@ -133,7 +133,7 @@ SPATIALI_OP uint32_t spatiali_filter_with(const spatiali_gathered *gathered, con
 /* Writes the hits of one asker of a packet, and their keys if `keys` is not null. Returns how many. */
 SPATIALI_KERNEL uint32_t spatiali_filter(const spatiali_gathered *gathered, const spatiali_packet *packet,
                                          uint32_t lane, spatial_id *ids, float *keys) {
-#if SPATIALI_WIDTH >= 8
+#if SPATIALI_WIDTH == 16
     if (spatiali_askers_tests(packet) == 0 && keys) return spatiali_filter_with(gathered, packet, lane, 0, ids, keys);
 #endif
     return spatiali_filter_with(gathered, packet, lane, spatiali_askers_tests(packet), ids, keys);
@@ -164,7 +164,9 @@ SPATIALI_KERNEL uint32_t spatiali_list(const spatiali_gathered *gathered, const 
                                        uint32_t **next, const uint32_t *last, const uint32_t **lists) {
     switch (spatiali_askers_tests(packet)) {
     case 0: return spatiali_list_with(gathered, packet, lane, 0, true, next, last, lists);
+#if SPATIALI_WIDTH > 1
     case SPATIALI_FLAT: return spatiali_list_with(gathered, packet, lane, SPATIALI_FLAT, true, next, last, lists);
+#endif
     default: return spatiali_list_with(gathered, packet, lane, 0, false, next, last, lists);
     }
 }

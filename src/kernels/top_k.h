@@ -116,7 +116,7 @@ SPATIALI_OP void spatiali_keep_up_to(spatiali_pool *pool, float limit) {
 #define SPATIALI_PIVOTS 12 /* more leave fewer hits to sort after bad luck */
 
 /* Quickselect, for keys that bisection cannot tell apart: each round keeps the hits up to a pivot, if those are k. */
-SPATIALI_OP void spatiali_thin_out(spatiali_pool *pool, uint32_t k) {
+SPATIALI_KERNEL void spatiali_thin_out(spatiali_pool *pool, uint32_t k) {
     for (uint32_t round = 1; pool->count > 2 * k + SPATIALI_LANES && round <= SPATIALI_PIVOTS; round++) {
         const uint32_t pivot = spatiali_pick(spatiali_scramble(round), pool->count), end = pool->count;
         const spatiali_vf key = spatiali_splat(pool->key[pivot]);

@@ -49,12 +49,21 @@ SPATIALI_OP void spatiali_find_blocks_with(const spatiali_index *index, const sp
             const spatiali_node *const node = index->nodes + walk->nodes[next];
             const uint32_t flags =
                 spatiali_test_boxes(&node->boxes, node->lane_count, &askers, query->limit, tests, is_common, NULL);
+            SPATIAL_ASSERT(node_end + SPATIALI_LANES <= sizeof walk->nodes / sizeof *walk->nodes);
+#if SPATIALI_WIDTH < 8
+            for (uint32_t left = flags; left; left &= left - 1) {
+                const uint32_t child = walk->nodes[node_end] = walk->tiles[tile_end] =
+                    node->child[spatiali_lowest_bit(left)];
+                node_end += child < SPATIALI_TILE_BIT;
+                tile_end += child >= SPATIALI_TILE_BIT + first_tile;
+            }
+#else
             const uint32_t tiles = spatiali_flags_above(node->child, SPATIALI_TILE_BIT - 1);
             const uint32_t wanted =
                 first_tile ? spatiali_flags_above(node->child, SPATIALI_TILE_BIT + first_tile - 1) : tiles;
-            SPATIAL_ASSERT(node_end + SPATIALI_LANES <= sizeof walk->nodes / sizeof *walk->nodes);
             node_end += spatiali_append(walk->nodes + node_end, node->child, 0, flags & ~tiles);
             tile_end += spatiali_append(walk->tiles + tile_end, node->child, 0, flags & wanted);
+#endif
         }
         while (tile_begin < tile_end && count < enough) {
             const uint32_t child = walk->tiles[tile_begin++];
@@ -78,13 +87,16 @@ SPATIALI_KERNEL void spatiali_find_blocks(const spatiali_index *index, const spa
                                           uint32_t enough, spatiali_walk *walk) {
     SPATIAL_ASSERT(enough > 0 && enough <= SPATIALI_WALK_BLOCKS);
     tests &= ~(uint32_t)(SPATIALI_ABOVE | SPATIALI_BOX);
-#if SPATIALI_WIDTH >= 8
+#if SPATIALI_WIDTH == 16
     if (tests == 0) {
         spatiali_find_blocks_with(index, query, 0, true, enough, walk);
         return;
     }
-    if (tests == SPATIALI_FLAT) {
-        spatiali_find_blocks_with(index, query, SPATIALI_FLAT, true, enough, walk);
+#endif
+#if SPATIALI_WIDTH > 1
+    if (tests <= SPATIALI_FLAT) {
+        spatiali_find_blocks_with(index, query, SPATIALI_WIDTH == 16 ? SPATIALI_FLAT : tests & SPATIALI_FLAT, true,
+                                  enough, walk);
         return;
     }
 #endif

@@ -79,8 +79,8 @@ static void spatiali_finish_distances(const spatial_grid *grid, const spatiali_q
     }
 }
 
-SPATIALI_INLINE spatial_status spatiali_finish_hits(const spatial_grid *grid, const spatiali_query *query,
-                                                    const spatiali_options *options, spatial_hits *hits) {
+static spatial_status spatiali_finish_hits(const spatial_grid *grid, const spatiali_query *query,
+                                           const spatiali_options *options, spatial_hits *hits) {
     if (options->flags & SPATIAL_SORT_BY_ID) spatiali_sort_ids(grid->backend, hits->ids, hits->count);
     if (hits->distances) {
         spatiali_finish_distances(grid, query, spatiali_keeps_keys(query, options), hits->ids, hits->count,

@@ -75,7 +75,7 @@ static uint32_t spatiali_choose_tile(const spatial_grid *grid, const spatiali_qu
 }
 
 /* Reserves what an arrival in a tile may need. */
-SPATIALI_INLINE bool spatiali_make_room(spatial_grid *grid, uint32_t number) {
+SPATIALI_APART bool spatiali_make_room(spatial_grid *grid, uint32_t number) {
     const uint32_t count = spatiali_tile_at(&grid->index, number)->count;
     const bool may_split = count >= SPATIALI_SPLIT_COUNT && grid->usage.free_count == 0;
     if (!may_split && count != SPATIALI_LANES) return true;
@@ -167,7 +167,7 @@ static void spatiali_drain(spatial_grid *grid, uint32_t number) {
 }
 
 /* What a tile that has lost an entity may need. None of it allocates. */
-SPATIALI_INLINE void spatiali_after_departure(spatial_grid *grid, uint32_t number) {
+static void spatiali_after_departure(spatial_grid *grid, uint32_t number) {
     const spatiali_tile *const tile = spatiali_tile_at(&grid->index, number);
     if (tile->count < SPATIALI_DRAINED && tile->count < grid->totals.count) spatiali_drain(grid, number);
     if (grid->totals.count == 0) {
