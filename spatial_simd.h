@@ -1719,7 +1719,8 @@ SPATIALI_KERNEL uint32_t spatiali_nearest_tiles(const spatiali_index *index, con
         if (key * SPATIALI_AS_NEAR < least || count == SPATIALI_NEAR_TILES) count = 0;
         tiles[count++] = tile;
         least = spatiali_minf(least, key);
-        cutoff.key = count < SPATIALI_NEAR_TILES ? least * SPATIALI_AS_NEAR : least;
+        /* It must never rise, since some backends close lanes by it earlier than others. */
+        cutoff.key = spatiali_minf(cutoff.key, count < SPATIALI_NEAR_TILES ? least * SPATIALI_AS_NEAR : least);
     }
 }
 
