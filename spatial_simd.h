@@ -1487,8 +1487,8 @@ SPATIALI_KERNEL void spatiali_find_blocks(const spatiali_index *index, const spa
 #endif
 #if SPATIALI_WIDTH > 1
     if (tests <= SPATIALI_FLAT) {
-        spatiali_find_blocks_with(index, query, SPATIALI_WIDTH == 16 ? SPATIALI_FLAT : tests & SPATIALI_FLAT, true,
-                                  enough, walk);
+        spatiali_find_blocks_with(index, query, SPATIALI_WIDTH == 16 ? (uint32_t)SPATIALI_FLAT : tests & SPATIALI_FLAT,
+                                  true, enough, walk);
         return;
     }
 #endif
@@ -2253,8 +2253,9 @@ SPATIALI_KERNEL void spatiali_search_one_segment(const spatiali_index *index, co
  * The askers go in the lanes and share one ordered traversal. Each candidate sinks through a chain of minima, an
  * insertion sort without branches, whose k-th link is each asker's limit. */
 
-/* Candidates that sink together, so that a link is loaded and stored once for all. More waste work on padding. */
-#define SPATIALI_SINKING 4
+/* Candidates that sink together, so that a link is loaded and stored once for all. More waste work on padding.
+ * Scalar code takes one: for WebAssembly, Clang 14 vectorises four and reloads a link after it was overwritten. */
+#define SPATIALI_SINKING (SPATIALI_WIDTH > 1 ? 4 : 1)
 /* Up to this many blocks of a tile are gathered and sunk together. More mispredict less, and prune later. */
 #define SPATIALI_SHARED_BLOCKS 8
 /* A packet that has met this many blocks is too spread out, or has an asker that finds too little. */
@@ -2330,7 +2331,7 @@ SPATIALI_OP float spatiali_sink(spatiali_packet *packet, const spatiali_gathered
         spatiali_vu links[SPATIALI_SHARED_BLOCKS * SPATIALI_LANES + SPATIALI_SINKING];
         const size_t count = spatiali_make_links(packet, lane, gathered, begin, chain->key_bias, links);
         SPATIALI_UNROLL
-        for (size_t i = 0; i < SPATIALI_SINKING - 1; i++) links[count + i] = spatiali_splatu(SPATIALI_NO_LINK);
+        for (size_t i = 1; i < SPATIALI_SINKING; i++) links[count + i - 1] = spatiali_splatu(SPATIALI_NO_LINK);
         for (size_t i = 0; i < count; i += SPATIALI_SINKING) {
             spatiali_vu sinking[SPATIALI_SINKING];
             SPATIALI_UNROLL

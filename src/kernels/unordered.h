@@ -95,8 +95,8 @@ SPATIALI_KERNEL void spatiali_find_blocks(const spatiali_index *index, const spa
 #endif
 #if SPATIALI_WIDTH > 1
     if (tests <= SPATIALI_FLAT) {
-        spatiali_find_blocks_with(index, query, SPATIALI_WIDTH == 16 ? SPATIALI_FLAT : tests & SPATIALI_FLAT, true,
-                                  enough, walk);
+        spatiali_find_blocks_with(index, query, SPATIALI_WIDTH == 16 ? (uint32_t)SPATIALI_FLAT : tests & SPATIALI_FLAT,
+                                  true, enough, walk);
         return;
     }
 #endif
