@@ -2359,7 +2359,7 @@ static void spatiali_copy_shard(spatiali_shard *to, const spatiali_shard *from) 
         return;
     }
     memset(to->buckets, 0xFF, to->bucket_count * sizeof *to->buckets);
-    for (uint32_t i = 0; i < from->bucket_count; i++) {
+    for (uint32_t i = 0; from->buckets && i < from->bucket_count; i++) {
         if (from->buckets[i].id != SPATIAL_NONE) *spatiali_bucket_of(to, from->buckets[i].id) = from->buckets[i];
     }
 }
