@@ -51,7 +51,7 @@ static double spatiali_overlap(const spatiali_extent *a, const spatiali_extent *
 static uint32_t spatiali_choose_tile(const spatial_grid *grid, const spatiali_query *point, uint32_t skipped) {
     const spatiali_index *const index = &grid->index;
     if (index->root & SPATIALI_TILE_BIT) return index->root & ~SPATIALI_TILE_BIT;
-    uint32_t tiles[SPATIALI_NEAR_TILES], best = 0;
+    uint32_t tiles[SPATIALI_NEAR_TILES] = {0}, best = 0;
     const uint32_t count = SPATIALI_RUN(grid->backend, nearest_tiles, index, point, skipped, tiles);
     SPATIAL_ASSERT(count > 0);
     const float *const at = point->lower;
