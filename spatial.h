@@ -2005,7 +2005,7 @@ static uint32_t spatiali_counting_sort(const spatiali_sorter *sorter, spatiali_r
 #define SPATIALI_MAX_PARTS 64 /* of one cut: more save a pass over a very large flat world, and need more bins */
 #define SPATIALI_NO_AXIS 3
 
-/* Neighbouring parts overlap by up to a bin. Fewer bins make a small sort quicker. */
+/* Fewer bins make a small sort quicker, and leave more records to sort again at each cut. */
 #define SPATIALI_BINS_PER_PART 16
 /* A part that is one run of 16 leaves is sorted this finely, to within SPATIALI_FINE_BIN records, so that its own first
  * cut needs no sort. That axis is used while it is at least SPATIALI_LONG_ENOUGH of the longest. */
@@ -2017,7 +2017,7 @@ static uint32_t spatiali_counting_sort(const spatiali_sorter *sorter, spatiali_r
 /* A core is three quarters of the records within this fraction of the length. */
 #define SPATIALI_CORE_FRACTION 16
 #define SPATIALI_CORE_DEPTH 24 /* a core may shed a single leaf, so deeper cuts halve, which bounds the recursion */
-/* A bin that a cut falls in is sorted again when it holds more than a quarter of a part, and more than this. */
+/* A bin that a cut falls in is sorted again when it holds more than this. Fewer make parts overlap less. */
 #define SPATIALI_TOLERATED_BIN 8
 
 /* Records that are still to be partitioned. */
@@ -2106,8 +2106,8 @@ SPATIALI_INLINE bool spatiali_cut_at_core(const spatiali_range *range, const spa
 
 /* Sorts [begin, end) ever more finely around `cut`, until few records there could be on the wrong side of it. */
 static void spatiali_sharpen(const spatiali_sorter *sorter, spatiali_record *records, uint32_t begin, uint32_t cut,
-                             uint32_t end, uint32_t axis, uint32_t tolerated) {
-    while (begin < cut && end - begin > tolerated) {
+                             uint32_t end, uint32_t axis) {
+    while (begin < cut && end - begin > SPATIALI_TOLERATED_BIN) {
         spatiali_extent extent;
         spatiali_measure(sorter, records + begin, end - begin, &extent);
         if (extent.upper[axis] - extent.lower[axis] < SPATIALI_THINNEST) return;
@@ -2135,9 +2135,8 @@ SPATIALI_INLINE void spatiali_sort_and_cut(const spatiali_sorter *sorter, const 
     }
     for (uint32_t part = 1; fullness >= SPATIALI_TOLERATED_BIN && part < cuts->part_count; part++) {
         const uint32_t *const at = cuts->at + part, bin = spatiali_bin_of(quantiser, range->records + at[0]);
-        const uint32_t smaller = spatiali_minu(at[0] - at[-1], at[1] - at[0]);
         spatiali_sharpen(sorter, range->records, spatiali_maxu(spatiali_bin_begin(ends, bin), at[-1]), at[0], ends[bin],
-                         quantiser->axis, spatiali_maxu(smaller / 4, SPATIALI_TOLERATED_BIN));
+                         quantiser->axis);
     }
 }
 
@@ -2633,9 +2632,11 @@ static void spatiali_map_tile(spatiali_id_map *map, const spatiali_index *index,
  * surface area heuristic along that order, which finds those cuts again, so that siblings hardly overlap. Between
  * builds, single tiles are patched in and out. */
 
-/* No cut leaves fewer tiles than this on a side, which bounds the number of nodes, nor less than an eighth, which
- * bounds the depth. */
+/* Fewer tiles than this get no node of their own, which bounds the number of nodes. */
 #define SPATIALI_FEWEST_SIBLINGS 6
+/* A build that is in danger of more levels than this cuts in the middle. The rest are left for patches. */
+#define SPATIALI_BUILT_DEPTH 8
+SPATIALI_STATIC_ASSERT(patches_have_levels_to_spare, SPATIALI_BUILT_DEPTH < SPATIALI_MAX_DEPTH);
 
 /* The most nodes that a build makes of so many tiles. A patch adds at most one more. */
 SPATIALI_INLINE uint32_t spatiali_most_nodes(uint32_t tile_count) { return tile_count > 1 ? tile_count / 5 + 1 : 0; }
@@ -2643,7 +2644,7 @@ SPATIALI_INLINE uint32_t spatiali_most_nodes(uint32_t tile_count) { return tile_
 typedef struct spatiali_leaf {
     spatiali_bounds bounds;
     uint32_t tile;
-    float cost; /* of the leaves from this one to the end of the span that is being cut */
+    spatiali_extent rest; /* of the leaves from this one to the end of the span that is being cut */
 } spatiali_leaf;
 
 SPATIALI_INLINE uint32_t *spatiali_parent_of(const spatiali_index *index, uint32_t child) {
@@ -2659,7 +2660,7 @@ static spatiali_bounds spatiali_child_bounds(const spatiali_index *index, uint32
 }
 
 SPATIALI_INLINE spatiali_leaf spatiali_leaf_of(const spatiali_index *index, uint32_t tile) {
-    const spatiali_leaf leaf = {spatiali_child_bounds(index, tile | SPATIALI_TILE_BIT), tile, 0};
+    const spatiali_leaf leaf = {spatiali_child_bounds(index, tile | SPATIALI_TILE_BIT), tile, spatiali_empty_lane.extent};
     return leaf;
 }
 
@@ -2695,21 +2696,32 @@ static void spatiali_add_child(spatiali_index *index, uint32_t node, uint32_t ch
     spatiali_attach(index, node * SPATIALI_LANES + index->nodes[node].lane_count++, child);
 }
 
-/* Where to cut more than 16 leaves. Of equally good places, as in a pile, it takes the most central. */
+/* Whether a plane parts two neighbouring runs of leaves, to within half of the tiles that meet at the cut. */
+SPATIALI_INLINE bool spatiali_is_clean_cut(const spatiali_extent *before, const spatiali_leaf *next) {
+    const spatiali_extent *const a = &next[-1].bounds.extent, *const b = &next->bounds.extent, *const after = &next->rest;
+    bool is_clean = false;
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        const float overlap = spatiali_minf(before->upper[axis] - after->lower[axis], after->upper[axis] - before->lower[axis]);
+        is_clean |= 2 * overlap < spatiali_minf(a->upper[axis] - a->lower[axis], b->upper[axis] - b->lower[axis]);
+    }
+    return is_clean;
+}
+
+/* Where to cut some leaves. Of equally good places, as in a pile, it takes the most central. */
 static uint32_t spatiali_best_cut(spatiali_leaf *leaves, uint32_t count) {
-    const uint32_t fewest = spatiali_maxu(count / 8, SPATIALI_FEWEST_SIBLINGS);
     spatiali_extent extent = leaves[count - 1].bounds.extent;
-    for (uint32_t i = count; i-- > fewest;) {
+    for (uint32_t i = count; i-- > 1;) {
         spatiali_merge_extent(&extent, &leaves[i].bounds.extent);
-        leaves[i].cost = spatiali_product(spatiali_girth(&extent), (float)(count - i));
+        leaves[i].rest = extent;
     }
     extent = leaves[0].bounds.extent;
     uint32_t best = 0;
     float least = FLT_MAX;
-    for (uint32_t cut = 1; cut <= count - fewest; cut++) {
+    for (uint32_t cut = 1; cut < count; cut++) {
         spatiali_merge_extent(&extent, &leaves[cut - 1].bounds.extent);
-        if (cut < fewest) continue;
-        const float cost = spatiali_product(spatiali_girth(&extent), (float)cut) + leaves[cut].cost;
+        float cost = spatiali_product(spatiali_girth(&extent), (float)cut) +
+                     spatiali_product(spatiali_girth(&leaves[cut].rest), (float)(count - cut));
+        if (!spatiali_is_clean_cut(&extent, leaves + cut)) cost *= PEN;
         if (cost < least || (cost <= least && cut <= count / 2)) {
             least = cost;
             best = cut;
@@ -2718,31 +2730,43 @@ static uint32_t spatiali_best_cut(spatiali_leaf *leaves, uint32_t count) {
     return best;
 }
 
-/* Returns the node that holds the leaves. Its longest span is cut until there are 16, or each fits one node. */
+SPATIALI_INLINE uint32_t spatiali_lanes_for(uint32_t leaf_count) {
+    return leaf_count < SPATIALI_FEWEST_SIBLINGS ? leaf_count : 1;
+}
+
+/* Returns the node that holds the leaves. Its longest span is cut until the lanes are taken, or each fits one node. */
 static uint32_t spatiali_build_subtree(spatiali_index *index, uint32_t *node_count, spatiali_leaf *leaves,
                                        uint32_t count, uint32_t depth) {
-    SPATIAL_ASSERT(count > 1);
-    const uint32_t node = spatiali_new_node(index, node_count, depth);
-    if (count <= SPATIALI_LANES) {
-        for (uint32_t i = 0; i < count; i++)
-            spatiali_link(index, node * SPATIALI_LANES + i, leaves[i].tile | SPATIALI_TILE_BIT, &leaves[i].bounds);
-        index->nodes[node].lane_count = count;
-        return node;
-    }
-    uint32_t at[SPATIALI_LANES + 1] = {0, count}, span_count = 1;
-    for (; span_count < SPATIALI_LANES; span_count++) {
+    SPATIAL_ASSERT(count > 1 && depth < SPATIALI_BUILT_DEPTH);
+    const bool must_halve = count > (uint64_t)1 << 4 * (SPATIALI_BUILT_DEPTH - 1 - depth);
+    uint32_t at[SPATIALI_LANES + 1] = {0, count}, span_count = 1, spare = SPATIALI_LANES - spatiali_lanes_for(count);
+    uint32_t unit = 16;
+    while (BOTTOM && unit * BOTTOM < count) unit *= BOTTOM;
+    for (; spare > 0; span_count++) {
         uint32_t longest = 0;
         for (uint32_t i = 1; i < span_count; i++) {
             if (at[i + 1] - at[i] > at[longest + 1] - at[longest]) longest = i;
         }
         const uint32_t begin = at[longest], length = at[longest + 1] - begin;
-        if (length <= SPATIALI_LANES) break;
+        if (length <= unit) break;
+        const uint32_t cut = must_halve ? length / 2 : spatiali_best_cut(leaves + begin, length);
+        const uint32_t more = spatiali_lanes_for(spatiali_minu(cut, length - cut));
+        if (more > spare) break;
+        spare -= more;
         memmove(at + longest + 2, at + longest + 1, (span_count - longest) * sizeof *at);
-        at[longest + 1] = begin + spatiali_best_cut(leaves + begin, length);
+        at[longest + 1] = begin + cut;
     }
+    const uint32_t node = spatiali_new_node(index, node_count, depth);
     for (uint32_t i = 0; i < span_count; i++) {
-        spatiali_add_child(index, node,
-                           spatiali_build_subtree(index, node_count, leaves + at[i], at[i + 1] - at[i], depth + 1));
+        const uint32_t length = at[i + 1] - at[i], more = length - spatiali_lanes_for(length);
+        if (more > (FILL || span_count == 1 ? spare : 0)) {
+            spatiali_add_child(index, node, spatiali_build_subtree(index, node_count, leaves + at[i], length, depth + 1));
+            continue;
+        }
+        spare -= more;
+        for (const spatiali_leaf *leaf = leaves + at[i]; leaf < leaves + at[i + 1]; leaf++) {
+            spatiali_link(index, node * SPATIALI_LANES + index->nodes[node].lane_count++, leaf->tile | SPATIALI_TILE_BIT, &leaf->bounds);
+        }
     }
     return node;
 }
@@ -2767,8 +2791,7 @@ static spatiali_leaf *spatiali_list_leaves(const spatiali_index *index, uint32_t
     const spatiali_node *const node = index->nodes + child;
     for (uint32_t lane = 0; lane < node->lane_count; lane++) {
         if (node->child[lane] & SPATIALI_TILE_BIT) {
-            const spatiali_leaf leaf = {spatiali_get_lane(&node->boxes, lane), node->child[lane] & ~SPATIALI_TILE_BIT,
-                                        0};
+            const spatiali_leaf leaf = {spatiali_get_lane(&node->boxes, lane), node->child[lane] & ~SPATIALI_TILE_BIT, spatiali_empty_lane.extent};
             *end++ = leaf;
         } else {
             end = spatiali_list_leaves(index, node->child[lane], end);
@@ -7182,6 +7205,7 @@ SPATIALI_RESTORE_FLOAT_MODE
 #undef SPATIALI_PREFETCH_ROWS
 #undef SPATIALI_RESORT_STEPS
 #undef SPATIALI_FEWEST_SIBLINGS
+#undef SPATIALI_BUILT_DEPTH
 #undef SPATIALI_SAMPLED_TILES
 #undef SPATIALI_EVEN_FACTOR
 #undef SPATIALI_SOLID_ASPECT

@@ -13,7 +13,7 @@
 #define SPATIALI_MAX_PARTS 64 /* of one cut: more save a pass over a very large flat world, and need more bins */
 #define SPATIALI_NO_AXIS 3
 
-/* Neighbouring parts overlap by up to a bin. Fewer bins make a small sort quicker. */
+/* Fewer bins make a small sort quicker, and leave more records to sort again at each cut. */
 #define SPATIALI_BINS_PER_PART 16
 /* A part that is one run of 16 leaves is sorted this finely, to within SPATIALI_FINE_BIN records, so that its own first
  * cut needs no sort. That axis is used while it is at least SPATIALI_LONG_ENOUGH of the longest. */
@@ -25,7 +25,7 @@
 /* A core is three quarters of the records within this fraction of the length. */
 #define SPATIALI_CORE_FRACTION 16
 #define SPATIALI_CORE_DEPTH 24 /* a core may shed a single leaf, so deeper cuts halve, which bounds the recursion */
-/* A bin that a cut falls in is sorted again when it holds more than a quarter of a part, and more than this. */
+/* A bin that a cut falls in is sorted again when it holds more than this. Fewer make parts overlap less. */
 #define SPATIALI_TOLERATED_BIN 8
 
 /* Records that are still to be partitioned. */
@@ -114,8 +114,8 @@ SPATIALI_INLINE bool spatiali_cut_at_core(const spatiali_range *range, const spa
 
 /* Sorts [begin, end) ever more finely around `cut`, until few records there could be on the wrong side of it. */
 static void spatiali_sharpen(const spatiali_sorter *sorter, spatiali_record *records, uint32_t begin, uint32_t cut,
-                             uint32_t end, uint32_t axis, uint32_t tolerated) {
-    while (begin < cut && end - begin > tolerated) {
+                             uint32_t end, uint32_t axis) {
+    while (begin < cut && end - begin > SPATIALI_TOLERATED_BIN) {
         spatiali_extent extent;
         spatiali_measure(sorter, records + begin, end - begin, &extent);
         if (extent.upper[axis] - extent.lower[axis] < SPATIALI_THINNEST) return;
@@ -143,9 +143,8 @@ SPATIALI_INLINE void spatiali_sort_and_cut(const spatiali_sorter *sorter, const 
     }
     for (uint32_t part = 1; fullness >= SPATIALI_TOLERATED_BIN && part < cuts->part_count; part++) {
         const uint32_t *const at = cuts->at + part, bin = spatiali_bin_of(quantiser, range->records + at[0]);
-        const uint32_t smaller = spatiali_minu(at[0] - at[-1], at[1] - at[0]);
         spatiali_sharpen(sorter, range->records, spatiali_maxu(spatiali_bin_begin(ends, bin), at[-1]), at[0], ends[bin],
-                         quantiser->axis, spatiali_maxu(smaller / 4, SPATIALI_TOLERATED_BIN));
+                         quantiser->axis);
     }
 }
 
