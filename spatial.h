@@ -1444,7 +1444,7 @@ typedef struct spatiali_query {
     float heading[3];
     float cone_edge; /* cos * |cos| * |heading|^2 */
     float length;    /* of a segment */
-    float inverse_heading[3];
+    float inverse_way[3]; /* of its `to` less its `from` */
     float shift[3]; /* to the image of a wrapping world that a segment is searching */
     const spatial_planes *planes;
 } spatiali_query;
@@ -1454,7 +1454,7 @@ SPATIALI_INLINE void spatiali_clear_query(spatiali_query *query) {
     SPATIALI_UNROLL
     for (uint32_t axis = 0; axis < 3; axis++) {
         query->lower[axis] = query->upper[axis] = query->period[axis] = 0;
-        query->heading[axis] = query->inverse_heading[axis] = query->shift[axis] = 0;
+        query->heading[axis] = query->inverse_way[axis] = query->shift[axis] = 0;
     }
     query->limit = query->body_radius = query->cone_edge = query->length = 0;
     query->tests = query->second_axis = query->exclude = query->layers = query->layers_all = query->layers_none = 0;
@@ -2629,8 +2629,8 @@ static void spatiali_map_tile(spatiali_id_map *map, const spatiali_index *index,
 /* ---- The BVH over the tiles, 16 wide ----
  *
  * Its tiles lie in the order of the cuts that made them: a build's, and then each split's. It is built top down by the
- * surface area heuristic along that order, which finds those cuts again, so that siblings hardly overlap. Between
- * builds, single tiles are patched in and out. */
+ * surface area heuristic along that order, preferring the places where those cuts fell, so that siblings hardly overlap.
+ * Tiles hang at any level, wherever a lane is free. Between builds, single tiles are patched in and out. */
 
 /* Fewer tiles than this get no node of their own, which bounds the number of nodes. */
 #define SPATIALI_FEWEST_SIBLINGS 6
@@ -2696,6 +2696,8 @@ static void spatiali_add_child(spatiali_index *index, uint32_t node, uint32_t ch
     spatiali_attach(index, node * SPATIALI_LANES + index->nodes[node].lane_count++, child);
 }
 
+#define SPATIALI_OVERLAP_PENALTY 2 /* on the cost of any other cut: enough that a clean one nearly always wins */
+
 /* Whether a plane parts two neighbouring runs of leaves, to within half of the tiles that meet at the cut. */
 SPATIALI_INLINE bool spatiali_is_clean_cut(const spatiali_extent *before, const spatiali_leaf *next) {
     const spatiali_extent *const a = &next[-1].bounds.extent, *const b = &next->bounds.extent, *const after = &next->rest;
@@ -2721,7 +2723,7 @@ static uint32_t spatiali_best_cut(spatiali_leaf *leaves, uint32_t count) {
         spatiali_merge_extent(&extent, &leaves[cut - 1].bounds.extent);
         float cost = spatiali_product(spatiali_girth(&extent), (float)cut) +
                      spatiali_product(spatiali_girth(&leaves[cut].rest), (float)(count - cut));
-        if (!spatiali_is_clean_cut(&extent, leaves + cut)) cost *= PEN;
+        if (!spatiali_is_clean_cut(&extent, leaves + cut)) cost *= SPATIALI_OVERLAP_PENALTY;
         if (cost < least || (cost <= least && cut <= count / 2)) {
             least = cost;
             best = cut;
@@ -2740,15 +2742,13 @@ static uint32_t spatiali_build_subtree(spatiali_index *index, uint32_t *node_cou
     SPATIAL_ASSERT(count > 1 && depth < SPATIALI_BUILT_DEPTH);
     const bool must_halve = count > (uint64_t)1 << 4 * (SPATIALI_BUILT_DEPTH - 1 - depth);
     uint32_t at[SPATIALI_LANES + 1] = {0, count}, span_count = 1, spare = SPATIALI_LANES - spatiali_lanes_for(count);
-    uint32_t unit = 16;
-    while (BOTTOM && unit * BOTTOM < count) unit *= BOTTOM;
     for (; spare > 0; span_count++) {
         uint32_t longest = 0;
         for (uint32_t i = 1; i < span_count; i++) {
             if (at[i + 1] - at[i] > at[longest + 1] - at[longest]) longest = i;
         }
         const uint32_t begin = at[longest], length = at[longest + 1] - begin;
-        if (length <= unit) break;
+        if (length <= SPATIALI_LANES) break;
         const uint32_t cut = must_halve ? length / 2 : spatiali_best_cut(leaves + begin, length);
         const uint32_t more = spatiali_lanes_for(spatiali_minu(cut, length - cut));
         if (more > spare) break;
@@ -2759,7 +2759,7 @@ static uint32_t spatiali_build_subtree(spatiali_index *index, uint32_t *node_cou
     const uint32_t node = spatiali_new_node(index, node_count, depth);
     for (uint32_t i = 0; i < span_count; i++) {
         const uint32_t length = at[i + 1] - at[i], more = length - spatiali_lanes_for(length);
-        if (more > (FILL || span_count == 1 ? spare : 0)) {
+        if (more > spare) {
             spatiali_add_child(index, node, spatiali_build_subtree(index, node_count, leaves + at[i], length, depth + 1));
             continue;
         }
@@ -4955,8 +4955,9 @@ SPATIAL_API spatial_status spatial_any(const spatial_grid *grid, const spatial_q
 typedef struct spatiali_ranking {
     spatiali_search search;
     const spatial_grid *grid;
-    const spatiali_query *query;
+    spatiali_query *query;
     const spatiali_options *options;
+    float tried; /* the hits with keys up to this have been taken in already */
     spatiali_heap heap; /* over the caller's matches, in use when k is above SPATIALI_POOL_K */
 } spatiali_ranking;
 
@@ -4991,7 +4992,9 @@ static void spatiali_filter_in_order(spatiali_ranking *ranking, uint32_t begin) 
     memcpy(keys, pool->key + begin, count * sizeof *keys);
     memcpy(ids, pool->id + begin, count * sizeof *ids);
     pool->count = begin;
-    for (uint32_t i = 0;;) {
+    uint32_t i = 0;
+    while (i < count && keys[i] <= ranking->tried) i++;
+    for (;;) {
         const uint32_t first = pool->count, end = i + spatiali_minu(count - i, search->k + SPATIALI_EXTRA_FILTERED);
         for (; i < end && SPATIALI_SCALAR(precedes)(keys[i], ids[i], search->cutoff.key, search->cutoff.id); i++) {
             pool->key[pool->count] = keys[i];
@@ -5003,10 +5006,14 @@ static void spatiali_filter_in_order(spatiali_ranking *ranking, uint32_t begin) 
     }
 }
 
+SPATIALI_INLINE bool spatiali_filters_in_order(const spatiali_ranking *ranking) {
+    return ranking->options->score && !spatiali_ranks_by_score(ranking->options) && ranking->search.k <= SPATIALI_POOL_K;
+}
+
 static void spatiali_rank_hits(spatiali_search *search, uint32_t begin) {
     spatiali_ranking *const ranking = (spatiali_ranking *)search;
     const spatiali_options *const options = ranking->options;
-    if (options->score && !spatiali_ranks_by_score(options) && search->k <= SPATIALI_POOL_K) {
+    if (spatiali_filters_in_order(ranking)) {
         spatiali_filter_in_order(ranking, begin);
         return;
     }
@@ -5015,8 +5022,8 @@ static void spatiali_rank_hits(spatiali_search *search, uint32_t begin) {
 }
 
 SPATIALI_INLINE void spatiali_begin_ranking(spatiali_ranking *ranking, const spatial_grid *grid,
-                                            const spatiali_query *query, const spatiali_options *options, uint32_t k,
-                                            spatial_match *matches) {
+                                            spatiali_query *query, const spatiali_options *options, uint32_t k,
+ spatial_match *matches) {
     const spatiali_heap heap = {NULL, matches, 0, k};
     const spatiali_cutoff cutoff = {query->limit, SPATIAL_NONE};
     ranking->search.pool.count = 0;
@@ -5027,12 +5034,56 @@ SPATIALI_INLINE void spatiali_begin_ranking(spatiali_ranking *ranking, const spa
     ranking->grid = grid;
     ranking->query = query;
     ranking->options = options;
+    ranking->tried = -FLT_MAX;
     ranking->heap = heap;
+}
+
+/* A trial that meets more blocks than this, and one for each four of k, has misjudged the density. */
+#define SPATIALI_TRIAL_BLOCKS 24
+SPATIALI_STATIC_ASSERT(the_pool_holds_a_trial,
+                       (SPATIALI_TRIAL_BLOCKS + SPATIALI_POOL_K / 4) * SPATIALI_LANES <= SPATIALI_POOL);
+/* A segment of up to this many steps is tried whole. A longer one gains more by stopping at its first hits. */
+#define SPATIALI_TRIAL_STEPS 2
+#define SPATIALI_FILTERED_TRIAL 4 /* times k, for a filtering score: more suit one that rejects more */
+
+/* In an even grid, pools everything within the limit that its density suggests. That takes the unordered traversal,
+ * whose cache misses overlap. True if it found k hits, or all that the query allows: the best k are then among them. */
+SPATIALI_INLINE bool spatiali_try_limit(spatiali_ranking *ranking) {
+    const spatial_grid *const grid = ranking->grid;
+    spatiali_query *const query = ranking->query;
+    spatiali_search *const search = &ranking->search;
+    const bool filters = search->accept != NULL, is_segment = (query->tests & SPATIALI_SEGMENT) != 0;
+    if (!spatiali_sees_density(&grid->density, query) || (query->tests & SPATIALI_CONE) ||
+        (filters && !spatiali_filters_in_order(ranking)) ||
+        (is_segment && query->length > SPATIALI_TRIAL_STEPS * grid->density.step)) {
+        return false;
+    }
+    const uint32_t k = search->k, most = SPATIALI_TRIAL_BLOCKS + k / 4;
+    const float own_limit = query->limit;
+    const float limit = is_segment ? own_limit : spatiali_trial_limit(&grid->density, (float)(filters ? SPATIALI_FILTERED_TRIAL * k : k));
+    spatial_hits hits = {search->pool.id, SPATIALI_POOL, search->pool.key, 0, 0};
+    spatiali_walk walk;
+    spatiali_begin_walk(&walk, &grid->index);
+    query->limit = spatiali_minf(limit, own_limit);
+    SPATIALI_RUN(grid->backend, find_blocks, &grid->index, query, query->tests, most, &walk);
+    if (walk.block_count < most)
+        SPATIALI_RUN(grid->backend, scan, &grid->index, walk.blocks, walk.block_count, query, &hits);
+    query->limit = own_limit;
+    if (walk.block_count >= most || (hits.count < k && limit < own_limit) || (filters && hits.count > SPATIALI_TILE_SLOTS)) return false;
+    search->pool.count = hits.count;
+    if (filters) {
+        spatiali_filter_in_order(ranking, 0);
+        ranking->tried = limit;
+    } else if (hits.count > 2 * k + SPATIALI_LANES) {
+        SPATIALI_RUN(grid->backend, tighten, &search->pool, k);
+    }
+    return search->pool.count >= k || limit >= own_limit;
 }
 
 SPATIALI_INLINE void spatiali_search_for(spatiali_ranking *ranking) {
     const spatial_grid *const grid = ranking->grid;
     const spatiali_query *const query = ranking->query;
+    if (spatiali_try_limit(ranking)) return;
     const bool wants_one = ranking->search.k == 1 && !ranking->search.accept;
     if (wants_one && query->tests <= SPATIALI_FLAT) {
         SPATIALI_RUN(grid->backend, search_one_ball, &grid->index, query, &ranking->search);
@@ -5058,40 +5109,12 @@ SPATIALI_INLINE spatial_id spatiali_ranked_id(const spatiali_ranking *ranking, u
     return ranking->search.k > SPATIALI_POOL_K ? ranking->heap.matches[rank].id : ranking->search.pool.id[rank];
 }
 
-/* A trial that meets more blocks than this, and one for each four of k, has misjudged the density. */
-#define SPATIALI_TRIAL_BLOCKS 24
-SPATIALI_STATIC_ASSERT(the_pool_holds_a_trial,
-                       (SPATIALI_TRIAL_BLOCKS + SPATIALI_POOL_K / 4) * SPATIALI_LANES <= SPATIALI_POOL);
-
-/* In an even grid, pools everything within the radius that its density suggests. That takes the unordered traversal,
- * whose cache misses overlap. If it is k hits, or all that the query allows, the best k are among them. If not, this
- * returns false with the pool empty. */
-SPATIALI_INLINE bool spatiali_try_radius(const spatial_grid *grid, spatiali_query *query, spatiali_search *search) {
-    if (!spatiali_sees_density(&grid->density, query) || (query->tests & SPATIALI_CONE) || search->accept) {
-        return false;
-    }
-    const float own_limit = query->limit, limit = spatiali_trial_limit(&grid->density, (float)search->k);
-    const uint32_t most = SPATIALI_TRIAL_BLOCKS + search->k / 4;
-    spatial_hits hits = {search->pool.id, SPATIALI_POOL, search->pool.key, 0, 0};
-    spatiali_walk walk;
-    spatiali_begin_walk(&walk, &grid->index);
-    query->limit = spatiali_minf(limit, own_limit);
-    SPATIALI_RUN(grid->backend, find_blocks, &grid->index, query, query->tests, most, &walk);
-    if (walk.block_count < most)
-        SPATIALI_RUN(grid->backend, scan, &grid->index, walk.blocks, walk.block_count, query, &hits);
-    query->limit = own_limit;
-    if (walk.block_count >= most || (hits.count < search->k && limit < own_limit)) return false;
-    search->pool.count = hits.count;
-    if (hits.count > 2 * search->k + SPATIALI_LANES) SPATIALI_RUN(grid->backend, tighten, &search->pool, search->k);
-    return true;
-}
-
 /* Fills all k > 0 slots, and returns how many are not empty. */
 SPATIALI_APART uint32_t spatiali_nearest(const spatial_grid *grid, spatiali_query *query,
                                          const spatiali_options *options, uint32_t k, spatial_match *matches) {
     spatiali_ranking ranking;
     spatiali_begin_ranking(&ranking, grid, query, options, k, matches);
-    if (!spatiali_try_radius(grid, query, &ranking.search)) spatiali_search_for(&ranking);
+    spatiali_search_for(&ranking);
     const uint32_t count = spatiali_end_ranking(&ranking);
     if (spatiali_ranks_by_score(options) || k > SPATIALI_POOL_K) {
         for (uint32_t i = 0; i < count; i++)
@@ -5236,7 +5259,7 @@ SPATIAL_API spatial_status spatial_within_planes(const spatial_grid *grid, const
  * In a wrapping world, each image of the world that the segment comes near is searched in turn. */
 
 #define SPATIALI_FARTHEST_IMAGE 2 /* in periods, as spatial.h promises */
-/* A heading below this on an axis counts as this, so that its inverse times any offset is finite. */
+/* A shorter way along an axis counts as this, so that its inverse times any offset is finite. The slack covers it. */
 #define SPATIALI_FLATTEST 1e-19f
 
 typedef struct spatiali_sweeper {
@@ -5271,24 +5294,24 @@ SPATIALI_INLINE spatial_status spatiali_prepare_segment(const spatial_grid *grid
     }
     if (!spatiali_is_body_radius(segment->body_radius)) return SPATIAL_ERROR_RADIUS;
 
+    float inverse_way[3];
     double way[3]; /* the square of a float is exact in a double, so fusing changes nothing here */
     SPATIALI_UNROLL
     for (uint32_t axis = 0; axis < 3; axis++) {
         const float own = to[axis] - given[axis], period = grid->settings.period[axis];
         if (period > 0 && fabsf(own) > period) return SPATIAL_ERROR_WRAPPING;
         way[axis] = (double)own;
+        inverse_way[axis] = spatiali_quotient(1, copysignf(spatiali_maxf(fabsf(own), SPATIALI_FLATTEST), own));
     }
     const double length = sqrt((way[0] * way[0] + way[1] * way[1]) + way[2] * way[2]);
     spatiali_begin_query(query, grid, segment->layers, segment->layers_all, segment->layers_none, segment->exclude);
     spatiali_place_query(query, from);
+    double divisor = length > 0 ? length : 1;
+    SPATIALI_HIDE(divisor); /* or Clang divides first and chooses afterwards, which may trap */
     SPATIALI_UNROLL
     for (uint32_t axis = 0; axis < 3; axis++) {
-        const bool is_flat = fabs(way[axis]) <= length * (double)SPATIALI_FLATTEST;
-        double safe_length = length > 0 ? length : 1, safe_way = is_flat ? 1 : way[axis];
-        SPATIALI_HIDE(safe_length); /* or Clang divides first and chooses afterwards, which may trap */
-        SPATIALI_HIDE(safe_way);
-        query->heading[axis] = (float)(way[axis] / safe_length);
-        query->inverse_heading[axis] = is_flat ? 1 / SPATIALI_FLATTEST : (float)(length / safe_way);
+        query->heading[axis] = (float)(way[axis] / divisor);
+        query->inverse_way[axis] = inverse_way[axis];
     }
     query->tests |= SPATIALI_SEGMENT | (segment->flags ? (uint32_t)SPATIALI_AHEAD : 0);
     query->limit = query->length = (float)length;
@@ -7206,6 +7229,7 @@ SPATIALI_RESTORE_FLOAT_MODE
 #undef SPATIALI_RESORT_STEPS
 #undef SPATIALI_FEWEST_SIBLINGS
 #undef SPATIALI_BUILT_DEPTH
+#undef SPATIALI_OVERLAP_PENALTY
 #undef SPATIALI_SAMPLED_TILES
 #undef SPATIALI_EVEN_FACTOR
 #undef SPATIALI_SOLID_ASPECT
@@ -7233,6 +7257,8 @@ SPATIALI_RESTORE_FLOAT_MODE
 #undef SPATIALI_ANY_BLOCKS
 #undef SPATIALI_EXTRA_FILTERED
 #undef SPATIALI_TRIAL_BLOCKS
+#undef SPATIALI_TRIAL_STEPS
+#undef SPATIALI_FILTERED_TRIAL
 #undef SPATIALI_BEYOND
 #undef SPATIALI_FARTHEST_IMAGE
 #undef SPATIALI_FLATTEST

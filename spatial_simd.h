@@ -1219,6 +1219,7 @@ SPATIALI_OP spatiali_mask spatiali_passes(const spatiali_askers *askers, const s
     } else if (tests & SPATIALI_SEGMENT) {
         spatiali_vf surface_distance;
         pass = spatiali_sweep(askers, position, entities->body_radius, tests, key, &surface_distance);
+        if (!spatiali_flags(pass)) return pass; /* which leaves the ids unread */
         pass = spatiali_both(pass, spatiali_at_most(*key, askers->limit));
     } else {
         const spatiali_v3 d = spatiali_offset(askers, position, tests, (tests & SPATIALI_CONE) != 0);
@@ -1271,32 +1272,32 @@ SPATIALI_OP spatiali_vf spatiali_least_d2_at(const spatiali_askers *askers, spat
 }
 
 /* Narrows [enter, leave] to where a line from 0 lies between `least - margin` and `most + margin`. */
-SPATIALI_OP void spatiali_clip(spatiali_vf least, spatiali_vf most, spatiali_vf margin, float inverse_heading,
+SPATIALI_OP void spatiali_clip(spatiali_vf least, spatiali_vf most, spatiali_vf margin, float inverse_way,
                                spatiali_vf *enter, spatiali_vf *leave) {
-    const spatiali_vf a = spatiali_mul(spatiali_sub(least, margin), spatiali_splat(inverse_heading));
-    const spatiali_vf b = spatiali_mul(spatiali_add(most, margin), spatiali_splat(inverse_heading));
+    const spatiali_vf a = spatiali_mul(spatiali_sub(least, margin), spatiali_splat(inverse_way));
+    const spatiali_vf b = spatiali_mul(spatiali_add(most, margin), spatiali_splat(inverse_way));
     *enter = spatiali_max(*enter, spatiali_min(a, b));
     *leave = spatiali_min(*leave, spatiali_max(a, b));
 }
 
-/* The slab test: where a segment enters a box grown by the bodies. An entity's rounding errors grow with the way
- * travelled on each axis, so the slack is a share of that, and a long segment is no blunter than a short one. */
+/* The slab test: where a segment enters a box grown by the bodies. It works in shares of the whole way, and so need not
+ * wait for the length. An entity's rounding errors grow with the way travelled on each axis, so the slack is a share of
+ * that, and a long segment is no blunter than a short one. It leaves the limit to whoever orders the keys. */
 SPATIALI_OP spatiali_mask spatiali_enters(const spatiali_askers *segment, spatiali_v3 lower, spatiali_v3 upper,
                                           spatiali_vf body_radius, uint32_t tests, spatiali_vf *key) {
     const spatiali_query *const query = segment->query;
     const spatiali_v3 least = spatiali_segment_offset(segment, lower, tests);
     const spatiali_v3 most = spatiali_segment_offset(segment, upper, tests);
     const spatiali_vf r = spatiali_add(body_radius, segment->body_radius);
-    /* This covers the drift of a heading that was too flat to invert, too. */
-    const float slack = SPATIALI_ABSOLUTE_SLACK * (1 + query->length);
     const spatiali_vf margin =
-        spatiali_add(spatiali_mul(r, spatiali_splat(1 + SPATIALI_RELATIVE_SLACK)), spatiali_splat(slack));
-    spatiali_vf enter = spatiali_splat(0), leave = segment->limit;
-    spatiali_clip(least.x, most.x, margin, query->inverse_heading[0], &enter, &leave);
-    spatiali_clip(least.y, most.y, margin, query->inverse_heading[1], &enter, &leave);
-    spatiali_clip(least.z, most.z, margin, query->inverse_heading[2], &enter, &leave);
-    *key = spatiali_mul(enter, spatiali_splat(1 - SPATIALI_RELATIVE_SLACK));
-    return spatiali_at_most(*key, leave);
+        spatiali_add(spatiali_mul(r, spatiali_splat(1 + SPATIALI_RELATIVE_SLACK)), spatiali_splat(SPATIALI_ABSOLUTE_SLACK));
+    spatiali_vf enter = spatiali_splat(0), leave = spatiali_splat(1);
+    spatiali_clip(least.x, most.x, margin, query->inverse_way[0], &enter, &leave);
+    spatiali_clip(least.y, most.y, margin, query->inverse_way[1], &enter, &leave);
+    spatiali_clip(least.z, most.z, margin, query->inverse_way[2], &enter, &leave);
+    enter = spatiali_mul(enter, spatiali_splat(1 - SPATIALI_RELATIVE_SLACK));
+    *key = spatiali_mul(spatiali_min(enter, spatiali_splat(1)), spatiali_splat(query->length));
+    return spatiali_at_most(enter, leave);
 }
 
 #define SPATIALI_NEGLIGIBLE 1e-30f /* times the size of a box, less than any d2 that matters beside it */
@@ -1480,6 +1481,7 @@ SPATIALI_KERNEL void spatiali_find_blocks(const spatiali_index *index, const spa
     SPATIAL_ASSERT(enough > 0 && enough <= SPATIALI_WALK_BLOCKS);
     tests &= ~(uint32_t)(SPATIALI_ABOVE | SPATIALI_BOX);
 #if SPATIALI_WIDTH == 16
+    if (tests == SPATIALI_SEGMENT) { spatiali_find_blocks_with(index, query, SPATIALI_SEGMENT, true, enough, walk); return; }
     if (tests == 0) {
         spatiali_find_blocks_with(index, query, 0, true, enough, walk);
         return;
@@ -1622,11 +1624,13 @@ SPATIALI_OP void spatiali_enter(spatiali_descent *at, float *keys, const spatial
         count = at->tile->lane_count;
     } else {
         at->node = index->nodes + child;
+        SPATIALI_PREFETCH(at->node->child);
         boxes = &at->node->boxes;
         count = at->node->lane_count;
     }
-    at->order =
-        spatiali_order_of(keys, spatiali_test_boxes(boxes, count, askers, limit, tests, is_common, keys), tests);
+    const uint32_t flags = spatiali_test_boxes(boxes, count, askers, limit, tests, is_common, keys);
+    /* Where only the key can fail, the cutoff closes such lanes later, and the next step does not wait for the flags. */
+    at->order = spatiali_order_of(keys, is_common && tests <= SPATIALI_FLAT ? ~0u : flags, tests);
     at->next_child = SPATIAL_NONE;
 }
 
@@ -2106,6 +2110,7 @@ SPATIALI_OP void spatiali_improve(const spatiali_index *index, const spatiali_de
             const spatiali_entities entities = spatiali_load_stored(&source, slot, asker->second_axis, tests);
             spatiali_vf key;
             const spatiali_mask pass = spatiali_passes(asker, &entities, tests, &key);
+            if ((tests & SPATIALI_SEGMENT) && !spatiali_flags(pass)) continue;
             key = spatiali_select(pass, key, spatiali_splat(FLT_MAX));
             const spatiali_vu tied =
                 spatiali_selectu(spatiali_at_most(key, keys), spatiali_minu_lanes(entities.id, ids), ids);

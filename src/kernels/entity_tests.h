@@ -308,6 +308,7 @@ SPATIALI_OP spatiali_mask spatiali_passes(const spatiali_askers *askers, const s
     } else if (tests & SPATIALI_SEGMENT) {
         spatiali_vf surface_distance;
         pass = spatiali_sweep(askers, position, entities->body_radius, tests, key, &surface_distance);
+        if (!spatiali_flags(pass)) return pass; /* which leaves the ids unread */
         pass = spatiali_both(pass, spatiali_at_most(*key, askers->limit));
     } else {
         const spatiali_v3 d = spatiali_offset(askers, position, tests, (tests & SPATIALI_CONE) != 0);

@@ -27,6 +27,7 @@ SPATIALI_OP void spatiali_improve(const spatiali_index *index, const spatiali_de
             const spatiali_entities entities = spatiali_load_stored(&source, slot, asker->second_axis, tests);
             spatiali_vf key;
             const spatiali_mask pass = spatiali_passes(asker, &entities, tests, &key);
+            if ((tests & SPATIALI_SEGMENT) && !spatiali_flags(pass)) continue;
             key = spatiali_select(pass, key, spatiali_splat(FLT_MAX));
             const spatiali_vu tied =
                 spatiali_selectu(spatiali_at_most(key, keys), spatiali_minu_lanes(entities.id, ids), ids);

@@ -134,11 +134,13 @@ SPATIALI_OP void spatiali_enter(spatiali_descent *at, float *keys, const spatial
         count = at->tile->lane_count;
     } else {
         at->node = index->nodes + child;
+        SPATIALI_PREFETCH(at->node->child);
         boxes = &at->node->boxes;
         count = at->node->lane_count;
     }
-    at->order =
-        spatiali_order_of(keys, spatiali_test_boxes(boxes, count, askers, limit, tests, is_common, keys), tests);
+    const uint32_t flags = spatiali_test_boxes(boxes, count, askers, limit, tests, is_common, keys);
+    /* Where only the key can fail, the cutoff closes such lanes later, and the next step does not wait for the flags. */
+    at->order = spatiali_order_of(keys, is_common && tests <= SPATIALI_FLAT ? ~0u : flags, tests);
     at->next_child = SPATIAL_NONE;
 }
 

@@ -35,7 +35,7 @@ typedef struct spatiali_query {
     float heading[3];
     float cone_edge; /* cos * |cos| * |heading|^2 */
     float length;    /* of a segment */
-    float inverse_heading[3];
+    float inverse_way[3]; /* of its `to` less its `from` */
     float shift[3]; /* to the image of a wrapping world that a segment is searching */
     const spatial_planes *planes;
 } spatiali_query;
@@ -45,7 +45,7 @@ SPATIALI_INLINE void spatiali_clear_query(spatiali_query *query) {
     SPATIALI_UNROLL
     for (uint32_t axis = 0; axis < 3; axis++) {
         query->lower[axis] = query->upper[axis] = query->period[axis] = 0;
-        query->heading[axis] = query->inverse_heading[axis] = query->shift[axis] = 0;
+        query->heading[axis] = query->inverse_way[axis] = query->shift[axis] = 0;
     }
     query->limit = query->body_radius = query->cone_edge = query->length = 0;
     query->tests = query->second_axis = query->exclude = query->layers = query->layers_all = query->layers_none = 0;

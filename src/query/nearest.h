@@ -21,8 +21,9 @@
 typedef struct spatiali_ranking {
     spatiali_search search;
     const spatial_grid *grid;
-    const spatiali_query *query;
+    spatiali_query *query;
     const spatiali_options *options;
+    float tried; /* the hits with keys up to this have been taken in already */
     spatiali_heap heap; /* over the caller's matches, in use when k is above SPATIALI_POOL_K */
 } spatiali_ranking;
 
@@ -57,7 +58,9 @@ static void spatiali_filter_in_order(spatiali_ranking *ranking, uint32_t begin) 
     memcpy(keys, pool->key + begin, count * sizeof *keys);
     memcpy(ids, pool->id + begin, count * sizeof *ids);
     pool->count = begin;
-    for (uint32_t i = 0;;) {
+    uint32_t i = 0;
+    while (i < count && keys[i] <= ranking->tried) i++;
+    for (;;) {
         const uint32_t first = pool->count, end = i + spatiali_minu(count - i, search->k + SPATIALI_EXTRA_FILTERED);
         for (; i < end && SPATIALI_SCALAR(precedes)(keys[i], ids[i], search->cutoff.key, search->cutoff.id); i++) {
             pool->key[pool->count] = keys[i];
@@ -69,10 +72,14 @@ static void spatiali_filter_in_order(spatiali_ranking *ranking, uint32_t begin) 
     }
 }
 
+SPATIALI_INLINE bool spatiali_filters_in_order(const spatiali_ranking *ranking) {
+    return ranking->options->score && !spatiali_ranks_by_score(ranking->options) && ranking->search.k <= SPATIALI_POOL_K;
+}
+
 static void spatiali_rank_hits(spatiali_search *search, uint32_t begin) {
     spatiali_ranking *const ranking = (spatiali_ranking *)search;
     const spatiali_options *const options = ranking->options;
-    if (options->score && !spatiali_ranks_by_score(options) && search->k <= SPATIALI_POOL_K) {
+    if (spatiali_filters_in_order(ranking)) {
         spatiali_filter_in_order(ranking, begin);
         return;
     }
@@ -81,8 +88,8 @@ static void spatiali_rank_hits(spatiali_search *search, uint32_t begin) {
 }
 
 SPATIALI_INLINE void spatiali_begin_ranking(spatiali_ranking *ranking, const spatial_grid *grid,
-                                            const spatiali_query *query, const spatiali_options *options, uint32_t k,
-                                            spatial_match *matches) {
+                                            spatiali_query *query, const spatiali_options *options, uint32_t k,
+ spatial_match *matches) {
     const spatiali_heap heap = {NULL, matches, 0, k};
     const spatiali_cutoff cutoff = {query->limit, SPATIAL_NONE};
     ranking->search.pool.count = 0;
@@ -93,12 +100,56 @@ SPATIALI_INLINE void spatiali_begin_ranking(spatiali_ranking *ranking, const spa
     ranking->grid = grid;
     ranking->query = query;
     ranking->options = options;
+    ranking->tried = -FLT_MAX;
     ranking->heap = heap;
+}
+
+/* A trial that meets more blocks than this, and one for each four of k, has misjudged the density. */
+#define SPATIALI_TRIAL_BLOCKS 24
+SPATIALI_STATIC_ASSERT(the_pool_holds_a_trial,
+                       (SPATIALI_TRIAL_BLOCKS + SPATIALI_POOL_K / 4) * SPATIALI_LANES <= SPATIALI_POOL);
+/* A segment of up to this many steps is tried whole. A longer one gains more by stopping at its first hits. */
+#define SPATIALI_TRIAL_STEPS 2
+#define SPATIALI_FILTERED_TRIAL 4 /* times k, for a filtering score: more suit one that rejects more */
+
+/* In an even grid, pools everything within the limit that its density suggests. That takes the unordered traversal,
+ * whose cache misses overlap. True if it found k hits, or all that the query allows: the best k are then among them. */
+SPATIALI_INLINE bool spatiali_try_limit(spatiali_ranking *ranking) {
+    const spatial_grid *const grid = ranking->grid;
+    spatiali_query *const query = ranking->query;
+    spatiali_search *const search = &ranking->search;
+    const bool filters = search->accept != NULL, is_segment = (query->tests & SPATIALI_SEGMENT) != 0;
+    if (!spatiali_sees_density(&grid->density, query) || (query->tests & SPATIALI_CONE) ||
+        (filters && !spatiali_filters_in_order(ranking)) ||
+        (is_segment && query->length > SPATIALI_TRIAL_STEPS * grid->density.step)) {
+        return false;
+    }
+    const uint32_t k = search->k, most = SPATIALI_TRIAL_BLOCKS + k / 4;
+    const float own_limit = query->limit;
+    const float limit = is_segment ? own_limit : spatiali_trial_limit(&grid->density, (float)(filters ? SPATIALI_FILTERED_TRIAL * k : k));
+    spatial_hits hits = {search->pool.id, SPATIALI_POOL, search->pool.key, 0, 0};
+    spatiali_walk walk;
+    spatiali_begin_walk(&walk, &grid->index);
+    query->limit = spatiali_minf(limit, own_limit);
+    SPATIALI_RUN(grid->backend, find_blocks, &grid->index, query, query->tests, most, &walk);
+    if (walk.block_count < most)
+        SPATIALI_RUN(grid->backend, scan, &grid->index, walk.blocks, walk.block_count, query, &hits);
+    query->limit = own_limit;
+    if (walk.block_count >= most || (hits.count < k && limit < own_limit) || (filters && hits.count > SPATIALI_TILE_SLOTS)) return false;
+    search->pool.count = hits.count;
+    if (filters) {
+        spatiali_filter_in_order(ranking, 0);
+        ranking->tried = limit;
+    } else if (hits.count > 2 * k + SPATIALI_LANES) {
+        SPATIALI_RUN(grid->backend, tighten, &search->pool, k);
+    }
+    return search->pool.count >= k || limit >= own_limit;
 }
 
 SPATIALI_INLINE void spatiali_search_for(spatiali_ranking *ranking) {
     const spatial_grid *const grid = ranking->grid;
     const spatiali_query *const query = ranking->query;
+    if (spatiali_try_limit(ranking)) return;
     const bool wants_one = ranking->search.k == 1 && !ranking->search.accept;
     if (wants_one && query->tests <= SPATIALI_FLAT) {
         SPATIALI_RUN(grid->backend, search_one_ball, &grid->index, query, &ranking->search);
@@ -124,40 +175,12 @@ SPATIALI_INLINE spatial_id spatiali_ranked_id(const spatiali_ranking *ranking, u
     return ranking->search.k > SPATIALI_POOL_K ? ranking->heap.matches[rank].id : ranking->search.pool.id[rank];
 }
 
-/* A trial that meets more blocks than this, and one for each four of k, has misjudged the density. */
-#define SPATIALI_TRIAL_BLOCKS 24
-SPATIALI_STATIC_ASSERT(the_pool_holds_a_trial,
-                       (SPATIALI_TRIAL_BLOCKS + SPATIALI_POOL_K / 4) * SPATIALI_LANES <= SPATIALI_POOL);
-
-/* In an even grid, pools everything within the radius that its density suggests. That takes the unordered traversal,
- * whose cache misses overlap. If it is k hits, or all that the query allows, the best k are among them. If not, this
- * returns false with the pool empty. */
-SPATIALI_INLINE bool spatiali_try_radius(const spatial_grid *grid, spatiali_query *query, spatiali_search *search) {
-    if (!spatiali_sees_density(&grid->density, query) || (query->tests & SPATIALI_CONE) || search->accept) {
-        return false;
-    }
-    const float own_limit = query->limit, limit = spatiali_trial_limit(&grid->density, (float)search->k);
-    const uint32_t most = SPATIALI_TRIAL_BLOCKS + search->k / 4;
-    spatial_hits hits = {search->pool.id, SPATIALI_POOL, search->pool.key, 0, 0};
-    spatiali_walk walk;
-    spatiali_begin_walk(&walk, &grid->index);
-    query->limit = spatiali_minf(limit, own_limit);
-    SPATIALI_RUN(grid->backend, find_blocks, &grid->index, query, query->tests, most, &walk);
-    if (walk.block_count < most)
-        SPATIALI_RUN(grid->backend, scan, &grid->index, walk.blocks, walk.block_count, query, &hits);
-    query->limit = own_limit;
-    if (walk.block_count >= most || (hits.count < search->k && limit < own_limit)) return false;
-    search->pool.count = hits.count;
-    if (hits.count > 2 * search->k + SPATIALI_LANES) SPATIALI_RUN(grid->backend, tighten, &search->pool, search->k);
-    return true;
-}
-
 /* Fills all k > 0 slots, and returns how many are not empty. */
 SPATIALI_APART uint32_t spatiali_nearest(const spatial_grid *grid, spatiali_query *query,
                                          const spatiali_options *options, uint32_t k, spatial_match *matches) {
     spatiali_ranking ranking;
     spatiali_begin_ranking(&ranking, grid, query, options, k, matches);
-    if (!spatiali_try_radius(grid, query, &ranking.search)) spatiali_search_for(&ranking);
+    spatiali_search_for(&ranking);
     const uint32_t count = spatiali_end_ranking(&ranking);
     if (spatiali_ranks_by_score(options) || k > SPATIALI_POOL_K) {
         for (uint32_t i = 0; i < count; i++)

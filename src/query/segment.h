@@ -14,7 +14,7 @@
 #include "query/query.h"
 
 #define SPATIALI_FARTHEST_IMAGE 2 /* in periods, as spatial.h promises */
-/* A heading below this on an axis counts as this, so that its inverse times any offset is finite. */
+/* A shorter way along an axis counts as this, so that its inverse times any offset is finite. The slack covers it. */
 #define SPATIALI_FLATTEST 1e-19f
 
 typedef struct spatiali_sweeper {
@@ -49,24 +49,24 @@ SPATIALI_INLINE spatial_status spatiali_prepare_segment(const spatial_grid *grid
     }
     if (!spatiali_is_body_radius(segment->body_radius)) return SPATIAL_ERROR_RADIUS;
 
+    float inverse_way[3];
     double way[3]; /* the square of a float is exact in a double, so fusing changes nothing here */
     SPATIALI_UNROLL
     for (uint32_t axis = 0; axis < 3; axis++) {
         const float own = to[axis] - given[axis], period = grid->settings.period[axis];
         if (period > 0 && fabsf(own) > period) return SPATIAL_ERROR_WRAPPING;
         way[axis] = (double)own;
+        inverse_way[axis] = spatiali_quotient(1, copysignf(spatiali_maxf(fabsf(own), SPATIALI_FLATTEST), own));
     }
     const double length = sqrt((way[0] * way[0] + way[1] * way[1]) + way[2] * way[2]);
     spatiali_begin_query(query, grid, segment->layers, segment->layers_all, segment->layers_none, segment->exclude);
     spatiali_place_query(query, from);
+    double divisor = length > 0 ? length : 1;
+    SPATIALI_HIDE(divisor); /* or Clang divides first and chooses afterwards, which may trap */
     SPATIALI_UNROLL
     for (uint32_t axis = 0; axis < 3; axis++) {
-        const bool is_flat = fabs(way[axis]) <= length * (double)SPATIALI_FLATTEST;
-        double safe_length = length > 0 ? length : 1, safe_way = is_flat ? 1 : way[axis];
-        SPATIALI_HIDE(safe_length); /* or Clang divides first and chooses afterwards, which may trap */
-        SPATIALI_HIDE(safe_way);
-        query->heading[axis] = (float)(way[axis] / safe_length);
-        query->inverse_heading[axis] = is_flat ? 1 / SPATIALI_FLATTEST : (float)(length / safe_way);
+        query->heading[axis] = (float)(way[axis] / divisor);
+        query->inverse_way[axis] = inverse_way[axis];
     }
     query->tests |= SPATIALI_SEGMENT | (segment->flags ? (uint32_t)SPATIALI_AHEAD : 0);
     query->limit = query->length = (float)length;
