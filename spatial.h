@@ -1089,6 +1089,10 @@ SPATIALI_INLINE bool spatiali_is_xyz(const spatial_vectors *column) {
            (uintptr_t)column->z - (uintptr_t)column->y == sizeof(float);
 }
 
+SPATIALI_INLINE bool spatiali_is_packed_xyz(const spatial_vectors *column) {
+    return spatiali_is_xyz(column) && column->stride == 3 * sizeof(float);
+}
+
 /* Reads a caller's vector a float at a time. It was most likely just written so, and a wider load would then wait for
  * everything before the call to finish. */
 SPATIALI_INLINE void spatiali_read_vector(const float from[3], float to[3]) {
@@ -1554,6 +1558,23 @@ typedef struct spatiali_search {
 SPATIALI_STATIC_ASSERT(the_pool_holds_every_candidate, SPATIALI_GATHERED <= SPATIALI_POOL);
 SPATIALI_STATIC_ASSERT(a_packet_is_ranked_in_the_pool, SPATIALI_PACKET_K <= SPATIALI_POOL_K);
 
+#define SPATIALI_PREFETCHED_COLUMNS 8
+
+/* Askers that are close in space lie anywhere in the caller's arrays. So a job fetches the lines of later rows while it
+ * works, one row at a time: in bursts, the misses would fill the CPU's queue and stall it. */
+typedef struct spatiali_prefetcher {
+    const uint32_t *row, *end;
+    size_t column_count;
+    const char *data[SPATIALI_PREFETCHED_COLUMNS];
+    size_t stride[SPATIALI_PREFETCHED_COLUMNS];
+} spatiali_prefetcher;
+
+SPATIALI_INLINE void spatiali_prefetch_next(spatiali_prefetcher *prefetcher) {
+    if (prefetcher->row == prefetcher->end) return;
+    const size_t row = *prefetcher->row++;
+    for (size_t i = 0; i < prefetcher->column_count; i++) SPATIALI_PREFETCH(prefetcher->data[i] + row * prefetcher->stride[i]);
+}
+
 /* The lanes from `count` on repeat the first. */
 typedef struct spatiali_packet {
     float position[3][SPATIALI_LANES];
@@ -1565,6 +1586,7 @@ typedef struct spatiali_packet {
     spatial_id exclude[SPATIALI_LANES];
     uint32_t row[SPATIALI_LANES];
     spatiali_query query; /* covers all of the askers */
+    spatiali_prefetcher *prefetcher;
     uint32_t count;
     uint32_t shared_tests; /* that are the same for every asker, and so are done once the candidates are gathered */
 } spatiali_packet;
@@ -3077,7 +3099,7 @@ static void spatiali_copy_positions(const spatial_vectors *column, uint32_t begi
                                     spatiali_record *records) {
     spatiali_cursor cursor = spatiali_cursor_at(column, begin);
     uint32_t i = 0;
-    if (spatiali_is_xyz(column) && cursor.stride[0] == sizeof records->position) {
+    if (spatiali_is_packed_xyz(column)) {
         /* One wide copy, whose fourth word is the next row's x. */
         for (const char *const from = cursor.axis[0] + cursor.offset[0]; i + 1 < end - begin; i++) {
             memcpy(records + i, from + i * sizeof records->position, sizeof *records);
@@ -5634,10 +5656,29 @@ static uint32_t *spatiali_take_room(spatial_batch *batch, uint64_t words) {
 typedef struct spatiali_feeder {
     spatiali_packet packet;
     spatiali_record records[SPATIALI_TILE_SLOTS]; /* of the present run */
+    spatiali_prefetcher prefetcher;
     const spatial_batch *batch;
     uint32_t run, end_run;
     uint32_t next, count; /* in the records */
 } spatiali_feeder;
+
+/* Has `bytes` of each later row fetched, as far as there is room. */
+static void spatiali_prefetch_column(spatiali_feeder *feeder, const void *data, size_t stride, size_t bytes) {
+    spatiali_prefetcher *const prefetcher = &feeder->prefetcher;
+    const size_t last = bytes - sizeof(uint32_t);
+    for (size_t at = 0; data && prefetcher->column_count < SPATIALI_PREFETCHED_COLUMNS; at += SPATIALI_CACHE_LINE) {
+        prefetcher->data[prefetcher->column_count] = (const char *)data + (at < last ? at : last);
+        prefetcher->stride[prefetcher->column_count++] = stride ? stride : bytes;
+        if (at >= last) return;
+    }
+}
+
+static void spatiali_prefetch_vectors(spatiali_feeder *feeder, const spatial_vectors *column) {
+    spatiali_prefetch_column(feeder, column->x, column->stride, sizeof(float));
+    if (column->stride > sizeof(float) && column->x) return; /* a struct is mostly one line */
+    spatiali_prefetch_column(feeder, column->y, column->stride, sizeof(float));
+    spatiali_prefetch_column(feeder, column->z, column->stride, sizeof(float));
+}
 
 static void spatiali_begin_feeding(spatiali_feeder *feeder, const spatial_batch *batch, uint32_t job) {
     const spatiali_query *const query = &batch->plan.query;
@@ -5646,6 +5687,11 @@ static void spatiali_begin_feeding(spatiali_feeder *feeder, const spatial_batch 
     feeder->run = spatiali_first_run(&batch->plan, job);
     feeder->end_run = spatiali_first_run(&batch->plan, job + 1);
     feeder->next = feeder->count = 0;
+    feeder->prefetcher.row = feeder->prefetcher.end = NULL;
+    feeder->prefetcher.column_count = 0;
+    spatiali_prefetch_vectors(feeder, &batch->plan.askers.position);
+    if (query->tests & SPATIALI_CONE) spatiali_prefetch_vectors(feeder, &batch->plan.askers.heading);
+    packet->prefetcher = &feeder->prefetcher;
     packet->query = *query;
     packet->shared_tests = batch->plan.askers.layers.data ? 0 : (uint32_t)SPATIALI_LAYERS;
     for (uint32_t lane = 0; lane < SPATIALI_LANES; lane++) {
@@ -5668,13 +5714,19 @@ static void spatiali_read_run(spatiali_feeder *feeder) {
     const spatial_vectors shared = {at, at + 1, at + 2, 0};
     const bool has_own = spatiali_has_vectors(&plan->askers.position);
     const spatiali_cursor cursor = spatiali_cursor_at(has_own ? &plan->askers.position : &shared, 0);
+    /* Where rows are packed, all but the last take one wide copy, whose fourth word is the next row's x. */
+    const uint32_t wide_rows = spatiali_is_packed_xyz(&plan->askers.position) ? plan->askers.count - 1 : 0;
     for (uint32_t i = 0; i < count; i++) {
-        const size_t row = has_own ? rows[i] : 0;
-        SPATIALI_UNROLL
-        for (uint32_t axis = 0; axis < 3; axis++) {
-            memcpy(records[i].position + axis, cursor.axis[axis] + row * cursor.stride[axis], sizeof(float));
+        const uint32_t row = rows[i];
+        if (row < wide_rows) {
+            memcpy(records + i, cursor.axis[0] + row * sizeof records->position, sizeof *records);
+        } else {
+            SPATIALI_UNROLL
+            for (uint32_t axis = 0; axis < 3; axis++) {
+                memcpy(records[i].position + axis, cursor.axis[axis] + (has_own ? row : 0) * cursor.stride[axis], sizeof(float));
+            }
         }
-        records[i].row = rows[i];
+        records[i].row = row;
     }
     for (uint32_t i = 0; plan->grid->settings.wraps && i < count; i++) {
         spatiali_wrap(&plan->grid->settings, records[i].position);
@@ -5733,30 +5785,14 @@ static void spatiali_load_packet(const spatiali_plan *plan, const spatiali_recor
     spatiali_simplify(plan->grid, &packet->query);
 }
 
-/* Always inlined, since GCC drops a call to a function that only prefetches. */
-SPATIALI_INLINE void spatiali_prefetch_rows(const void *data, size_t stride, const uint32_t *rows) {
-    if (!data) return;
-    if (!stride) stride = sizeof(uint32_t);
-    for (uint32_t i = 0; i < SPATIALI_LANES; i++) SPATIALI_PREFETCH((const char *)data + rows[i] * stride);
-}
-
-SPATIALI_INLINE void spatiali_prefetch_vectors(const spatial_vectors *column, const uint32_t *rows) {
-    spatiali_prefetch_rows(column->x, column->stride, rows);
-    if (column->stride > sizeof(float) && column->x) return; /* a struct is mostly one line */
-    spatiali_prefetch_rows(column->y, column->stride, rows);
-    spatiali_prefetch_rows(column->z, column->stride, rows);
-}
-
-/* Rows that are close in space lie anywhere in the caller's arrays. Each packet fetches 16 of the next run's, so that
- * the misses are spread over the work. */
-SPATIALI_INLINE void spatiali_prefetch_askers(const spatiali_feeder *feeder) {
-    const spatiali_plan *const plan = &feeder->batch->plan;
+/* Each packet fetches 16 rows of the next run. What the last one left is fetched now. */
+SPATIALI_INLINE void spatiali_advance_prefetcher(spatiali_feeder *feeder) {
     const spatiali_run *const runs = (const spatiali_run *)feeder->batch->runs.data;
-    const uint32_t ahead = runs[feeder->run].begin + feeder->next;
-    if (ahead + SPATIALI_LANES > runs[plan->run_count].begin) return;
-    const uint32_t *const rows = (const uint32_t *)feeder->batch->rows.data + ahead;
-    spatiali_prefetch_vectors(&plan->askers.position, rows);
-    if (plan->query.tests & SPATIALI_CONE) spatiali_prefetch_vectors(&plan->askers.heading, rows);
+    const uint32_t *const rows = (const uint32_t *)feeder->batch->rows.data;
+    const uint32_t ahead = runs[feeder->run].begin + feeder->next, end = runs[feeder->batch->plan.run_count].begin;
+    while (feeder->prefetcher.row != feeder->prefetcher.end) spatiali_prefetch_next(&feeder->prefetcher);
+    feeder->prefetcher.row = rows + spatiali_minu(ahead, end);
+    feeder->prefetcher.end = rows + spatiali_minu(ahead + SPATIALI_LANES, end);
 }
 
 /* Loads the job's next packet, and returns its records, or null at the end. */
@@ -5767,7 +5803,7 @@ static const spatiali_record *spatiali_next_packet(spatiali_feeder *feeder) {
     }
     const spatiali_record *const records = feeder->records + feeder->next;
     const uint32_t count = spatiali_minu(feeder->count - feeder->next, SPATIALI_LANES);
-    spatiali_prefetch_askers(feeder);
+    spatiali_advance_prefetcher(feeder);
     spatiali_load_packet(&feeder->batch->plan, records, count, &feeder->packet);
     feeder->next += count;
     return records;
@@ -6000,8 +6036,9 @@ SPATIALI_APART uint32_t spatiali_list_together(spatiali_writer *writer, const sp
 SPATIALI_APART void spatiali_run_lists(spatial_batch *batch, uint32_t job) {
     spatiali_writer writer = {batch, NULL, 0, 0, 0, batch->plan.given.flags & SPATIAL_LIST_DISTANCES ? 2u : 1u};
     SPATIALI_ALIGNED spatiali_feeder feeder;
-    for (spatiali_begin_feeding(&feeder, batch, job); spatiali_next_packet(&feeder);) {
-        spatiali_prefetch_rows(batch->lists.data, sizeof(uint32_t *), feeder.packet.row);
+    spatiali_begin_feeding(&feeder, batch, job);
+    spatiali_prefetch_column(&feeder, batch->lists.data, sizeof(uint32_t *), sizeof(uint32_t));
+    while (spatiali_next_packet(&feeder)) {
         uint32_t lane = batch->plan.given.score ? 0 : spatiali_list_together(&writer, &feeder.packet);
         for (; lane < feeder.packet.count; lane++) {
             if (spatiali_has_failed(batch) || !spatiali_list_alone(&writer, &feeder.packet, lane)) return;
@@ -6041,19 +6078,6 @@ SPATIALI_INLINE bool spatiali_is_worth_sharing(const spatiali_plan *plan, const 
         return false;
     }
     return plan->follows_grid || !spatiali_is_spread(plan->grid, packet);
-}
-
-/* What the same lane of the next packet will read and write. A lane at a time, these misses hide behind the work. */
-SPATIALI_INLINE void spatiali_prefetch_next_lane(const spatiali_plan *plan, const spatiali_feeder *feeder,
-                                                 uint32_t lane) {
-    if (feeder->next + lane >= feeder->count) return;
-    const uint32_t row = feeder->records[feeder->next + lane].row;
-    const spatial_match *const matches = spatiali_matches_of(plan, row);
-    SPATIALI_PREFETCH(matches);
-    SPATIALI_PREFETCH(matches + plan->k / 2);
-    SPATIALI_PREFETCH(&matches[plan->k - 1].surface_distance);
-    if (plan->askers.heading.x)
-        SPATIALI_PREFETCH((const char *)plan->askers.heading.x + plan->askers.heading.stride * row);
 }
 
 /* Reads one asker's matches off the chain, and returns how many there are. */
@@ -6120,7 +6144,6 @@ SPATIALI_APART uint32_t spatiali_rank_together(const spatiali_plan *plan, float 
     uint32_t answered = 0;
     for (uint32_t lane = 0; lane < packet->count; lane++) {
         spatial_match *const matches = spatiali_matches_of(plan, packet->row[lane]);
-        spatiali_prefetch_next_lane(plan, feeder, lane);
         uint32_t count;
         if (chain.tied >> lane & 1) {
             count = spatiali_sort_ties(plan, packet, &gathered, lane, matches);
@@ -6145,12 +6168,15 @@ SPATIALI_APART void spatiali_run_nearest(const spatial_batch *batch, uint32_t jo
     const float largest_body = spatiali_largest_body(plan->grid);
     SPATIALI_ALIGNED spatiali_feeder feeder;
     spatiali_packet *const packet = &feeder.packet;
-    for (spatiali_begin_feeding(&feeder, batch, job); plan->k > 0 && spatiali_next_packet(&feeder);) {
+    if (plan->k == 0) return;
+    spatiali_begin_feeding(&feeder, batch, job);
+    spatiali_prefetch_column(&feeder, plan->matches, 0, plan->k * sizeof *plan->matches);
+    while (spatiali_next_packet(&feeder)) {
         const uint32_t answered =
             spatiali_is_worth_sharing(plan, packet) ? spatiali_rank_together(plan, largest_body, &feeder) : 0;
         for (uint32_t left = spatiali_first_bits(packet->count) & ~answered; left; left &= left - 1) {
             spatiali_query query = spatiali_query_of_lane(packet, spatiali_lowest_bit(left));
-            spatiali_prefetch_next_lane(plan, &feeder, spatiali_lowest_bit(left));
+            spatiali_prefetch_next(&feeder.prefetcher);
             options.asker = packet->row[spatiali_lowest_bit(left)];
             spatiali_nearest(plan->grid, &query, &options, plan->k, spatiali_matches_of(plan, options.asker));
         }
@@ -6388,8 +6414,6 @@ static bool spatiali_sum_packet(const spatiali_plan *plan, spatiali_packet *pack
     uint32_t count = 0;
     float widest = 0;
     for (const spatial_sum *sum = plan->sums; sum < plan->sums + plan->sum_count; sum++) {
-        for (uint32_t lane = 0; lane < packet->count; lane++)
-            SPATIALI_PREFETCH(spatiali_results_of(sum, packet->row[lane]));
         for (uint32_t first = 0; first == 0 || first < sum->value_count; first += SPATIALI_SUM_VALUES) {
             spatiali_begin_summation(plan, packet, sum, first, summations + count++);
         }
@@ -6419,6 +6443,9 @@ SPATIALI_APART void spatiali_run_sums(const spatial_batch *batch, uint32_t job) 
     const spatiali_plan *const plan = &batch->plan;
     SPATIALI_ALIGNED spatiali_feeder feeder;
     spatiali_begin_feeding(&feeder, batch, job);
+    for (const spatial_sum *sum = plan->sums; sum < plan->sums + plan->sum_count; sum++) {
+        spatiali_prefetch_column(&feeder, sum->results, 0, (4 + sum->value_count) * sizeof(float));
+    }
     for (const spatiali_record *records; plan->sum_count > 0 && (records = spatiali_next_packet(&feeder)) != NULL;) {
         if (spatiali_sum_packet(plan, &feeder.packet)) continue;
         for (uint32_t i = 0, count = feeder.packet.count; i < count; i++) {
@@ -7195,6 +7222,7 @@ SPATIALI_RESTORE_FLOAT_MODE
 #undef SPATIALI_POOL_K
 #undef SPATIALI_GATHERED
 #undef SPATIALI_PACKET_K
+#undef SPATIALI_PREFETCHED_COLUMNS
 #undef SPATIALI_GATHERED_SLOTS
 #undef SPATIALI_SLOT_BITS
 #undef SPATIALI_NO_LINK
@@ -7302,6 +7330,7 @@ SPATIALI_RESTORE_FLOAT_MODE
 #undef SPATIALI_SHARED_BLOCKS
 #undef SPATIALI_PACKET_BLOCKS
 #undef SPATIALI_LINK_BIAS
+#undef SPATIALI_CANDIDATES_PER_PREFETCH
 
 #endif /* SPATIAL_IMPLEMENTATION */
 

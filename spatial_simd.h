@@ -16,6 +16,7 @@
 #define spatiali_admits SPATIALI_NAME(admits)
 #define spatiali_aim SPATIALI_NAME(aim)
 #define spatiali_aim_packet SPATIALI_NAME(aim_packet)
+#define spatiali_also_add_where SPATIALI_NAME(also_add_where)
 #define spatiali_ancestors SPATIALI_NAME(ancestors)
 #define spatiali_and SPATIALI_NAME(and)
 #define spatiali_any_above SPATIALI_NAME(any_above)
@@ -267,6 +268,10 @@ SPATIALI_OP spatiali_vf spatiali_keep(spatiali_mask m, spatiali_vf a) { return m
 SPATIALI_OP spatiali_vf spatiali_add_where(spatiali_mask m, spatiali_vf total, spatiali_vf a) {
     return spatiali_add(total, spatiali_keep(m, a));
 }
+/* The same, as a product with 1 where that can use a unit that the adders leave idle. */
+SPATIALI_OP spatiali_vf spatiali_also_add_where(spatiali_mask m, spatiali_vf total, spatiali_vf a) {
+    return spatiali_add_where(m, total, a);
+}
 /* Adds one where the mask is set. */
 SPATIALI_OP spatiali_vu spatiali_tally(spatiali_vu a, spatiali_mask m) { return a + m; }
 
@@ -488,6 +493,9 @@ SPATIALI_OP spatiali_vf spatiali_keep(spatiali_mask m, spatiali_vf a) {
 SPATIALI_OP spatiali_vf spatiali_add_where(spatiali_mask m, spatiali_vf total, spatiali_vf a) {
     return spatiali_add(total, spatiali_keep(m, a));
 }
+SPATIALI_OP spatiali_vf spatiali_also_add_where(spatiali_mask m, spatiali_vf total, spatiali_vf a) {
+    return spatiali_add_where(m, total, a);
+}
 SPATIALI_OP spatiali_vu spatiali_tally(spatiali_vu a, spatiali_mask m) { return SPATIALI_MM(sub_epi32)(a, m); }
 
 /* ---- Words again: SSE2 has no minimum of its own ---- */
@@ -699,6 +707,9 @@ SPATIALI_OP spatiali_vf spatiali_keep(spatiali_mask m, spatiali_vf a) { return _
 SPATIALI_OP spatiali_vf spatiali_add_where(spatiali_mask m, spatiali_vf total, spatiali_vf a) {
     return spatiali_add(total, spatiali_keep(m, a));
 }
+SPATIALI_OP spatiali_vf spatiali_also_add_where(spatiali_mask m, spatiali_vf total, spatiali_vf a) {
+    return spatiali_add_where(m, total, a);
+}
 SPATIALI_OP spatiali_vu spatiali_tally(spatiali_vu a, spatiali_mask m) { return _mm256_sub_epi32(a, m); }
 
 /* ---- Records and packing ---- */
@@ -877,6 +888,13 @@ SPATIALI_OP spatiali_vf spatiali_keep(spatiali_mask m, spatiali_vf a) {
 }
 SPATIALI_OP spatiali_vf spatiali_add_where(spatiali_mask m, spatiali_vf total, spatiali_vf a) {
     total = _mm512_mask_add_ps(total, m, total, a);
+    SPATIALI_EXACT(total);
+    return total;
+}
+SPATIALI_OP spatiali_vf spatiali_also_add_where(spatiali_mask m, spatiali_vf total, spatiali_vf a) {
+    spatiali_vf one = spatiali_splat(1);
+    SPATIALI_HIDE(one);
+    total = _mm512_mask3_fmadd_ps(a, one, total, m);
     SPATIALI_EXACT(total);
     return total;
 }
@@ -1881,6 +1899,7 @@ SPATIALI_OP uint32_t spatiali_list_with(const spatiali_gathered *gathered, const
         list[0] = is_common ? spatiali_filter_with(gathered, packet, lane, tests, list + 1, NULL)
                             : spatiali_filter(gathered, packet, lane, list + 1, NULL);
         lists[packet->row[lane]] = list;
+        spatiali_prefetch_next(packet->prefetcher);
         list += 1 + list[0];
         const uint32_t *const ahead = last - list > SPATIALI_PREFETCHED_WORDS ? list + SPATIALI_PREFETCHED_WORDS : last;
         SPATIALI_PREFETCH(ahead);
@@ -2338,6 +2357,7 @@ SPATIALI_OP float spatiali_sink(spatiali_packet *packet, const spatiali_gathered
         SPATIALI_UNROLL
         for (size_t i = 1; i < SPATIALI_SINKING; i++) links[count + i - 1] = spatiali_splatu(SPATIALI_NO_LINK);
         for (size_t i = 0; i < count; i += SPATIALI_SINKING) {
+            spatiali_prefetch_next(packet->prefetcher);
             spatiali_vu sinking[SPATIALI_SINKING];
             SPATIALI_UNROLL
             for (size_t j = 0; j < SPATIALI_SINKING; j++) sinking[j] = links[i + j];
@@ -2527,6 +2547,8 @@ SPATIALI_KERNEL uint32_t spatiali_find_pairs(const spatiali_meeting *meeting, co
  *
  * Each lane adds in the order of the candidates, so the bits do not depend on the width of a vector. */
 
+#define SPATIALI_CANDIDATES_PER_PREFETCH 4 /* more spread the misses better, and leave more of them to the packet's end */
+
 /* `scale` is 1 / reach. Lanes out of reach come with a d2 of 0. */
 SPATIALI_OP spatiali_vf spatiali_weigh(spatial_weight weight, spatiali_vf d2, spatiali_vf scale) {
     const spatiali_vf zero = spatiali_splat(0), one = spatiali_splat(1);
@@ -2556,6 +2578,7 @@ SPATIALI_OP void spatiali_sum_lanes(const spatiali_gathered *gathered, const spa
         values[i] = sum->values + (i < sum->value_count ? i : 0) * sizeof(float);
 
     for (size_t candidate = 0, end = gathered->count; candidate < end; candidate++) {
+        if (candidate % SPATIALI_CANDIDATES_PER_PREFETCH == 0) spatiali_prefetch_next(packet->prefetcher);
         const spatiali_entities entity = spatiali_splat_gathered(gathered, candidate, askers.second_axis, tests);
         const spatiali_v3 d = spatiali_offset(&askers, entity.position, tests, true);
         const spatiali_vf d2 = spatiali_dot(d, d, tests);
@@ -2571,7 +2594,7 @@ SPATIALI_OP void spatiali_sum_lanes(const spatiali_gathered *gathered, const spa
             spatiali_vf term =
                 i < 4 ? offset[i] : spatiali_splat(spatiali_float_of(spatiali_word_at(values[i - 4] + row, 0, 0)));
             if (is_weighted) term = i == 0 ? weight : spatiali_mul(weight, spatiali_keep(pass, term));
-            totals[i] = spatiali_add_where(pass, totals[i], term);
+            totals[i] = i < 4 ? spatiali_add_where(pass, totals[i], term) : spatiali_also_add_where(pass, totals[i], term);
         }
     }
     SPATIALI_UNROLL
@@ -2748,6 +2771,7 @@ SPATIALI_KERNEL void spatiali_aim_packet(spatiali_packet *packet, float cone_edg
 #undef spatiali_admits
 #undef spatiali_aim
 #undef spatiali_aim_packet
+#undef spatiali_also_add_where
 #undef spatiali_ancestors
 #undef spatiali_and
 #undef spatiali_any_above

@@ -60,6 +60,10 @@ SPATIALI_INLINE bool spatiali_is_xyz(const spatial_vectors *column) {
            (uintptr_t)column->z - (uintptr_t)column->y == sizeof(float);
 }
 
+SPATIALI_INLINE bool spatiali_is_packed_xyz(const spatial_vectors *column) {
+    return spatiali_is_xyz(column) && column->stride == 3 * sizeof(float);
+}
+
 /* Reads a caller's vector a float at a time. It was most likely just written so, and a wider load would then wait for
  * everything before the call to finish. */
 SPATIALI_INLINE void spatiali_read_vector(const float from[3], float to[3]) {

@@ -149,8 +149,9 @@ SPATIALI_APART uint32_t spatiali_list_together(spatiali_writer *writer, const sp
 SPATIALI_APART void spatiali_run_lists(spatial_batch *batch, uint32_t job) {
     spatiali_writer writer = {batch, NULL, 0, 0, 0, batch->plan.given.flags & SPATIAL_LIST_DISTANCES ? 2u : 1u};
     SPATIALI_ALIGNED spatiali_feeder feeder;
-    for (spatiali_begin_feeding(&feeder, batch, job); spatiali_next_packet(&feeder);) {
-        spatiali_prefetch_rows(batch->lists.data, sizeof(uint32_t *), feeder.packet.row);
+    spatiali_begin_feeding(&feeder, batch, job);
+    spatiali_prefetch_column(&feeder, batch->lists.data, sizeof(uint32_t *), sizeof(uint32_t));
+    while (spatiali_next_packet(&feeder)) {
         uint32_t lane = batch->plan.given.score ? 0 : spatiali_list_together(&writer, &feeder.packet);
         for (; lane < feeder.packet.count; lane++) {
             if (spatiali_has_failed(batch) || !spatiali_list_alone(&writer, &feeder.packet, lane)) return;

@@ -44,19 +44,6 @@ SPATIALI_INLINE bool spatiali_is_worth_sharing(const spatiali_plan *plan, const 
     return plan->follows_grid || !spatiali_is_spread(plan->grid, packet);
 }
 
-/* What the same lane of the next packet will read and write. A lane at a time, these misses hide behind the work. */
-SPATIALI_INLINE void spatiali_prefetch_next_lane(const spatiali_plan *plan, const spatiali_feeder *feeder,
-                                                 uint32_t lane) {
-    if (feeder->next + lane >= feeder->count) return;
-    const uint32_t row = feeder->records[feeder->next + lane].row;
-    const spatial_match *const matches = spatiali_matches_of(plan, row);
-    SPATIALI_PREFETCH(matches);
-    SPATIALI_PREFETCH(matches + plan->k / 2);
-    SPATIALI_PREFETCH(&matches[plan->k - 1].surface_distance);
-    if (plan->askers.heading.x)
-        SPATIALI_PREFETCH((const char *)plan->askers.heading.x + plan->askers.heading.stride * row);
-}
-
 /* Reads one asker's matches off the chain, and returns how many there are. */
 SPATIALI_INLINE uint32_t spatiali_read_chain(const spatiali_packet *packet, const spatiali_gathered *gathered,
                                              const spatiali_chain *chain, size_t lane, uint32_t tests,
@@ -121,7 +108,6 @@ SPATIALI_APART uint32_t spatiali_rank_together(const spatiali_plan *plan, float 
     uint32_t answered = 0;
     for (uint32_t lane = 0; lane < packet->count; lane++) {
         spatial_match *const matches = spatiali_matches_of(plan, packet->row[lane]);
-        spatiali_prefetch_next_lane(plan, feeder, lane);
         uint32_t count;
         if (chain.tied >> lane & 1) {
             count = spatiali_sort_ties(plan, packet, &gathered, lane, matches);
@@ -146,12 +132,15 @@ SPATIALI_APART void spatiali_run_nearest(const spatial_batch *batch, uint32_t jo
     const float largest_body = spatiali_largest_body(plan->grid);
     SPATIALI_ALIGNED spatiali_feeder feeder;
     spatiali_packet *const packet = &feeder.packet;
-    for (spatiali_begin_feeding(&feeder, batch, job); plan->k > 0 && spatiali_next_packet(&feeder);) {
+    if (plan->k == 0) return;
+    spatiali_begin_feeding(&feeder, batch, job);
+    spatiali_prefetch_column(&feeder, plan->matches, 0, plan->k * sizeof *plan->matches);
+    while (spatiali_next_packet(&feeder)) {
         const uint32_t answered =
             spatiali_is_worth_sharing(plan, packet) ? spatiali_rank_together(plan, largest_body, &feeder) : 0;
         for (uint32_t left = spatiali_first_bits(packet->count) & ~answered; left; left &= left - 1) {
             spatiali_query query = spatiali_query_of_lane(packet, spatiali_lowest_bit(left));
-            spatiali_prefetch_next_lane(plan, &feeder, spatiali_lowest_bit(left));
+            spatiali_prefetch_next(&feeder.prefetcher);
             options.asker = packet->row[spatiali_lowest_bit(left)];
             spatiali_nearest(plan->grid, &query, &options, plan->k, spatiali_matches_of(plan, options.asker));
         }

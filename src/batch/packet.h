@@ -15,10 +15,29 @@
 typedef struct spatiali_feeder {
     spatiali_packet packet;
     spatiali_record records[SPATIALI_TILE_SLOTS]; /* of the present run */
+    spatiali_prefetcher prefetcher;
     const spatial_batch *batch;
     uint32_t run, end_run;
     uint32_t next, count; /* in the records */
 } spatiali_feeder;
+
+/* Has `bytes` of each later row fetched, as far as there is room. */
+static void spatiali_prefetch_column(spatiali_feeder *feeder, const void *data, size_t stride, size_t bytes) {
+    spatiali_prefetcher *const prefetcher = &feeder->prefetcher;
+    const size_t last = bytes - sizeof(uint32_t);
+    for (size_t at = 0; data && prefetcher->column_count < SPATIALI_PREFETCHED_COLUMNS; at += SPATIALI_CACHE_LINE) {
+        prefetcher->data[prefetcher->column_count] = (const char *)data + (at < last ? at : last);
+        prefetcher->stride[prefetcher->column_count++] = stride ? stride : bytes;
+        if (at >= last) return;
+    }
+}
+
+static void spatiali_prefetch_vectors(spatiali_feeder *feeder, const spatial_vectors *column) {
+    spatiali_prefetch_column(feeder, column->x, column->stride, sizeof(float));
+    if (column->stride > sizeof(float) && column->x) return; /* a struct is mostly one line */
+    spatiali_prefetch_column(feeder, column->y, column->stride, sizeof(float));
+    spatiali_prefetch_column(feeder, column->z, column->stride, sizeof(float));
+}
 
 static void spatiali_begin_feeding(spatiali_feeder *feeder, const spatial_batch *batch, uint32_t job) {
     const spatiali_query *const query = &batch->plan.query;
@@ -27,6 +46,11 @@ static void spatiali_begin_feeding(spatiali_feeder *feeder, const spatial_batch 
     feeder->run = spatiali_first_run(&batch->plan, job);
     feeder->end_run = spatiali_first_run(&batch->plan, job + 1);
     feeder->next = feeder->count = 0;
+    feeder->prefetcher.row = feeder->prefetcher.end = NULL;
+    feeder->prefetcher.column_count = 0;
+    spatiali_prefetch_vectors(feeder, &batch->plan.askers.position);
+    if (query->tests & SPATIALI_CONE) spatiali_prefetch_vectors(feeder, &batch->plan.askers.heading);
+    packet->prefetcher = &feeder->prefetcher;
     packet->query = *query;
     packet->shared_tests = batch->plan.askers.layers.data ? 0 : (uint32_t)SPATIALI_LAYERS;
     for (uint32_t lane = 0; lane < SPATIALI_LANES; lane++) {
@@ -49,13 +73,19 @@ static void spatiali_read_run(spatiali_feeder *feeder) {
     const spatial_vectors shared = {at, at + 1, at + 2, 0};
     const bool has_own = spatiali_has_vectors(&plan->askers.position);
     const spatiali_cursor cursor = spatiali_cursor_at(has_own ? &plan->askers.position : &shared, 0);
+    /* Where rows are packed, all but the last take one wide copy, whose fourth word is the next row's x. */
+    const uint32_t wide_rows = spatiali_is_packed_xyz(&plan->askers.position) ? plan->askers.count - 1 : 0;
     for (uint32_t i = 0; i < count; i++) {
-        const size_t row = has_own ? rows[i] : 0;
-        SPATIALI_UNROLL
-        for (uint32_t axis = 0; axis < 3; axis++) {
-            memcpy(records[i].position + axis, cursor.axis[axis] + row * cursor.stride[axis], sizeof(float));
+        const uint32_t row = rows[i];
+        if (row < wide_rows) {
+            memcpy(records + i, cursor.axis[0] + row * sizeof records->position, sizeof *records);
+        } else {
+            SPATIALI_UNROLL
+            for (uint32_t axis = 0; axis < 3; axis++) {
+                memcpy(records[i].position + axis, cursor.axis[axis] + (has_own ? row : 0) * cursor.stride[axis], sizeof(float));
+            }
         }
-        records[i].row = rows[i];
+        records[i].row = row;
     }
     for (uint32_t i = 0; plan->grid->settings.wraps && i < count; i++) {
         spatiali_wrap(&plan->grid->settings, records[i].position);
@@ -114,30 +144,14 @@ static void spatiali_load_packet(const spatiali_plan *plan, const spatiali_recor
     spatiali_simplify(plan->grid, &packet->query);
 }
 
-/* Always inlined, since GCC drops a call to a function that only prefetches. */
-SPATIALI_INLINE void spatiali_prefetch_rows(const void *data, size_t stride, const uint32_t *rows) {
-    if (!data) return;
-    if (!stride) stride = sizeof(uint32_t);
-    for (uint32_t i = 0; i < SPATIALI_LANES; i++) SPATIALI_PREFETCH((const char *)data + rows[i] * stride);
-}
-
-SPATIALI_INLINE void spatiali_prefetch_vectors(const spatial_vectors *column, const uint32_t *rows) {
-    spatiali_prefetch_rows(column->x, column->stride, rows);
-    if (column->stride > sizeof(float) && column->x) return; /* a struct is mostly one line */
-    spatiali_prefetch_rows(column->y, column->stride, rows);
-    spatiali_prefetch_rows(column->z, column->stride, rows);
-}
-
-/* Rows that are close in space lie anywhere in the caller's arrays. Each packet fetches 16 of the next run's, so that
- * the misses are spread over the work. */
-SPATIALI_INLINE void spatiali_prefetch_askers(const spatiali_feeder *feeder) {
-    const spatiali_plan *const plan = &feeder->batch->plan;
+/* Each packet fetches 16 rows of the next run. What the last one left is fetched now. */
+SPATIALI_INLINE void spatiali_advance_prefetcher(spatiali_feeder *feeder) {
     const spatiali_run *const runs = (const spatiali_run *)feeder->batch->runs.data;
-    const uint32_t ahead = runs[feeder->run].begin + feeder->next;
-    if (ahead + SPATIALI_LANES > runs[plan->run_count].begin) return;
-    const uint32_t *const rows = (const uint32_t *)feeder->batch->rows.data + ahead;
-    spatiali_prefetch_vectors(&plan->askers.position, rows);
-    if (plan->query.tests & SPATIALI_CONE) spatiali_prefetch_vectors(&plan->askers.heading, rows);
+    const uint32_t *const rows = (const uint32_t *)feeder->batch->rows.data;
+    const uint32_t ahead = runs[feeder->run].begin + feeder->next, end = runs[feeder->batch->plan.run_count].begin;
+    while (feeder->prefetcher.row != feeder->prefetcher.end) spatiali_prefetch_next(&feeder->prefetcher);
+    feeder->prefetcher.row = rows + spatiali_minu(ahead, end);
+    feeder->prefetcher.end = rows + spatiali_minu(ahead + SPATIALI_LANES, end);
 }
 
 /* Loads the job's next packet, and returns its records, or null at the end. */
@@ -148,7 +162,7 @@ static const spatiali_record *spatiali_next_packet(spatiali_feeder *feeder) {
     }
     const spatiali_record *const records = feeder->records + feeder->next;
     const uint32_t count = spatiali_minu(feeder->count - feeder->next, SPATIALI_LANES);
-    spatiali_prefetch_askers(feeder);
+    spatiali_advance_prefetcher(feeder);
     spatiali_load_packet(&feeder->batch->plan, records, count, &feeder->packet);
     feeder->next += count;
     return records;

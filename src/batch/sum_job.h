@@ -78,8 +78,6 @@ static bool spatiali_sum_packet(const spatiali_plan *plan, spatiali_packet *pack
     uint32_t count = 0;
     float widest = 0;
     for (const spatial_sum *sum = plan->sums; sum < plan->sums + plan->sum_count; sum++) {
-        for (uint32_t lane = 0; lane < packet->count; lane++)
-            SPATIALI_PREFETCH(spatiali_results_of(sum, packet->row[lane]));
         for (uint32_t first = 0; first == 0 || first < sum->value_count; first += SPATIALI_SUM_VALUES) {
             spatiali_begin_summation(plan, packet, sum, first, summations + count++);
         }
@@ -109,6 +107,9 @@ SPATIALI_APART void spatiali_run_sums(const spatial_batch *batch, uint32_t job) 
     const spatiali_plan *const plan = &batch->plan;
     SPATIALI_ALIGNED spatiali_feeder feeder;
     spatiali_begin_feeding(&feeder, batch, job);
+    for (const spatial_sum *sum = plan->sums; sum < plan->sums + plan->sum_count; sum++) {
+        spatiali_prefetch_column(&feeder, sum->results, 0, (4 + sum->value_count) * sizeof(float));
+    }
     for (const spatiali_record *records; plan->sum_count > 0 && (records = spatiali_next_packet(&feeder)) != NULL;) {
         if (spatiali_sum_packet(plan, &feeder.packet)) continue;
         for (uint32_t i = 0, count = feeder.packet.count; i < count; i++) {

@@ -55,7 +55,7 @@ static void spatiali_copy_positions(const spatial_vectors *column, uint32_t begi
                                     spatiali_record *records) {
     spatiali_cursor cursor = spatiali_cursor_at(column, begin);
     uint32_t i = 0;
-    if (spatiali_is_xyz(column) && cursor.stride[0] == sizeof records->position) {
+    if (spatiali_is_packed_xyz(column)) {
         /* One wide copy, whose fourth word is the next row's x. */
         for (const char *const from = cursor.axis[0] + cursor.offset[0]; i + 1 < end - begin; i++) {
             memcpy(records + i, from + i * sizeof records->position, sizeof *records);

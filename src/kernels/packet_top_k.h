@@ -95,6 +95,7 @@ SPATIALI_OP float spatiali_sink(spatiali_packet *packet, const spatiali_gathered
         SPATIALI_UNROLL
         for (size_t i = 1; i < SPATIALI_SINKING; i++) links[count + i - 1] = spatiali_splatu(SPATIALI_NO_LINK);
         for (size_t i = 0; i < count; i += SPATIALI_SINKING) {
+            spatiali_prefetch_next(packet->prefetcher);
             spatiali_vu sinking[SPATIALI_SINKING];
             SPATIALI_UNROLL
             for (size_t j = 0; j < SPATIALI_SINKING; j++) sinking[j] = links[i + j];

@@ -149,6 +149,7 @@ SPATIALI_OP uint32_t spatiali_list_with(const spatiali_gathered *gathered, const
         list[0] = is_common ? spatiali_filter_with(gathered, packet, lane, tests, list + 1, NULL)
                             : spatiali_filter(gathered, packet, lane, list + 1, NULL);
         lists[packet->row[lane]] = list;
+        spatiali_prefetch_next(packet->prefetcher);
         list += 1 + list[0];
         const uint32_t *const ahead = last - list > SPATIALI_PREFETCHED_WORDS ? list + SPATIALI_PREFETCHED_WORDS : last;
         SPATIALI_PREFETCH(ahead);

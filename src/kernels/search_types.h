@@ -145,6 +145,23 @@ typedef struct spatiali_search {
 SPATIALI_STATIC_ASSERT(the_pool_holds_every_candidate, SPATIALI_GATHERED <= SPATIALI_POOL);
 SPATIALI_STATIC_ASSERT(a_packet_is_ranked_in_the_pool, SPATIALI_PACKET_K <= SPATIALI_POOL_K);
 
+#define SPATIALI_PREFETCHED_COLUMNS 8
+
+/* Askers that are close in space lie anywhere in the caller's arrays. So a job fetches the lines of later rows while it
+ * works, one row at a time: in bursts, the misses would fill the CPU's queue and stall it. */
+typedef struct spatiali_prefetcher {
+    const uint32_t *row, *end;
+    size_t column_count;
+    const char *data[SPATIALI_PREFETCHED_COLUMNS];
+    size_t stride[SPATIALI_PREFETCHED_COLUMNS];
+} spatiali_prefetcher;
+
+SPATIALI_INLINE void spatiali_prefetch_next(spatiali_prefetcher *prefetcher) {
+    if (prefetcher->row == prefetcher->end) return;
+    const size_t row = *prefetcher->row++;
+    for (size_t i = 0; i < prefetcher->column_count; i++) SPATIALI_PREFETCH(prefetcher->data[i] + row * prefetcher->stride[i]);
+}
+
 /* The lanes from `count` on repeat the first. */
 typedef struct spatiali_packet {
     float position[3][SPATIALI_LANES];
@@ -156,6 +173,7 @@ typedef struct spatiali_packet {
     spatial_id exclude[SPATIALI_LANES];
     uint32_t row[SPATIALI_LANES];
     spatiali_query query; /* covers all of the askers */
+    spatiali_prefetcher *prefetcher;
     uint32_t count;
     uint32_t shared_tests; /* that are the same for every asker, and so are done once the candidates are gathered */
 } spatiali_packet;

@@ -119,6 +119,9 @@ SPATIALI_OP spatiali_vf spatiali_keep(spatiali_mask m, spatiali_vf a) { return _
 SPATIALI_OP spatiali_vf spatiali_add_where(spatiali_mask m, spatiali_vf total, spatiali_vf a) {
     return spatiali_add(total, spatiali_keep(m, a));
 }
+SPATIALI_OP spatiali_vf spatiali_also_add_where(spatiali_mask m, spatiali_vf total, spatiali_vf a) {
+    return spatiali_add_where(m, total, a);
+}
 SPATIALI_OP spatiali_vu spatiali_tally(spatiali_vu a, spatiali_mask m) { return _mm256_sub_epi32(a, m); }
 
 /* ---- Records and packing ---- */

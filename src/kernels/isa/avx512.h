@@ -119,6 +119,13 @@ SPATIALI_OP spatiali_vf spatiali_add_where(spatiali_mask m, spatiali_vf total, s
     SPATIALI_EXACT(total);
     return total;
 }
+SPATIALI_OP spatiali_vf spatiali_also_add_where(spatiali_mask m, spatiali_vf total, spatiali_vf a) {
+    spatiali_vf one = spatiali_splat(1);
+    SPATIALI_HIDE(one);
+    total = _mm512_mask3_fmadd_ps(a, one, total, m);
+    SPATIALI_EXACT(total);
+    return total;
+}
 SPATIALI_OP spatiali_vu spatiali_tally(spatiali_vu a, spatiali_mask m) {
     return _mm512_mask_add_epi32(a, m, a, spatiali_splatu(1));
 }

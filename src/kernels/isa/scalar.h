@@ -87,6 +87,10 @@ SPATIALI_OP spatiali_vf spatiali_keep(spatiali_mask m, spatiali_vf a) { return m
 SPATIALI_OP spatiali_vf spatiali_add_where(spatiali_mask m, spatiali_vf total, spatiali_vf a) {
     return spatiali_add(total, spatiali_keep(m, a));
 }
+/* The same, as a product with 1 where that can use a unit that the adders leave idle. */
+SPATIALI_OP spatiali_vf spatiali_also_add_where(spatiali_mask m, spatiali_vf total, spatiali_vf a) {
+    return spatiali_add_where(m, total, a);
+}
 /* Adds one where the mask is set. */
 SPATIALI_OP spatiali_vu spatiali_tally(spatiali_vu a, spatiali_mask m) { return a + m; }
 
