@@ -84,6 +84,40 @@ SPATIALI_OP size_t spatiali_make_links(const spatiali_packet *packet, size_t lan
     }
 }
 
+/* Runs a sorting network. Each comparator is two hexadecimal digits: who gets the lesser link, and who the greater. */
+SPATIALI_OP void spatiali_run_network(const uint8_t *comparators, size_t count, spatiali_vu *links) {
+    SPATIALI_UNROLL
+    for (size_t i = 0; i < count; i++) {
+        const spatiali_vu a = links[comparators[i] / 16], b = links[comparators[i] % 16];
+        links[comparators[i] / 16] = spatiali_min_key(a, b);
+        links[comparators[i] % 16] = spatiali_max_key(a, b);
+    }
+}
+
+/* Takes four links through the chain's whole fours, by Batcher's odd-even merge: 9 steps for each, where one link at a
+ * time takes 16. Returns the first place that is left. */
+SPATIALI_OP size_t spatiali_merge_into(spatiali_chain *chain, size_t lane, spatiali_vu *sinking) {
+    static const uint8_t sort[] = {0x01, 0x23, 0x02, 0x13, 0x12};
+    static const uint8_t merge[] = {0x04, 0x15, 0x26, 0x37, 0x24, 0x35, 0x12, 0x34, 0x56};
+    const size_t end = SPATIALI_SINKING == 4 ? (chain->k + 1) / 4 * 4 : 0;
+    if (end > 0) spatiali_run_network(sort, sizeof sort, sinking);
+    for (size_t place = 0; place < end; place += 4) {
+        spatiali_vu eight[8];
+        SPATIALI_UNROLL
+        for (size_t i = 0; i < 4; i++) {
+            eight[i] = spatiali_loadu(chain->link[place + i] + lane);
+            eight[4 + i] = sinking[i];
+        }
+        spatiali_run_network(merge, sizeof merge, eight);
+        SPATIALI_UNROLL
+        for (size_t i = 0; i < 4; i++) {
+            spatiali_storeu(chain->link[place + i] + lane, eight[i]);
+            sinking[i] = eight[4 + i];
+        }
+    }
+    return end;
+}
+
 /* Sinks the candidates from `begin` on, lowers the askers' limits, and returns the highest of them. */
 SPATIALI_OP float spatiali_sink(spatiali_packet *packet, const spatiali_gathered *gathered, size_t begin,
                                 spatiali_chain *chain) {
@@ -99,7 +133,7 @@ SPATIALI_OP float spatiali_sink(spatiali_packet *packet, const spatiali_gathered
             spatiali_vu sinking[SPATIALI_SINKING];
             SPATIALI_UNROLL
             for (size_t j = 0; j < SPATIALI_SINKING; j++) sinking[j] = links[i + j];
-            for (size_t place = 0; place <= k; place++) {
+            for (size_t place = spatiali_merge_into(chain, lane, sinking); place <= k; place++) {
                 spatiali_vu least = spatiali_loadu(chain->link[place] + lane);
                 SPATIALI_UNROLL
                 for (size_t j = 0; j < SPATIALI_SINKING; j++) {
