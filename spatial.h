@@ -1345,7 +1345,7 @@ typedef struct spatiali_tile {
     spatiali_extent extent;
     float resort_budget; /* in steps: when it is spent, the tile is sorted again */
     float steps_per_unit;
-    uint32_t unused;
+    float least_girth; /* of its extent, at any sort since it was built or split */
     uint8_t block_counts[SPATIALI_LANES];
     spatiali_block blocks[SPATIALI_LANES];
 } spatiali_tile;
@@ -1373,6 +1373,13 @@ typedef struct spatiali_index {
     spatiali_node *nodes;
     uint32_t root; /* a child, or SPATIAL_NONE in an empty grid */
 } spatiali_index;
+
+/* For a change, which would otherwise miss these lines one after another. */
+SPATIALI_INLINE void spatiali_prefetch_head(const spatiali_tile *tile) {
+    SPATIALI_UNROLL
+    for (size_t at = 0; at < offsetof(spatiali_tile, blocks); at += sizeof tile->boxes.least_id)
+        SPATIALI_PREFETCH((const char *)tile + at);
+}
 
 /* Takes a tile's number, or a child. */
 SPATIALI_INLINE spatiali_tile *spatiali_tile_at(const spatiali_index *index, uint32_t tile) {
@@ -1446,10 +1453,10 @@ typedef struct spatiali_query {
     uint32_t layers, layers_all, layers_none;
     float period[3];
     float heading[3];
-    float cone_edge; /* cos * |cos| * |heading|^2 */
-    float length;    /* of a segment */
+    float cone_edge;      /* cos * |cos| * |heading|^2 */
+    float length;         /* of a segment */
     float inverse_way[3]; /* of its `to` less its `from` */
-    float shift[3]; /* to the image of a wrapping world that a segment is searching */
+    float shift[3];       /* to the image of a wrapping world that a segment is searching */
     const spatial_planes *planes;
 } spatiali_query;
 
@@ -1572,7 +1579,8 @@ typedef struct spatiali_prefetcher {
 SPATIALI_INLINE void spatiali_prefetch_next(spatiali_prefetcher *prefetcher) {
     if (prefetcher->row == prefetcher->end) return;
     const size_t row = *prefetcher->row++;
-    for (size_t i = 0; i < prefetcher->column_count; i++) SPATIALI_PREFETCH(prefetcher->data[i] + row * prefetcher->stride[i]);
+    for (size_t i = 0; i < prefetcher->column_count; i++)
+        SPATIALI_PREFETCH(prefetcher->data[i] + row * prefetcher->stride[i]);
 }
 
 /* The lanes from `count` on repeat the first. */
@@ -2506,7 +2514,7 @@ static void spatiali_release_ids(spatiali_id_map *map, spatiali_memory *memory) 
 
 /* Changes loosen a tile's blocks. That is measured in steps, of about the side of a block when the tile was sorted, and
  * the tile is sorted again after this many. Fewer keep queries quicker and make changes slower. */
-#define SPATIALI_RESORT_STEPS 12.0f
+#define SPATIALI_RESORT_STEPS 16.0f
 
 /* The rest of a record, by its row. An absent column means the row itself, radius 0 and layers 1. */
 typedef struct spatiali_attributes {
@@ -2548,16 +2556,21 @@ SPATIALI_INLINE void spatiali_put_entity(const spatiali_index *index, uint32_t p
 static spatiali_bounds spatiali_measure_block(const spatiali_index *index, uint32_t block) {
     const uint32_t count = spatiali_tile_at(index, block / SPATIALI_LANES)->block_counts[block % SPATIALI_LANES];
     const spatiali_block *const slots = spatiali_block_at(index, block);
-    const float *const body_radii = spatiali_body_radii_at(index, block);
-    const uint32_t *const layers = spatiali_layers_at(index, block);
-    spatiali_bounds bounds = spatiali_empty_lane;
-    for (uint32_t slot = 0; slot < count; slot++) {
-        const spatial_entity entity = {{slots->position[0][slot], slots->position[1][slot], slots->position[2][slot]},
-                                       body_radii[slot],
-                                       layers[slot]};
-        const spatiali_bounds own = spatiali_bounds_of(slots->id[slot], &entity);
-        if (slot == 0) bounds = own;
-        spatiali_merge(&bounds, &own);
+    if (count == 0) return spatiali_empty_lane;
+    const spatial_entity first = spatiali_entity_at(index, block * SPATIALI_LANES);
+    spatiali_bounds bounds = spatiali_bounds_of(slots->id[0], &first);
+    for (uint32_t slot = 1; slot < count; slot++) {
+        const float x = slots->position[0][slot], y = slots->position[1][slot], z = slots->position[2][slot];
+        const spatiali_extent own = {{x, y, z}, {x, y, z}};
+        spatiali_merge_extent(&bounds.extent, &own);
+        bounds.least_id = spatiali_minu(bounds.least_id, slots->id[slot]);
+    }
+    for (uint32_t slot = 1; index->body_radii && slot < count; slot++) {
+        bounds.body_radius = spatiali_maxf(bounds.body_radius, spatiali_body_radii_at(index, block)[slot]);
+    }
+    for (uint32_t slot = 1; index->layers && slot < count; slot++) {
+        bounds.any_layers |= spatiali_layers_at(index, block)[slot];
+        bounds.shared_layers &= spatiali_layers_at(index, block)[slot];
     }
     return bounds;
 }
@@ -2623,6 +2636,7 @@ static void spatiali_fill_tile(const spatiali_index *index, spatial_backend back
         girths += spatiali_girth(&extent);
     }
     tile->extent = all;
+    tile->least_girth = spatiali_girth(&all);
     tile->resort_budget = SPATIALI_RESORT_STEPS;
     tile->steps_per_unit =
         spatiali_quotient(3 * (float)tile->lane_count, spatiali_maxf(girths, SPATIALI_LANES / SPATIAL_MAX_COORDINATE));
@@ -2651,8 +2665,8 @@ static void spatiali_map_tile(spatiali_id_map *map, const spatiali_index *index,
 /* ---- The BVH over the tiles, 16 wide ----
  *
  * Its tiles lie in the order of the cuts that made them: a build's, and then each split's. It is built top down by the
- * surface area heuristic along that order, preferring the places where those cuts fell, so that siblings hardly overlap.
- * Tiles hang at any level, wherever a lane is free. Between builds, single tiles are patched in and out. */
+ * surface area heuristic along that order, preferring the places where those cuts fell, so that siblings hardly
+ * overlap. Tiles hang at any level, wherever a lane is free. Between builds, single tiles are patched in and out. */
 
 /* Fewer tiles than this get no node of their own, which bounds the number of nodes. */
 #define SPATIALI_FEWEST_SIBLINGS 6
@@ -2682,7 +2696,8 @@ static spatiali_bounds spatiali_child_bounds(const spatiali_index *index, uint32
 }
 
 SPATIALI_INLINE spatiali_leaf spatiali_leaf_of(const spatiali_index *index, uint32_t tile) {
-    const spatiali_leaf leaf = {spatiali_child_bounds(index, tile | SPATIALI_TILE_BIT), tile, spatiali_empty_lane.extent};
+    const spatiali_leaf leaf = {spatiali_child_bounds(index, tile | SPATIALI_TILE_BIT), tile,
+                                spatiali_empty_lane.extent};
     return leaf;
 }
 
@@ -2722,10 +2737,12 @@ static void spatiali_add_child(spatiali_index *index, uint32_t node, uint32_t ch
 
 /* Whether a plane parts two neighbouring runs of leaves, to within half of the tiles that meet at the cut. */
 SPATIALI_INLINE bool spatiali_is_clean_cut(const spatiali_extent *before, const spatiali_leaf *next) {
-    const spatiali_extent *const a = &next[-1].bounds.extent, *const b = &next->bounds.extent, *const after = &next->rest;
+    const spatiali_extent *const a = &next[-1].bounds.extent, *const b = &next->bounds.extent,
+                                 *const after = &next->rest;
     bool is_clean = false;
     for (uint32_t axis = 0; axis < 3; axis++) {
-        const float overlap = spatiali_minf(before->upper[axis] - after->lower[axis], after->upper[axis] - before->lower[axis]);
+        const float overlap =
+            spatiali_minf(before->upper[axis] - after->lower[axis], after->upper[axis] - before->lower[axis]);
         is_clean |= 2 * overlap < spatiali_minf(a->upper[axis] - a->lower[axis], b->upper[axis] - b->lower[axis]);
     }
     return is_clean;
@@ -2782,12 +2799,14 @@ static uint32_t spatiali_build_subtree(spatiali_index *index, uint32_t *node_cou
     for (uint32_t i = 0; i < span_count; i++) {
         const uint32_t length = at[i + 1] - at[i], more = length - spatiali_lanes_for(length);
         if (more > spare) {
-            spatiali_add_child(index, node, spatiali_build_subtree(index, node_count, leaves + at[i], length, depth + 1));
+            spatiali_add_child(index, node,
+                               spatiali_build_subtree(index, node_count, leaves + at[i], length, depth + 1));
             continue;
         }
         spare -= more;
         for (const spatiali_leaf *leaf = leaves + at[i]; leaf < leaves + at[i + 1]; leaf++) {
-            spatiali_link(index, node * SPATIALI_LANES + index->nodes[node].lane_count++, leaf->tile | SPATIALI_TILE_BIT, &leaf->bounds);
+            spatiali_link(index, node * SPATIALI_LANES + index->nodes[node].lane_count++,
+                          leaf->tile | SPATIALI_TILE_BIT, &leaf->bounds);
         }
     }
     return node;
@@ -2813,7 +2832,8 @@ static spatiali_leaf *spatiali_list_leaves(const spatiali_index *index, uint32_t
     const spatiali_node *const node = index->nodes + child;
     for (uint32_t lane = 0; lane < node->lane_count; lane++) {
         if (node->child[lane] & SPATIALI_TILE_BIT) {
-            const spatiali_leaf leaf = {spatiali_get_lane(&node->boxes, lane), node->child[lane] & ~SPATIALI_TILE_BIT, spatiali_empty_lane.extent};
+            const spatiali_leaf leaf = {spatiali_get_lane(&node->boxes, lane), node->child[lane] & ~SPATIALI_TILE_BIT,
+                                        spatiali_empty_lane.extent};
             *end++ = leaf;
         } else {
             end = spatiali_list_leaves(index, node->child[lane], end);
@@ -3561,7 +3581,7 @@ SPATIALI_APART uint32_t spatiali_split_records(spatial_backend backend, spatiali
 SPATIALI_APART void spatiali_resort(spatial_grid *grid, uint32_t number, spatial_id id,
                                     const spatial_entity *newcomer) {
     const spatiali_index index = grid->index;
-    const spatiali_tile *const tile = spatiali_tile_at(&index, number);
+    spatiali_tile *const tile = spatiali_tile_at(&index, number);
     SPATIALI_ALIGNED spatiali_unloaded unloaded;
     uint32_t count = 0;
     for (uint32_t lane = 0; lane < tile->lane_count; lane++) {
@@ -3573,7 +3593,9 @@ SPATIALI_APART void spatiali_resort(spatial_grid *grid, uint32_t number, spatial
     }
     if (newcomer) spatiali_unload(&unloaded, count++, id, newcomer);
     if (!newcomer || count <= SPATIALI_SPLIT_COUNT) {
+        const float least_girth = tile->least_girth;
         spatiali_reload(grid, number, &unloaded, 0, count);
+        tile->least_girth = spatiali_minf(tile->least_girth, least_girth);
         spatiali_refit(&grid->index, number | SPATIALI_TILE_BIT);
         return;
     }
@@ -3659,15 +3681,11 @@ static void spatiali_arrive(spatial_grid *grid, uint32_t number, const spatiali_
     for (uint32_t axis = 0; axis < 3; axis++) {
         grid->totals.is_flat[axis] &= fabsf(entity->position[axis] - grid->totals.flat_at[axis]) <= 0;
     }
-    uint32_t open = 0;
-    for (uint32_t lane = 0; lane < tile->lane_count; lane++) {
-        open |= (uint32_t)(tile->block_counts[lane] - 1u < SPATIALI_LANES - 1) << lane;
-    }
-    if (!open || tile->resort_budget <= 0) {
+    const uint32_t lane = SPATIALI_RUN(grid->backend, nearest_block, tile, point);
+    if (lane == SPATIALI_LANES || tile->resort_budget <= 0) {
         spatiali_resort(grid, number, id, entity);
         return;
     }
-    const uint32_t lane = SPATIALI_RUN(grid->backend, nearest_block, tile, point, open);
     const uint32_t place = (number * SPATIALI_LANES + lane) * SPATIALI_LANES + tile->block_counts[lane]++;
     tile->count++;
     spatiali_put_entity(&grid->index, place, id, entity);
@@ -3705,6 +3723,10 @@ static void spatiali_take_out(spatial_grid *grid, uint32_t place) {
     spatiali_index *const index = &grid->index;
     spatiali_tile *const tile = spatiali_tile_of(index, place);
     const uint32_t block = place / SPATIALI_LANES;
+    spatiali_prefetch_head(tile);
+    SPATIALI_UNROLL
+    for (uint32_t axis = 0; axis < 3; axis++) SPATIALI_PREFETCH(tile->blocks[block % SPATIALI_LANES].position[axis]);
+    SPATIALI_PREFETCH(tile->blocks[block % SPATIALI_LANES].id);
     const uint32_t last = block * SPATIALI_LANES + --tile->block_counts[block % SPATIALI_LANES];
     SPATIAL_ASSERT(place <= last);
     if (place != last) {
@@ -3750,6 +3772,18 @@ static void spatiali_after_departure(spatial_grid *grid, uint32_t number) {
     }
 }
 
+/* In an even grid, a tile's girth may grow by this many steps to keep those that mill about at its edge or that it
+ * travels with. More make tiles overlap. Elsewhere a tile of strays could reach over a whole crowd. */
+#define SPATIALI_STRETCH_STEPS 0.5f
+
+SPATIALI_INLINE bool spatiali_keeps(const spatial_grid *grid, const spatiali_tile *tile, const float to[3]) {
+    if (spatiali_contains(&tile->extent, to)) return true;
+    spatiali_extent stretched = {{to[0], to[1], to[2]}, {to[0], to[1], to[2]}};
+    spatiali_merge_extent(&stretched, &tile->extent);
+    return spatiali_girth(&stretched) - tile->least_girth < SPATIALI_STRETCH_STEPS * grid->density.step &&
+           grid->density.step > 0;
+}
+
 SPATIALI_APART spatial_status spatiali_relocate(spatial_grid *grid, spatial_id id, uint32_t place, float x, float y,
                                                 float z) {
     const spatial_entity before = spatiali_entity_at(&grid->index, place);
@@ -3757,9 +3791,8 @@ SPATIALI_APART spatial_status spatiali_relocate(spatial_grid *grid, spatial_id i
     spatiali_query point;
     spatiali_point_query(entity.position, &point);
     const uint32_t from = place / SPATIALI_TILE_SLOTS;
-    const spatiali_tile *const tile = spatiali_tile_at(&grid->index, from);
-    const uint32_t to =
-        spatiali_contains(&tile->extent, entity.position) ? from : spatiali_choose_tile(grid, &point, SPATIAL_NONE);
+    const bool stays = spatiali_keeps(grid, spatiali_tile_at(&grid->index, from), entity.position);
+    const uint32_t to = stays ? from : spatiali_choose_tile(grid, &point, SPATIAL_NONE);
     if (!spatiali_make_room(grid, to)) return SPATIAL_ERROR_MEMORY;
     if (to == from) {
         spatiali_take_out(grid, place);
@@ -4979,7 +5012,7 @@ typedef struct spatiali_ranking {
     const spatial_grid *grid;
     spatiali_query *query;
     const spatiali_options *options;
-    float tried; /* the hits with keys up to this have been taken in already */
+    float tried;        /* the hits with keys up to this have been taken in already */
     spatiali_heap heap; /* over the caller's matches, in use when k is above SPATIALI_POOL_K */
 } spatiali_ranking;
 
@@ -5029,7 +5062,8 @@ static void spatiali_filter_in_order(spatiali_ranking *ranking, uint32_t begin) 
 }
 
 SPATIALI_INLINE bool spatiali_filters_in_order(const spatiali_ranking *ranking) {
-    return ranking->options->score && !spatiali_ranks_by_score(ranking->options) && ranking->search.k <= SPATIALI_POOL_K;
+    return ranking->options->score && !spatiali_ranks_by_score(ranking->options) &&
+           ranking->search.k <= SPATIALI_POOL_K;
 }
 
 static void spatiali_rank_hits(spatiali_search *search, uint32_t begin) {
@@ -5043,9 +5077,8 @@ static void spatiali_rank_hits(spatiali_search *search, uint32_t begin) {
     spatiali_rank_pool(ranking);
 }
 
-SPATIALI_INLINE void spatiali_begin_ranking(spatiali_ranking *ranking, const spatial_grid *grid,
-                                            spatiali_query *query, const spatiali_options *options, uint32_t k,
- spatial_match *matches) {
+SPATIALI_INLINE void spatiali_begin_ranking(spatiali_ranking *ranking, const spatial_grid *grid, spatiali_query *query,
+                                            const spatiali_options *options, uint32_t k, spatial_match *matches) {
     const spatiali_heap heap = {NULL, matches, 0, k};
     const spatiali_cutoff cutoff = {query->limit, SPATIAL_NONE};
     ranking->search.pool.count = 0;
@@ -5082,7 +5115,9 @@ SPATIALI_INLINE bool spatiali_try_limit(spatiali_ranking *ranking) {
     }
     const uint32_t k = search->k, most = SPATIALI_TRIAL_BLOCKS + k / 4;
     const float own_limit = query->limit;
-    const float limit = is_segment ? own_limit : spatiali_trial_limit(&grid->density, (float)(filters ? SPATIALI_FILTERED_TRIAL * k : k));
+    const float limit = is_segment
+                            ? own_limit
+                            : spatiali_trial_limit(&grid->density, (float)(filters ? SPATIALI_FILTERED_TRIAL * k : k));
     spatial_hits hits = {search->pool.id, SPATIALI_POOL, search->pool.key, 0, 0};
     spatiali_walk walk;
     spatiali_begin_walk(&walk, &grid->index);
@@ -5091,7 +5126,9 @@ SPATIALI_INLINE bool spatiali_try_limit(spatiali_ranking *ranking) {
     if (walk.block_count < most)
         SPATIALI_RUN(grid->backend, scan, &grid->index, walk.blocks, walk.block_count, query, &hits);
     query->limit = own_limit;
-    if (walk.block_count >= most || (hits.count < k && limit < own_limit) || (filters && hits.count > SPATIALI_TILE_SLOTS)) return false;
+    if (walk.block_count >= most || (hits.count < k && limit < own_limit) ||
+        (filters && hits.count > SPATIALI_TILE_SLOTS))
+        return false;
     search->pool.count = hits.count;
     if (filters) {
         spatiali_filter_in_order(ranking, 0);
@@ -5723,7 +5760,8 @@ static void spatiali_read_run(spatiali_feeder *feeder) {
         } else {
             SPATIALI_UNROLL
             for (uint32_t axis = 0; axis < 3; axis++) {
-                memcpy(records[i].position + axis, cursor.axis[axis] + (has_own ? row : 0) * cursor.stride[axis], sizeof(float));
+                memcpy(records[i].position + axis, cursor.axis[axis] + (has_own ? row : 0) * cursor.stride[axis],
+                       sizeof(float));
             }
         }
         records[i].row = row;
@@ -5846,56 +5884,70 @@ SPATIALI_INLINE bool spatiali_gather_more(const spatial_grid *grid, const spatia
 
 /* ---- Sorting a packet's candidates by id. Filtering keeps the order, so this sorts all of its lists at once. ---- */
 
-#define SPATIALI_RADIX_BITS 9 /* at most: more save a pass over high ids, and lengthen every pass */
+#define SPATIALI_RADIX_BITS 11 /* at most: more save a round over high ids, and lengthen every round */
+#define SPATIALI_HALF_WORD 16
+SPATIALI_STATIC_ASSERT(a_slot_fits_half_a_word, SPATIALI_GATHERED < 1 << SPATIALI_HALF_WORD);
 
-/* A radix sort from the lowest digit, over the bits in which the ids differ. */
-static const uint16_t *spatiali_order_by_id(const spatial_id *ids, uint32_t count,
-                                            uint16_t (*orders)[SPATIALI_GATHERED]) {
-    uint16_t *order = orders[0], *sorted = orders[1];
-    uint32_t differing = 1;
-    for (uint32_t i = 0; i < count; i++) {
-        order[i] = (uint16_t)i;
-        differing |= ids[i] ^ ids[0];
+/* One round of a radix sort: orders the slots by two digits of their ids, of `width` bits each, from `shift` up. */
+SPATIALI_APART void spatiali_order_by_digits(const spatial_id *ids, size_t count, uint32_t shift, uint32_t width,
+                                             uint16_t *order) {
+    const uint32_t mask = spatiali_first_bits(width);
+    uint32_t next[1 << SPATIALI_RADIX_BITS]; /* the first digit's places in the high half, the second's in the low */
+    uint32_t half_sorted[SPATIALI_GATHERED]; /* the second digit, and the slot */
+    memset(next, 0, sizeof *next << width);
+    SPATIALI_NO_VECTORIZE
+    for (size_t i = 0; i < count; i++) {
+        const uint32_t digits = ids[i] >> shift;
+        next[digits & mask] += 1 << SPATIALI_HALF_WORD;
+        next[digits >> width & mask] += 1;
     }
-    const uint32_t bits = spatiali_highest_bit(differing) + 1;
-    const uint32_t step = spatiali_divide_up(bits, spatiali_divide_up(bits, SPATIALI_RADIX_BITS));
-    for (uint32_t shift = 0, mask = spatiali_first_bits(step); shift < bits; shift += step) {
-        uint32_t next[1 << SPATIALI_RADIX_BITS];
-        memset(next, 0, sizeof *next << step);
-        SPATIALI_NO_VECTORIZE
-        for (uint32_t i = 0; i < count; i++) next[ids[i] >> shift & mask]++;
-        for (uint32_t digit = 0, total = 0; digit <= mask; digit++) {
+    uint32_t total = 0;
+    for (size_t first = 0; first <= mask; first += 4) {
+        SPATIALI_UNROLL
+        for (size_t digit = first; digit < first + 4; digit++) {
             const uint32_t own = next[digit];
             next[digit] = total;
             total += own;
         }
-        SPATIALI_NO_VECTORIZE
-        for (uint32_t i = 0; i < count; i++) sorted[next[ids[order[i]] >> shift & mask]++] = order[i];
-        uint16_t *const previous = order;
-        order = sorted;
-        sorted = previous;
     }
-    return order;
+    SPATIALI_NO_VECTORIZE
+    for (size_t i = 0; i < count; i++) {
+        const uint32_t digits = ids[i] >> shift, place = next[digits & mask];
+        next[digits & mask] = place + (1 << SPATIALI_HALF_WORD);
+        half_sorted[place >> SPATIALI_HALF_WORD] = (digits >> width & mask) << SPATIALI_HALF_WORD | (uint32_t)i;
+    }
+    SPATIALI_NO_VECTORIZE
+    for (size_t i = 0; i < count; i++)
+        order[(uint16_t)next[half_sorted[i] >> SPATIALI_HALF_WORD]++] = (uint16_t)half_sorted[i];
 }
 
-static void spatiali_permute(void *field, const uint16_t *order, uint32_t count) {
-    uint32_t copy[SPATIALI_GATHERED];
-    memcpy(copy, field, count * sizeof *copy);
+/* Two fields at once. */
+SPATIALI_APART void spatiali_permute(void *first, void *second, const uint16_t *order, size_t count) {
+    uint32_t copy[2][SPATIALI_GATHERED];
+    memcpy(copy[0], first, count * sizeof **copy);
+    memcpy(copy[1], second, count * sizeof **copy);
     SPATIALI_NO_VECTORIZE
-    for (uint32_t i = 0; i < count; i++) memcpy((uint32_t *)field + i, copy + order[i], sizeof *copy);
+    for (size_t i = 0; i < count; i++) {
+        const size_t slot = order[i];
+        memcpy((uint32_t *)first + i, copy[0] + slot, sizeof **copy);
+        memcpy((uint32_t *)second + i, copy[1] + slot, sizeof **copy);
+    }
 }
 
 SPATIALI_APART void spatiali_sort_gathered(spatiali_gathered *gathered, const spatiali_query *query) {
-    const uint32_t count = gathered->count;
-    uint16_t orders[2][SPATIALI_GATHERED];
-    const uint16_t *const order = spatiali_order_by_id(gathered->id, count, orders);
-    for (uint32_t axis = 0; axis < 3; axis++) {
-        const bool is_used = !(query->tests & SPATIALI_FLAT) || axis == 0 || axis == query->second_axis;
-        if (is_used) spatiali_permute(gathered->position[axis], order, count);
+    const size_t count = gathered->count;
+    uint32_t differing = 0xF; /* so that a digit has at least two bits */
+    for (size_t i = 0; i < count; i++) differing |= gathered->id[i] ^ gathered->id[0];
+    const uint32_t bits = spatiali_highest_bit(differing) + 1;
+    const uint32_t width = spatiali_divide_up(bits, bits > 2 * SPATIALI_RADIX_BITS ? 4 : 2);
+    for (uint32_t shift = 0; shift < bits; shift += 2 * width) {
+        uint16_t order[SPATIALI_GATHERED];
+        spatiali_order_by_digits(gathered->id, count, shift, width, order);
+        spatiali_permute(gathered->id, gathered->position[0], order, count);
+        spatiali_permute(gathered->position[1], gathered->position[2], order, count);
+        if (query->tests & (SPATIALI_SURFACE | SPATIALI_LAYERS))
+            spatiali_permute(gathered->body_radius, gathered->layers, order, count);
     }
-    spatiali_permute(gathered->id, order, count);
-    if (query->tests & SPATIALI_SURFACE) spatiali_permute(gathered->body_radius, order, count);
-    if (query->tests & SPATIALI_LAYERS) spatiali_permute(gathered->layers, order, count);
 }
 
 /* ---- A job of neighbour lists ---- */
@@ -5990,7 +6042,7 @@ static bool spatiali_list_alone(spatiali_writer *writer, const spatiali_packet *
 }
 
 /* With at most this many candidates for each lane of a vector, it is quicker to sort each list than the candidates. */
-#define SPATIALI_FEW_CANDIDATES 16u
+#define SPATIALI_FEW_CANDIDATES 8u
 
 /* Writes the lists of the askers from the first on, and returns how many: none if they have too many candidates. */
 SPATIALI_APART uint32_t spatiali_list_together(spatiali_writer *writer, const spatiali_packet *packet) {
@@ -6071,15 +6123,6 @@ SPATIALI_APART bool spatiali_is_spread(const spatial_grid *grid, const spatiali_
     return walk.block_count >= SPATIALI_SPREAD_BLOCKS;
 }
 
-SPATIALI_INLINE bool spatiali_is_worth_sharing(const spatiali_plan *plan, const spatiali_packet *packet) {
-    const float *const lower = packet->query.lower, *const upper = packet->query.upper;
-    const bool is_one_spot = lower[0] >= upper[0] && lower[1] >= upper[1] && lower[2] >= upper[2];
-    if (plan->given.score || plan->k > SPATIALI_PACKET_K || is_one_spot) {
-        return false;
-    }
-    return plan->follows_grid || !spatiali_is_spread(plan->grid, packet);
-}
-
 /* Reads one asker's matches off the chain, and returns how many there are. */
 SPATIALI_INLINE uint32_t spatiali_read_chain(const spatiali_packet *packet, const spatiali_gathered *gathered,
                                              const spatiali_chain *chain, size_t lane, uint32_t tests,
@@ -6131,8 +6174,8 @@ static float spatiali_try_packet_radius(const spatiali_plan *plan, spatiali_pack
 
 /* Returns a bit for each asker that it has answered. */
 SPATIALI_APART uint32_t spatiali_rank_together(const spatiali_plan *plan, float largest_body,
-                                               const spatiali_feeder *feeder) {
-    SPATIALI_ALIGNED spatiali_packet own = feeder->packet, *const packet = &own;
+                                               const spatiali_packet *given) {
+    SPATIALI_ALIGNED spatiali_packet own = *given, *const packet = &own;
     const float trial = spatiali_try_packet_radius(plan, packet);
     const spatial_grid *const grid = plan->grid;
     const uint32_t k = plan->k, tests = packet->query.tests & (SPATIALI_FLAT | SPATIALI_WRAP);
@@ -6155,11 +6198,42 @@ SPATIALI_APART uint32_t spatiali_rank_together(const spatiali_plan *plan, float 
                         : spatiali_read_chain(packet, &gathered, &chain, lane, tests, matches);
             spatiali_subtract_bodies(grid, matches, count);
         }
-        if (count < k && trial < feeder->packet.limit[lane]) continue;
+        if (count < k && trial < given->limit[lane]) continue;
         if (count < k) spatiali_clear_matches(matches + count, k - count);
         answered |= 1u << lane;
     }
     return answered;
+}
+
+/* For askers on one spot, who tie for everything. If they differ only in whom they exclude, one search for k + 1
+ * serves them all. Returns a bit for each asker that it has answered. */
+SPATIALI_APART uint32_t spatiali_rank_as_one(const spatiali_plan *plan, const spatiali_packet *packet) {
+    static const spatiali_options none = {NULL, NULL, 0, 0};
+    const spatial_askers *const askers = &plan->askers;
+    if (askers->radius.data || askers->body_radius.data || askers->layers.data ||
+        (packet->query.tests & (SPATIALI_CONE | SPATIALI_ABOVE)))
+        return 0;
+    spatial_match best[SPATIALI_PACKET_K + 1];
+    spatiali_query query = packet->query;
+    query.exclude = SPATIAL_NONE;
+    spatiali_nearest(plan->grid, &query, &none, plan->k + 1, best);
+    for (uint32_t lane = 0; lane < packet->count; lane++) {
+        spatial_match *const matches = spatiali_matches_of(plan, packet->row[lane]);
+        for (uint32_t rank = 0, from = 0; rank < plan->k; rank++, from++) {
+            from += from == rank && best[from].id == packet->exclude[lane];
+            matches[rank] = best[from];
+        }
+    }
+    return spatiali_first_bits(packet->count);
+}
+
+SPATIALI_INLINE uint32_t spatiali_rank_shared(const spatiali_plan *plan, float largest_body,
+                                              const spatiali_packet *packet) {
+    const float *const lower = packet->query.lower, *const upper = packet->query.upper;
+    if (plan->given.score || plan->k > SPATIALI_PACKET_K) return 0;
+    if (lower[0] >= upper[0] && lower[1] >= upper[1] && lower[2] >= upper[2]) return spatiali_rank_as_one(plan, packet);
+    if (!plan->follows_grid && spatiali_is_spread(plan->grid, packet)) return 0;
+    return spatiali_rank_together(plan, largest_body, packet);
 }
 
 SPATIALI_APART void spatiali_run_nearest(const spatial_batch *batch, uint32_t job) {
@@ -6172,8 +6246,7 @@ SPATIALI_APART void spatiali_run_nearest(const spatial_batch *batch, uint32_t jo
     spatiali_begin_feeding(&feeder, batch, job);
     spatiali_prefetch_column(&feeder, plan->matches, 0, plan->k * sizeof *plan->matches);
     while (spatiali_next_packet(&feeder)) {
-        const uint32_t answered =
-            spatiali_is_worth_sharing(plan, packet) ? spatiali_rank_together(plan, largest_body, &feeder) : 0;
+        const uint32_t answered = spatiali_rank_shared(plan, largest_body, packet);
         for (uint32_t left = spatiali_first_bits(packet->count) & ~answered; left; left &= left - 1) {
             spatiali_query query = spatiali_query_of_lane(packet, spatiali_lowest_bit(left));
             spatiali_prefetch_next(&feeder.prefetcher);
@@ -7274,6 +7347,7 @@ SPATIALI_RESTORE_FLOAT_MODE
 #undef SPATIALI_DEPARTURE_STEPS
 #undef SPATIALI_MOST_ARRIVAL_STEPS
 #undef SPATIALI_DRAINED
+#undef SPATIALI_STRETCH_STEPS
 #undef SPATIALI_JOB_FRACTION
 #undef SPATIALI_QUEUED_RANGES
 #undef SPATIALI_STAGED
@@ -7297,6 +7371,7 @@ SPATIALI_RESTORE_FLOAT_MODE
 #undef SPATIALI_JOB_RUNS
 #undef SPATIALI_ENOUGH_JOBS
 #undef SPATIALI_RADIX_BITS
+#undef SPATIALI_HALF_WORD
 #undef SPATIALI_SPARE_WORDS
 #undef SPATIALI_FEW_CANDIDATES
 #undef SPATIALI_SPREAD_BLOCKS

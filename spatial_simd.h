@@ -1309,8 +1309,8 @@ SPATIALI_OP spatiali_mask spatiali_enters(const spatiali_askers *segment, spatia
     const spatiali_v3 least = spatiali_segment_offset(segment, lower, tests);
     const spatiali_v3 most = spatiali_segment_offset(segment, upper, tests);
     const spatiali_vf r = spatiali_add(body_radius, segment->body_radius);
-    const spatiali_vf margin =
-        spatiali_add(spatiali_mul(r, spatiali_splat(1 + SPATIALI_RELATIVE_SLACK)), spatiali_splat(SPATIALI_ABSOLUTE_SLACK));
+    const spatiali_vf margin = spatiali_add(spatiali_mul(r, spatiali_splat(1 + SPATIALI_RELATIVE_SLACK)),
+                                            spatiali_splat(SPATIALI_ABSOLUTE_SLACK));
     spatiali_vf enter = spatiali_splat(0), leave = spatiali_splat(1);
     spatiali_clip(least.x, most.x, margin, query->inverse_way[0], &enter, &leave);
     spatiali_clip(least.y, most.y, margin, query->inverse_way[1], &enter, &leave);
@@ -1501,7 +1501,10 @@ SPATIALI_KERNEL void spatiali_find_blocks(const spatiali_index *index, const spa
     SPATIAL_ASSERT(enough > 0 && enough <= SPATIALI_WALK_BLOCKS);
     tests &= ~(uint32_t)(SPATIALI_ABOVE | SPATIALI_BOX);
 #if SPATIALI_WIDTH == 16
-    if (tests == SPATIALI_SEGMENT) { spatiali_find_blocks_with(index, query, SPATIALI_SEGMENT, true, enough, walk); return; }
+    if (tests == SPATIALI_SEGMENT) {
+        spatiali_find_blocks_with(index, query, SPATIALI_SEGMENT, true, enough, walk);
+        return;
+    }
     if (tests == 0) {
         spatiali_find_blocks_with(index, query, 0, true, enough, walk);
         return;
@@ -1649,8 +1652,10 @@ SPATIALI_OP void spatiali_enter(spatiali_descent *at, float *keys, const spatial
         count = at->node->lane_count;
     }
     const uint32_t flags = spatiali_test_boxes(boxes, count, askers, limit, tests, is_common, keys);
-    /* Where only the key can fail, the cutoff closes such lanes later, and the next step does not wait for the flags. */
-    at->order = spatiali_order_of(keys, is_common && tests <= SPATIALI_FLAT ? ~0u : flags, tests);
+    /* Where only the key can fail, the cutoff closes such lanes later, and the next step does not wait for the flags.
+     */
+    at->order = spatiali_order_of(
+        keys, is_common && !(tests & ~(uint32_t)(SPATIALI_FLAT | SPATIALI_SMALLEST)) ? ~0u : flags, tests);
     at->next_child = SPATIAL_NONE;
 }
 
@@ -1735,6 +1740,7 @@ SPATIALI_KERNEL uint32_t spatiali_nearest_tiles(const spatiali_index *index, con
         if (!lanes) return count;
         const uint32_t lane = spatiali_lowest_bit(lanes), tile = at.node->child[lane] & ~SPATIALI_TILE_BIT;
         if (tile == skipped) continue;
+        spatiali_prefetch_head(spatiali_tile_at(index, tile));
         if (spatiali_contains(&spatiali_tile_at(index, tile)->extent, point->lower)) {
             tiles[0] = tile;
             return 1;
@@ -1748,10 +1754,14 @@ SPATIALI_KERNEL uint32_t spatiali_nearest_tiles(const spatiali_index *index, con
     }
 }
 
-/* Of a tile's blocks in `open`, the one whose box is nearest to a point. */
-SPATIALI_KERNEL uint32_t spatiali_nearest_block(const spatiali_tile *tile, const spatiali_query *point, uint32_t open) {
+/* Of a tile's blocks that are neither empty nor full, the one whose box is nearest to a point, or SPATIALI_LANES. */
+SPATIALI_KERNEL uint32_t spatiali_nearest_block(const spatiali_tile *tile, const spatiali_query *point) {
     const spatiali_askers askers = spatiali_splat_query(point, 0);
     float keys[SPATIALI_LANES] = {0};
+    uint32_t counts[SPATIALI_LANES];
+    for (size_t lane = 0; lane < SPATIALI_LANES; lane++) counts[lane] = tile->block_counts[lane] - 1u;
+    const uint32_t open = ~spatiali_flags_above(counts, SPATIALI_LANES - 2) & spatiali_first_bits(SPATIALI_LANES);
+    if (!open) return SPATIALI_LANES;
     spatiali_test_boxes_with(&tile->boxes, tile->lane_count, &askers, 0, keys);
     const spatiali_order order = spatiali_order_of(keys, open, 0);
     return spatiali_first_in(&order) & SPATIALI_LANE_BITS;
@@ -2583,7 +2593,8 @@ SPATIALI_KERNEL uint32_t spatiali_find_pairs(const spatiali_meeting *meeting, co
  *
  * Each lane adds in the order of the candidates, so the bits do not depend on the width of a vector. */
 
-#define SPATIALI_CANDIDATES_PER_PREFETCH 4 /* more spread the misses better, and leave more of them to the packet's end */
+#define SPATIALI_CANDIDATES_PER_PREFETCH \
+    4 /* more spread the misses better, and leave more of them to the packet's end */
 
 /* `scale` is 1 / reach. Lanes out of reach come with a d2 of 0. */
 SPATIALI_OP spatiali_vf spatiali_weigh(spatial_weight weight, spatiali_vf d2, spatiali_vf scale) {
@@ -2630,7 +2641,8 @@ SPATIALI_OP void spatiali_sum_lanes(const spatiali_gathered *gathered, const spa
             spatiali_vf term =
                 i < 4 ? offset[i] : spatiali_splat(spatiali_float_of(spatiali_word_at(values[i - 4] + row, 0, 0)));
             if (is_weighted) term = i == 0 ? weight : spatiali_mul(weight, spatiali_keep(pass, term));
-            totals[i] = i < 4 ? spatiali_add_where(pass, totals[i], term) : spatiali_also_add_where(pass, totals[i], term);
+            totals[i] =
+                i < 4 ? spatiali_add_where(pass, totals[i], term) : spatiali_also_add_where(pass, totals[i], term);
         }
     }
     SPATIALI_UNROLL

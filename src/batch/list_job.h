@@ -103,7 +103,7 @@ static bool spatiali_list_alone(spatiali_writer *writer, const spatiali_packet *
 }
 
 /* With at most this many candidates for each lane of a vector, it is quicker to sort each list than the candidates. */
-#define SPATIALI_FEW_CANDIDATES 16u
+#define SPATIALI_FEW_CANDIDATES 8u
 
 /* Writes the lists of the askers from the first on, and returns how many: none if they have too many candidates. */
 SPATIALI_APART uint32_t spatiali_list_together(spatiali_writer *writer, const spatiali_packet *packet) {

@@ -35,15 +35,6 @@ SPATIALI_APART bool spatiali_is_spread(const spatial_grid *grid, const spatiali_
     return walk.block_count >= SPATIALI_SPREAD_BLOCKS;
 }
 
-SPATIALI_INLINE bool spatiali_is_worth_sharing(const spatiali_plan *plan, const spatiali_packet *packet) {
-    const float *const lower = packet->query.lower, *const upper = packet->query.upper;
-    const bool is_one_spot = lower[0] >= upper[0] && lower[1] >= upper[1] && lower[2] >= upper[2];
-    if (plan->given.score || plan->k > SPATIALI_PACKET_K || is_one_spot) {
-        return false;
-    }
-    return plan->follows_grid || !spatiali_is_spread(plan->grid, packet);
-}
-
 /* Reads one asker's matches off the chain, and returns how many there are. */
 SPATIALI_INLINE uint32_t spatiali_read_chain(const spatiali_packet *packet, const spatiali_gathered *gathered,
                                              const spatiali_chain *chain, size_t lane, uint32_t tests,
@@ -95,8 +86,8 @@ static float spatiali_try_packet_radius(const spatiali_plan *plan, spatiali_pack
 
 /* Returns a bit for each asker that it has answered. */
 SPATIALI_APART uint32_t spatiali_rank_together(const spatiali_plan *plan, float largest_body,
-                                               const spatiali_feeder *feeder) {
-    SPATIALI_ALIGNED spatiali_packet own = feeder->packet, *const packet = &own;
+                                               const spatiali_packet *given) {
+    SPATIALI_ALIGNED spatiali_packet own = *given, *const packet = &own;
     const float trial = spatiali_try_packet_radius(plan, packet);
     const spatial_grid *const grid = plan->grid;
     const uint32_t k = plan->k, tests = packet->query.tests & (SPATIALI_FLAT | SPATIALI_WRAP);
@@ -119,11 +110,42 @@ SPATIALI_APART uint32_t spatiali_rank_together(const spatiali_plan *plan, float 
                         : spatiali_read_chain(packet, &gathered, &chain, lane, tests, matches);
             spatiali_subtract_bodies(grid, matches, count);
         }
-        if (count < k && trial < feeder->packet.limit[lane]) continue;
+        if (count < k && trial < given->limit[lane]) continue;
         if (count < k) spatiali_clear_matches(matches + count, k - count);
         answered |= 1u << lane;
     }
     return answered;
+}
+
+/* For askers on one spot, who tie for everything. If they differ only in whom they exclude, one search for k + 1
+ * serves them all. Returns a bit for each asker that it has answered. */
+SPATIALI_APART uint32_t spatiali_rank_as_one(const spatiali_plan *plan, const spatiali_packet *packet) {
+    static const spatiali_options none = {NULL, NULL, 0, 0};
+    const spatial_askers *const askers = &plan->askers;
+    if (askers->radius.data || askers->body_radius.data || askers->layers.data ||
+        (packet->query.tests & (SPATIALI_CONE | SPATIALI_ABOVE)))
+        return 0;
+    spatial_match best[SPATIALI_PACKET_K + 1];
+    spatiali_query query = packet->query;
+    query.exclude = SPATIAL_NONE;
+    spatiali_nearest(plan->grid, &query, &none, plan->k + 1, best);
+    for (uint32_t lane = 0; lane < packet->count; lane++) {
+        spatial_match *const matches = spatiali_matches_of(plan, packet->row[lane]);
+        for (uint32_t rank = 0, from = 0; rank < plan->k; rank++, from++) {
+            from += from == rank && best[from].id == packet->exclude[lane];
+            matches[rank] = best[from];
+        }
+    }
+    return spatiali_first_bits(packet->count);
+}
+
+SPATIALI_INLINE uint32_t spatiali_rank_shared(const spatiali_plan *plan, float largest_body,
+                                              const spatiali_packet *packet) {
+    const float *const lower = packet->query.lower, *const upper = packet->query.upper;
+    if (plan->given.score || plan->k > SPATIALI_PACKET_K) return 0;
+    if (lower[0] >= upper[0] && lower[1] >= upper[1] && lower[2] >= upper[2]) return spatiali_rank_as_one(plan, packet);
+    if (!plan->follows_grid && spatiali_is_spread(plan->grid, packet)) return 0;
+    return spatiali_rank_together(plan, largest_body, packet);
 }
 
 SPATIALI_APART void spatiali_run_nearest(const spatial_batch *batch, uint32_t job) {
@@ -136,8 +158,7 @@ SPATIALI_APART void spatiali_run_nearest(const spatial_batch *batch, uint32_t jo
     spatiali_begin_feeding(&feeder, batch, job);
     spatiali_prefetch_column(&feeder, plan->matches, 0, plan->k * sizeof *plan->matches);
     while (spatiali_next_packet(&feeder)) {
-        const uint32_t answered =
-            spatiali_is_worth_sharing(plan, packet) ? spatiali_rank_together(plan, largest_body, &feeder) : 0;
+        const uint32_t answered = spatiali_rank_shared(plan, largest_body, packet);
         for (uint32_t left = spatiali_first_bits(packet->count) & ~answered; left; left &= left - 1) {
             spatiali_query query = spatiali_query_of_lane(packet, spatiali_lowest_bit(left));
             spatiali_prefetch_next(&feeder.prefetcher);

@@ -82,7 +82,8 @@ static void spatiali_read_run(spatiali_feeder *feeder) {
         } else {
             SPATIALI_UNROLL
             for (uint32_t axis = 0; axis < 3; axis++) {
-                memcpy(records[i].position + axis, cursor.axis[axis] + (has_own ? row : 0) * cursor.stride[axis], sizeof(float));
+                memcpy(records[i].position + axis, cursor.axis[axis] + (has_own ? row : 0) * cursor.stride[axis],
+                       sizeof(float));
             }
         }
         records[i].row = row;

@@ -6,54 +6,68 @@
 
 #include "kernels/search_types.h"
 
-#define SPATIALI_RADIX_BITS 9 /* at most: more save a pass over high ids, and lengthen every pass */
+#define SPATIALI_RADIX_BITS 11 /* at most: more save a round over high ids, and lengthen every round */
+#define SPATIALI_HALF_WORD 16
+SPATIALI_STATIC_ASSERT(a_slot_fits_half_a_word, SPATIALI_GATHERED < 1 << SPATIALI_HALF_WORD);
 
-/* A radix sort from the lowest digit, over the bits in which the ids differ. */
-static const uint16_t *spatiali_order_by_id(const spatial_id *ids, uint32_t count,
-                                            uint16_t (*orders)[SPATIALI_GATHERED]) {
-    uint16_t *order = orders[0], *sorted = orders[1];
-    uint32_t differing = 1;
-    for (uint32_t i = 0; i < count; i++) {
-        order[i] = (uint16_t)i;
-        differing |= ids[i] ^ ids[0];
+/* One round of a radix sort: orders the slots by two digits of their ids, of `width` bits each, from `shift` up. */
+SPATIALI_APART void spatiali_order_by_digits(const spatial_id *ids, size_t count, uint32_t shift, uint32_t width,
+                                             uint16_t *order) {
+    const uint32_t mask = spatiali_first_bits(width);
+    uint32_t next[1 << SPATIALI_RADIX_BITS]; /* the first digit's places in the high half, the second's in the low */
+    uint32_t half_sorted[SPATIALI_GATHERED]; /* the second digit, and the slot */
+    memset(next, 0, sizeof *next << width);
+    SPATIALI_NO_VECTORIZE
+    for (size_t i = 0; i < count; i++) {
+        const uint32_t digits = ids[i] >> shift;
+        next[digits & mask] += 1 << SPATIALI_HALF_WORD;
+        next[digits >> width & mask] += 1;
     }
-    const uint32_t bits = spatiali_highest_bit(differing) + 1;
-    const uint32_t step = spatiali_divide_up(bits, spatiali_divide_up(bits, SPATIALI_RADIX_BITS));
-    for (uint32_t shift = 0, mask = spatiali_first_bits(step); shift < bits; shift += step) {
-        uint32_t next[1 << SPATIALI_RADIX_BITS];
-        memset(next, 0, sizeof *next << step);
-        SPATIALI_NO_VECTORIZE
-        for (uint32_t i = 0; i < count; i++) next[ids[i] >> shift & mask]++;
-        for (uint32_t digit = 0, total = 0; digit <= mask; digit++) {
+    uint32_t total = 0;
+    for (size_t first = 0; first <= mask; first += 4) {
+        SPATIALI_UNROLL
+        for (size_t digit = first; digit < first + 4; digit++) {
             const uint32_t own = next[digit];
             next[digit] = total;
             total += own;
         }
-        SPATIALI_NO_VECTORIZE
-        for (uint32_t i = 0; i < count; i++) sorted[next[ids[order[i]] >> shift & mask]++] = order[i];
-        uint16_t *const previous = order;
-        order = sorted;
-        sorted = previous;
     }
-    return order;
+    SPATIALI_NO_VECTORIZE
+    for (size_t i = 0; i < count; i++) {
+        const uint32_t digits = ids[i] >> shift, place = next[digits & mask];
+        next[digits & mask] = place + (1 << SPATIALI_HALF_WORD);
+        half_sorted[place >> SPATIALI_HALF_WORD] = (digits >> width & mask) << SPATIALI_HALF_WORD | (uint32_t)i;
+    }
+    SPATIALI_NO_VECTORIZE
+    for (size_t i = 0; i < count; i++)
+        order[(uint16_t)next[half_sorted[i] >> SPATIALI_HALF_WORD]++] = (uint16_t)half_sorted[i];
 }
 
-static void spatiali_permute(void *field, const uint16_t *order, uint32_t count) {
-    uint32_t copy[SPATIALI_GATHERED];
-    memcpy(copy, field, count * sizeof *copy);
+/* Two fields at once. */
+SPATIALI_APART void spatiali_permute(void *first, void *second, const uint16_t *order, size_t count) {
+    uint32_t copy[2][SPATIALI_GATHERED];
+    memcpy(copy[0], first, count * sizeof **copy);
+    memcpy(copy[1], second, count * sizeof **copy);
     SPATIALI_NO_VECTORIZE
-    for (uint32_t i = 0; i < count; i++) memcpy((uint32_t *)field + i, copy + order[i], sizeof *copy);
+    for (size_t i = 0; i < count; i++) {
+        const size_t slot = order[i];
+        memcpy((uint32_t *)first + i, copy[0] + slot, sizeof **copy);
+        memcpy((uint32_t *)second + i, copy[1] + slot, sizeof **copy);
+    }
 }
 
 SPATIALI_APART void spatiali_sort_gathered(spatiali_gathered *gathered, const spatiali_query *query) {
-    const uint32_t count = gathered->count;
-    uint16_t orders[2][SPATIALI_GATHERED];
-    const uint16_t *const order = spatiali_order_by_id(gathered->id, count, orders);
-    for (uint32_t axis = 0; axis < 3; axis++) {
-        const bool is_used = !(query->tests & SPATIALI_FLAT) || axis == 0 || axis == query->second_axis;
-        if (is_used) spatiali_permute(gathered->position[axis], order, count);
+    const size_t count = gathered->count;
+    uint32_t differing = 0xF; /* so that a digit has at least two bits */
+    for (size_t i = 0; i < count; i++) differing |= gathered->id[i] ^ gathered->id[0];
+    const uint32_t bits = spatiali_highest_bit(differing) + 1;
+    const uint32_t width = spatiali_divide_up(bits, bits > 2 * SPATIALI_RADIX_BITS ? 4 : 2);
+    for (uint32_t shift = 0; shift < bits; shift += 2 * width) {
+        uint16_t order[SPATIALI_GATHERED];
+        spatiali_order_by_digits(gathered->id, count, shift, width, order);
+        spatiali_permute(gathered->id, gathered->position[0], order, count);
+        spatiali_permute(gathered->position[1], gathered->position[2], order, count);
+        if (query->tests & (SPATIALI_SURFACE | SPATIALI_LAYERS))
+            spatiali_permute(gathered->body_radius, gathered->layers, order, count);
     }
-    spatiali_permute(gathered->id, order, count);
-    if (query->tests & SPATIALI_SURFACE) spatiali_permute(gathered->body_radius, order, count);
-    if (query->tests & SPATIALI_LAYERS) spatiali_permute(gathered->layers, order, count);
 }

@@ -3,8 +3,8 @@
 /* ---- The BVH over the tiles, 16 wide ----
  *
  * Its tiles lie in the order of the cuts that made them: a build's, and then each split's. It is built top down by the
- * surface area heuristic along that order, preferring the places where those cuts fell, so that siblings hardly overlap.
- * Tiles hang at any level, wherever a lane is free. Between builds, single tiles are patched in and out. */
+ * surface area heuristic along that order, preferring the places where those cuts fell, so that siblings hardly
+ * overlap. Tiles hang at any level, wherever a lane is free. Between builds, single tiles are patched in and out. */
 
 #include "base/numbers.h"
 #include "kernels/types.h"
@@ -38,7 +38,8 @@ static spatiali_bounds spatiali_child_bounds(const spatiali_index *index, uint32
 }
 
 SPATIALI_INLINE spatiali_leaf spatiali_leaf_of(const spatiali_index *index, uint32_t tile) {
-    const spatiali_leaf leaf = {spatiali_child_bounds(index, tile | SPATIALI_TILE_BIT), tile, spatiali_empty_lane.extent};
+    const spatiali_leaf leaf = {spatiali_child_bounds(index, tile | SPATIALI_TILE_BIT), tile,
+                                spatiali_empty_lane.extent};
     return leaf;
 }
 
@@ -78,10 +79,12 @@ static void spatiali_add_child(spatiali_index *index, uint32_t node, uint32_t ch
 
 /* Whether a plane parts two neighbouring runs of leaves, to within half of the tiles that meet at the cut. */
 SPATIALI_INLINE bool spatiali_is_clean_cut(const spatiali_extent *before, const spatiali_leaf *next) {
-    const spatiali_extent *const a = &next[-1].bounds.extent, *const b = &next->bounds.extent, *const after = &next->rest;
+    const spatiali_extent *const a = &next[-1].bounds.extent, *const b = &next->bounds.extent,
+                                 *const after = &next->rest;
     bool is_clean = false;
     for (uint32_t axis = 0; axis < 3; axis++) {
-        const float overlap = spatiali_minf(before->upper[axis] - after->lower[axis], after->upper[axis] - before->lower[axis]);
+        const float overlap =
+            spatiali_minf(before->upper[axis] - after->lower[axis], after->upper[axis] - before->lower[axis]);
         is_clean |= 2 * overlap < spatiali_minf(a->upper[axis] - a->lower[axis], b->upper[axis] - b->lower[axis]);
     }
     return is_clean;
@@ -138,12 +141,14 @@ static uint32_t spatiali_build_subtree(spatiali_index *index, uint32_t *node_cou
     for (uint32_t i = 0; i < span_count; i++) {
         const uint32_t length = at[i + 1] - at[i], more = length - spatiali_lanes_for(length);
         if (more > spare) {
-            spatiali_add_child(index, node, spatiali_build_subtree(index, node_count, leaves + at[i], length, depth + 1));
+            spatiali_add_child(index, node,
+                               spatiali_build_subtree(index, node_count, leaves + at[i], length, depth + 1));
             continue;
         }
         spare -= more;
         for (const spatiali_leaf *leaf = leaves + at[i]; leaf < leaves + at[i + 1]; leaf++) {
-            spatiali_link(index, node * SPATIALI_LANES + index->nodes[node].lane_count++, leaf->tile | SPATIALI_TILE_BIT, &leaf->bounds);
+            spatiali_link(index, node * SPATIALI_LANES + index->nodes[node].lane_count++,
+                          leaf->tile | SPATIALI_TILE_BIT, &leaf->bounds);
         }
     }
     return node;
@@ -169,7 +174,8 @@ static spatiali_leaf *spatiali_list_leaves(const spatiali_index *index, uint32_t
     const spatiali_node *const node = index->nodes + child;
     for (uint32_t lane = 0; lane < node->lane_count; lane++) {
         if (node->child[lane] & SPATIALI_TILE_BIT) {
-            const spatiali_leaf leaf = {spatiali_get_lane(&node->boxes, lane), node->child[lane] & ~SPATIALI_TILE_BIT, spatiali_empty_lane.extent};
+            const spatiali_leaf leaf = {spatiali_get_lane(&node->boxes, lane), node->child[lane] & ~SPATIALI_TILE_BIT,
+                                        spatiali_empty_lane.extent};
             *end++ = leaf;
         } else {
             end = spatiali_list_leaves(index, node->child[lane], end);

@@ -11,7 +11,7 @@
 
 /* Changes loosen a tile's blocks. That is measured in steps, of about the side of a block when the tile was sorted, and
  * the tile is sorted again after this many. Fewer keep queries quicker and make changes slower. */
-#define SPATIALI_RESORT_STEPS 12.0f
+#define SPATIALI_RESORT_STEPS 16.0f
 
 /* The rest of a record, by its row. An absent column means the row itself, radius 0 and layers 1. */
 typedef struct spatiali_attributes {
@@ -53,16 +53,21 @@ SPATIALI_INLINE void spatiali_put_entity(const spatiali_index *index, uint32_t p
 static spatiali_bounds spatiali_measure_block(const spatiali_index *index, uint32_t block) {
     const uint32_t count = spatiali_tile_at(index, block / SPATIALI_LANES)->block_counts[block % SPATIALI_LANES];
     const spatiali_block *const slots = spatiali_block_at(index, block);
-    const float *const body_radii = spatiali_body_radii_at(index, block);
-    const uint32_t *const layers = spatiali_layers_at(index, block);
-    spatiali_bounds bounds = spatiali_empty_lane;
-    for (uint32_t slot = 0; slot < count; slot++) {
-        const spatial_entity entity = {{slots->position[0][slot], slots->position[1][slot], slots->position[2][slot]},
-                                       body_radii[slot],
-                                       layers[slot]};
-        const spatiali_bounds own = spatiali_bounds_of(slots->id[slot], &entity);
-        if (slot == 0) bounds = own;
-        spatiali_merge(&bounds, &own);
+    if (count == 0) return spatiali_empty_lane;
+    const spatial_entity first = spatiali_entity_at(index, block * SPATIALI_LANES);
+    spatiali_bounds bounds = spatiali_bounds_of(slots->id[0], &first);
+    for (uint32_t slot = 1; slot < count; slot++) {
+        const float x = slots->position[0][slot], y = slots->position[1][slot], z = slots->position[2][slot];
+        const spatiali_extent own = {{x, y, z}, {x, y, z}};
+        spatiali_merge_extent(&bounds.extent, &own);
+        bounds.least_id = spatiali_minu(bounds.least_id, slots->id[slot]);
+    }
+    for (uint32_t slot = 1; index->body_radii && slot < count; slot++) {
+        bounds.body_radius = spatiali_maxf(bounds.body_radius, spatiali_body_radii_at(index, block)[slot]);
+    }
+    for (uint32_t slot = 1; index->layers && slot < count; slot++) {
+        bounds.any_layers |= spatiali_layers_at(index, block)[slot];
+        bounds.shared_layers &= spatiali_layers_at(index, block)[slot];
     }
     return bounds;
 }
@@ -128,6 +133,7 @@ static void spatiali_fill_tile(const spatiali_index *index, spatial_backend back
         girths += spatiali_girth(&extent);
     }
     tile->extent = all;
+    tile->least_girth = spatiali_girth(&all);
     tile->resort_budget = SPATIALI_RESORT_STEPS;
     tile->steps_per_unit =
         spatiali_quotient(3 * (float)tile->lane_count, spatiali_maxf(girths, SPATIALI_LANES / SPATIAL_MAX_COORDINATE));

@@ -64,8 +64,8 @@ SPATIALI_OP spatiali_mask spatiali_enters(const spatiali_askers *segment, spatia
     const spatiali_v3 least = spatiali_segment_offset(segment, lower, tests);
     const spatiali_v3 most = spatiali_segment_offset(segment, upper, tests);
     const spatiali_vf r = spatiali_add(body_radius, segment->body_radius);
-    const spatiali_vf margin =
-        spatiali_add(spatiali_mul(r, spatiali_splat(1 + SPATIALI_RELATIVE_SLACK)), spatiali_splat(SPATIALI_ABSOLUTE_SLACK));
+    const spatiali_vf margin = spatiali_add(spatiali_mul(r, spatiali_splat(1 + SPATIALI_RELATIVE_SLACK)),
+                                            spatiali_splat(SPATIALI_ABSOLUTE_SLACK));
     spatiali_vf enter = spatiali_splat(0), leave = spatiali_splat(1);
     spatiali_clip(least.x, most.x, margin, query->inverse_way[0], &enter, &leave);
     spatiali_clip(least.y, most.y, margin, query->inverse_way[1], &enter, &leave);

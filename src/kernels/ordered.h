@@ -12,6 +12,7 @@
 #include "kernels/isa/ops.h"
 #include "kernels/search_types.h"
 #include "kernels/types.h"
+#include "kernels/unordered.h"
 
 #define SPATIALI_LANE_BITS (SPATIALI_LANES - 1u)
 #define SPATIALI_CLOSED 0x7FFFFFFFu /* the order of a lane that needs no visit */
@@ -139,8 +140,10 @@ SPATIALI_OP void spatiali_enter(spatiali_descent *at, float *keys, const spatial
         count = at->node->lane_count;
     }
     const uint32_t flags = spatiali_test_boxes(boxes, count, askers, limit, tests, is_common, keys);
-    /* Where only the key can fail, the cutoff closes such lanes later, and the next step does not wait for the flags. */
-    at->order = spatiali_order_of(keys, is_common && tests <= SPATIALI_FLAT ? ~0u : flags, tests);
+    /* Where only the key can fail, the cutoff closes such lanes later, and the next step does not wait for the flags.
+     */
+    at->order = spatiali_order_of(
+        keys, is_common && !(tests & ~(uint32_t)(SPATIALI_FLAT | SPATIALI_SMALLEST)) ? ~0u : flags, tests);
     at->next_child = SPATIAL_NONE;
 }
 
@@ -225,6 +228,7 @@ SPATIALI_KERNEL uint32_t spatiali_nearest_tiles(const spatiali_index *index, con
         if (!lanes) return count;
         const uint32_t lane = spatiali_lowest_bit(lanes), tile = at.node->child[lane] & ~SPATIALI_TILE_BIT;
         if (tile == skipped) continue;
+        spatiali_prefetch_head(spatiali_tile_at(index, tile));
         if (spatiali_contains(&spatiali_tile_at(index, tile)->extent, point->lower)) {
             tiles[0] = tile;
             return 1;
@@ -238,10 +242,14 @@ SPATIALI_KERNEL uint32_t spatiali_nearest_tiles(const spatiali_index *index, con
     }
 }
 
-/* Of a tile's blocks in `open`, the one whose box is nearest to a point. */
-SPATIALI_KERNEL uint32_t spatiali_nearest_block(const spatiali_tile *tile, const spatiali_query *point, uint32_t open) {
+/* Of a tile's blocks that are neither empty nor full, the one whose box is nearest to a point, or SPATIALI_LANES. */
+SPATIALI_KERNEL uint32_t spatiali_nearest_block(const spatiali_tile *tile, const spatiali_query *point) {
     const spatiali_askers askers = spatiali_splat_query(point, 0);
     float keys[SPATIALI_LANES] = {0};
+    uint32_t counts[SPATIALI_LANES];
+    for (size_t lane = 0; lane < SPATIALI_LANES; lane++) counts[lane] = tile->block_counts[lane] - 1u;
+    const uint32_t open = ~spatiali_flags_above(counts, SPATIALI_LANES - 2) & spatiali_first_bits(SPATIALI_LANES);
+    if (!open) return SPATIALI_LANES;
     spatiali_test_boxes_with(&tile->boxes, tile->lane_count, &askers, 0, keys);
     const spatiali_order order = spatiali_order_of(keys, open, 0);
     return spatiali_first_in(&order) & SPATIALI_LANE_BITS;

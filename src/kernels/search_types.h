@@ -33,10 +33,10 @@ typedef struct spatiali_query {
     uint32_t layers, layers_all, layers_none;
     float period[3];
     float heading[3];
-    float cone_edge; /* cos * |cos| * |heading|^2 */
-    float length;    /* of a segment */
+    float cone_edge;      /* cos * |cos| * |heading|^2 */
+    float length;         /* of a segment */
     float inverse_way[3]; /* of its `to` less its `from` */
-    float shift[3]; /* to the image of a wrapping world that a segment is searching */
+    float shift[3];       /* to the image of a wrapping world that a segment is searching */
     const spatial_planes *planes;
 } spatiali_query;
 
@@ -159,7 +159,8 @@ typedef struct spatiali_prefetcher {
 SPATIALI_INLINE void spatiali_prefetch_next(spatiali_prefetcher *prefetcher) {
     if (prefetcher->row == prefetcher->end) return;
     const size_t row = *prefetcher->row++;
-    for (size_t i = 0; i < prefetcher->column_count; i++) SPATIALI_PREFETCH(prefetcher->data[i] + row * prefetcher->stride[i]);
+    for (size_t i = 0; i < prefetcher->column_count; i++)
+        SPATIALI_PREFETCH(prefetcher->data[i] + row * prefetcher->stride[i]);
 }
 
 /* The lanes from `count` on repeat the first. */

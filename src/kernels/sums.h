@@ -11,7 +11,8 @@
 #include "kernels/search_types.h"
 #include "kernels/types.h"
 
-#define SPATIALI_CANDIDATES_PER_PREFETCH 4 /* more spread the misses better, and leave more of them to the packet's end */
+#define SPATIALI_CANDIDATES_PER_PREFETCH \
+    4 /* more spread the misses better, and leave more of them to the packet's end */
 
 /* `scale` is 1 / reach. Lanes out of reach come with a d2 of 0. */
 SPATIALI_OP spatiali_vf spatiali_weigh(spatial_weight weight, spatiali_vf d2, spatiali_vf scale) {
@@ -58,7 +59,8 @@ SPATIALI_OP void spatiali_sum_lanes(const spatiali_gathered *gathered, const spa
             spatiali_vf term =
                 i < 4 ? offset[i] : spatiali_splat(spatiali_float_of(spatiali_word_at(values[i - 4] + row, 0, 0)));
             if (is_weighted) term = i == 0 ? weight : spatiali_mul(weight, spatiali_keep(pass, term));
-            totals[i] = i < 4 ? spatiali_add_where(pass, totals[i], term) : spatiali_also_add_where(pass, totals[i], term);
+            totals[i] =
+                i < 4 ? spatiali_add_where(pass, totals[i], term) : spatiali_also_add_where(pass, totals[i], term);
         }
     }
     SPATIALI_UNROLL

@@ -67,7 +67,7 @@ typedef struct spatiali_tile {
     spatiali_extent extent;
     float resort_budget; /* in steps: when it is spent, the tile is sorted again */
     float steps_per_unit;
-    uint32_t unused;
+    float least_girth; /* of its extent, at any sort since it was built or split */
     uint8_t block_counts[SPATIALI_LANES];
     spatiali_block blocks[SPATIALI_LANES];
 } spatiali_tile;
@@ -95,6 +95,13 @@ typedef struct spatiali_index {
     spatiali_node *nodes;
     uint32_t root; /* a child, or SPATIAL_NONE in an empty grid */
 } spatiali_index;
+
+/* For a change, which would otherwise miss these lines one after another. */
+SPATIALI_INLINE void spatiali_prefetch_head(const spatiali_tile *tile) {
+    SPATIALI_UNROLL
+    for (size_t at = 0; at < offsetof(spatiali_tile, blocks); at += sizeof tile->boxes.least_id)
+        SPATIALI_PREFETCH((const char *)tile + at);
+}
 
 /* Takes a tile's number, or a child. */
 SPATIALI_INLINE spatiali_tile *spatiali_tile_at(const spatiali_index *index, uint32_t tile) {

@@ -23,7 +23,7 @@ typedef struct spatiali_ranking {
     const spatial_grid *grid;
     spatiali_query *query;
     const spatiali_options *options;
-    float tried; /* the hits with keys up to this have been taken in already */
+    float tried;        /* the hits with keys up to this have been taken in already */
     spatiali_heap heap; /* over the caller's matches, in use when k is above SPATIALI_POOL_K */
 } spatiali_ranking;
 
@@ -73,7 +73,8 @@ static void spatiali_filter_in_order(spatiali_ranking *ranking, uint32_t begin) 
 }
 
 SPATIALI_INLINE bool spatiali_filters_in_order(const spatiali_ranking *ranking) {
-    return ranking->options->score && !spatiali_ranks_by_score(ranking->options) && ranking->search.k <= SPATIALI_POOL_K;
+    return ranking->options->score && !spatiali_ranks_by_score(ranking->options) &&
+           ranking->search.k <= SPATIALI_POOL_K;
 }
 
 static void spatiali_rank_hits(spatiali_search *search, uint32_t begin) {
@@ -87,9 +88,8 @@ static void spatiali_rank_hits(spatiali_search *search, uint32_t begin) {
     spatiali_rank_pool(ranking);
 }
 
-SPATIALI_INLINE void spatiali_begin_ranking(spatiali_ranking *ranking, const spatial_grid *grid,
-                                            spatiali_query *query, const spatiali_options *options, uint32_t k,
- spatial_match *matches) {
+SPATIALI_INLINE void spatiali_begin_ranking(spatiali_ranking *ranking, const spatial_grid *grid, spatiali_query *query,
+                                            const spatiali_options *options, uint32_t k, spatial_match *matches) {
     const spatiali_heap heap = {NULL, matches, 0, k};
     const spatiali_cutoff cutoff = {query->limit, SPATIAL_NONE};
     ranking->search.pool.count = 0;
@@ -126,7 +126,9 @@ SPATIALI_INLINE bool spatiali_try_limit(spatiali_ranking *ranking) {
     }
     const uint32_t k = search->k, most = SPATIALI_TRIAL_BLOCKS + k / 4;
     const float own_limit = query->limit;
-    const float limit = is_segment ? own_limit : spatiali_trial_limit(&grid->density, (float)(filters ? SPATIALI_FILTERED_TRIAL * k : k));
+    const float limit = is_segment
+                            ? own_limit
+                            : spatiali_trial_limit(&grid->density, (float)(filters ? SPATIALI_FILTERED_TRIAL * k : k));
     spatial_hits hits = {search->pool.id, SPATIALI_POOL, search->pool.key, 0, 0};
     spatiali_walk walk;
     spatiali_begin_walk(&walk, &grid->index);
@@ -135,7 +137,9 @@ SPATIALI_INLINE bool spatiali_try_limit(spatiali_ranking *ranking) {
     if (walk.block_count < most)
         SPATIALI_RUN(grid->backend, scan, &grid->index, walk.blocks, walk.block_count, query, &hits);
     query->limit = own_limit;
-    if (walk.block_count >= most || (hits.count < k && limit < own_limit) || (filters && hits.count > SPATIALI_TILE_SLOTS)) return false;
+    if (walk.block_count >= most || (hits.count < k && limit < own_limit) ||
+        (filters && hits.count > SPATIALI_TILE_SLOTS))
+        return false;
     search->pool.count = hits.count;
     if (filters) {
         spatiali_filter_in_order(ranking, 0);

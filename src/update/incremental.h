@@ -88,15 +88,11 @@ static void spatiali_arrive(spatial_grid *grid, uint32_t number, const spatiali_
     for (uint32_t axis = 0; axis < 3; axis++) {
         grid->totals.is_flat[axis] &= fabsf(entity->position[axis] - grid->totals.flat_at[axis]) <= 0;
     }
-    uint32_t open = 0;
-    for (uint32_t lane = 0; lane < tile->lane_count; lane++) {
-        open |= (uint32_t)(tile->block_counts[lane] - 1u < SPATIALI_LANES - 1) << lane;
-    }
-    if (!open || tile->resort_budget <= 0) {
+    const uint32_t lane = SPATIALI_RUN(grid->backend, nearest_block, tile, point);
+    if (lane == SPATIALI_LANES || tile->resort_budget <= 0) {
         spatiali_resort(grid, number, id, entity);
         return;
     }
-    const uint32_t lane = SPATIALI_RUN(grid->backend, nearest_block, tile, point, open);
     const uint32_t place = (number * SPATIALI_LANES + lane) * SPATIALI_LANES + tile->block_counts[lane]++;
     tile->count++;
     spatiali_put_entity(&grid->index, place, id, entity);
@@ -134,6 +130,10 @@ static void spatiali_take_out(spatial_grid *grid, uint32_t place) {
     spatiali_index *const index = &grid->index;
     spatiali_tile *const tile = spatiali_tile_of(index, place);
     const uint32_t block = place / SPATIALI_LANES;
+    spatiali_prefetch_head(tile);
+    SPATIALI_UNROLL
+    for (uint32_t axis = 0; axis < 3; axis++) SPATIALI_PREFETCH(tile->blocks[block % SPATIALI_LANES].position[axis]);
+    SPATIALI_PREFETCH(tile->blocks[block % SPATIALI_LANES].id);
     const uint32_t last = block * SPATIALI_LANES + --tile->block_counts[block % SPATIALI_LANES];
     SPATIAL_ASSERT(place <= last);
     if (place != last) {
@@ -179,6 +179,18 @@ static void spatiali_after_departure(spatial_grid *grid, uint32_t number) {
     }
 }
 
+/* In an even grid, a tile's girth may grow by this many steps to keep those that mill about at its edge or that it
+ * travels with. More make tiles overlap. Elsewhere a tile of strays could reach over a whole crowd. */
+#define SPATIALI_STRETCH_STEPS 0.5f
+
+SPATIALI_INLINE bool spatiali_keeps(const spatial_grid *grid, const spatiali_tile *tile, const float to[3]) {
+    if (spatiali_contains(&tile->extent, to)) return true;
+    spatiali_extent stretched = {{to[0], to[1], to[2]}, {to[0], to[1], to[2]}};
+    spatiali_merge_extent(&stretched, &tile->extent);
+    return spatiali_girth(&stretched) - tile->least_girth < SPATIALI_STRETCH_STEPS * grid->density.step &&
+           grid->density.step > 0;
+}
+
 SPATIALI_APART spatial_status spatiali_relocate(spatial_grid *grid, spatial_id id, uint32_t place, float x, float y,
                                                 float z) {
     const spatial_entity before = spatiali_entity_at(&grid->index, place);
@@ -186,9 +198,8 @@ SPATIALI_APART spatial_status spatiali_relocate(spatial_grid *grid, spatial_id i
     spatiali_query point;
     spatiali_point_query(entity.position, &point);
     const uint32_t from = place / SPATIALI_TILE_SLOTS;
-    const spatiali_tile *const tile = spatiali_tile_at(&grid->index, from);
-    const uint32_t to =
-        spatiali_contains(&tile->extent, entity.position) ? from : spatiali_choose_tile(grid, &point, SPATIAL_NONE);
+    const bool stays = spatiali_keeps(grid, spatiali_tile_at(&grid->index, from), entity.position);
+    const uint32_t to = stays ? from : spatiali_choose_tile(grid, &point, SPATIAL_NONE);
     if (!spatiali_make_room(grid, to)) return SPATIAL_ERROR_MEMORY;
     if (to == from) {
         spatiali_take_out(grid, place);

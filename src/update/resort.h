@@ -63,7 +63,7 @@ SPATIALI_APART uint32_t spatiali_split_records(spatial_backend backend, spatiali
 SPATIALI_APART void spatiali_resort(spatial_grid *grid, uint32_t number, spatial_id id,
                                     const spatial_entity *newcomer) {
     const spatiali_index index = grid->index;
-    const spatiali_tile *const tile = spatiali_tile_at(&index, number);
+    spatiali_tile *const tile = spatiali_tile_at(&index, number);
     SPATIALI_ALIGNED spatiali_unloaded unloaded;
     uint32_t count = 0;
     for (uint32_t lane = 0; lane < tile->lane_count; lane++) {
@@ -75,7 +75,9 @@ SPATIALI_APART void spatiali_resort(spatial_grid *grid, uint32_t number, spatial
     }
     if (newcomer) spatiali_unload(&unloaded, count++, id, newcomer);
     if (!newcomer || count <= SPATIALI_SPLIT_COUNT) {
+        const float least_girth = tile->least_girth;
         spatiali_reload(grid, number, &unloaded, 0, count);
+        tile->least_girth = spatiali_minf(tile->least_girth, least_girth);
         spatiali_refit(&grid->index, number | SPATIALI_TILE_BIT);
         return;
     }
