@@ -6,15 +6,17 @@
 
 #include "kernels/search_types.h"
 
-#define SPATIALI_RADIX_BITS 11 /* at most: more save a round over high ids, and lengthen every round */
+/* The widths of a digit. A wider one saves a round over high ids, and lengthens the round. */
+#define SPATIALI_NARROW_DIGIT 9
+#define SPATIALI_WIDE_DIGIT 11
 #define SPATIALI_HALF_WORD 16
 SPATIALI_STATIC_ASSERT(a_slot_fits_half_a_word, SPATIALI_GATHERED < 1 << SPATIALI_HALF_WORD);
 
 /* One round of a radix sort: orders the slots by two digits of their ids, of `width` bits each, from `shift` up. */
-SPATIALI_APART void spatiali_order_by_digits(const spatial_id *ids, size_t count, uint32_t shift, uint32_t width,
+SPATIALI_INLINE void spatiali_order_by_digits(const spatial_id *ids, size_t count, uint32_t shift, uint32_t width,
                                              uint16_t *order) {
     const uint32_t mask = spatiali_first_bits(width);
-    uint32_t next[1 << SPATIALI_RADIX_BITS]; /* the first digit's places in the high half, the second's in the low */
+    uint32_t next[1 << SPATIALI_WIDE_DIGIT]; /* the first digit's places in the high half, the second's in the low */
     uint32_t half_sorted[SPATIALI_GATHERED]; /* the second digit, and the slot */
     memset(next, 0, sizeof *next << width);
     SPATIALI_NO_VECTORIZE
@@ -24,9 +26,9 @@ SPATIALI_APART void spatiali_order_by_digits(const spatial_id *ids, size_t count
         next[digits >> width & mask] += 1;
     }
     uint32_t total = 0;
-    for (size_t first = 0; first <= mask; first += 4) {
+    for (size_t first = 0; first <= mask; first += 8) {
         SPATIALI_UNROLL
-        for (size_t digit = first; digit < first + 4; digit++) {
+        for (size_t digit = first; digit < first + 8; digit++) {
             const uint32_t own = next[digit];
             next[digit] = total;
             total += own;
@@ -58,13 +60,17 @@ SPATIALI_APART void spatiali_permute(void *first, void *second, const uint16_t *
 
 SPATIALI_APART void spatiali_sort_gathered(spatiali_gathered *gathered, const spatiali_query *query) {
     const size_t count = gathered->count;
-    uint32_t differing = 0xF; /* so that a digit has at least two bits */
+    uint32_t differing = 0;
     for (size_t i = 0; i < count; i++) differing |= gathered->id[i] ^ gathered->id[0];
-    const uint32_t bits = spatiali_highest_bit(differing) + 1;
-    const uint32_t width = spatiali_divide_up(bits, bits > 2 * SPATIALI_RADIX_BITS ? 4 : 2);
-    for (uint32_t shift = 0; shift < bits; shift += 2 * width) {
+    for (uint32_t round = 0; round == 0 || (round == 1 && differing >> 2 * SPATIALI_WIDE_DIGIT); round++) {
         uint16_t order[SPATIALI_GATHERED];
-        spatiali_order_by_digits(gathered->id, count, shift, width, order);
+        if (round == 1) {
+            spatiali_order_by_digits(gathered->id, count, 2 * SPATIALI_WIDE_DIGIT, 16 - SPATIALI_WIDE_DIGIT, order);
+        } else if (differing >> 2 * SPATIALI_NARROW_DIGIT) {
+            spatiali_order_by_digits(gathered->id, count, 0, SPATIALI_WIDE_DIGIT, order);
+        } else {
+            spatiali_order_by_digits(gathered->id, count, 0, SPATIALI_NARROW_DIGIT, order);
+        }
         spatiali_permute(gathered->id, gathered->position[0], order, count);
         spatiali_permute(gathered->position[1], gathered->position[2], order, count);
         if (query->tests & (SPATIALI_SURFACE | SPATIALI_LAYERS))

@@ -96,6 +96,12 @@ typedef struct spatiali_index {
     uint32_t root; /* a child, or SPATIAL_NONE in an empty grid */
 } spatiali_index;
 
+SPATIALI_INLINE void spatiali_prefetch_block(const spatiali_block *block) {
+    SPATIALI_UNROLL
+    for (size_t axis = 0; axis < 3; axis++) SPATIALI_PREFETCH(block->position[axis]);
+    SPATIALI_PREFETCH(block->id);
+}
+
 /* For a change, which would otherwise miss these lines one after another. */
 SPATIALI_INLINE void spatiali_prefetch_head(const spatiali_tile *tile) {
     SPATIALI_UNROLL

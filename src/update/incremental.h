@@ -131,9 +131,7 @@ static void spatiali_take_out(spatial_grid *grid, uint32_t place) {
     spatiali_tile *const tile = spatiali_tile_of(index, place);
     const uint32_t block = place / SPATIALI_LANES;
     spatiali_prefetch_head(tile);
-    SPATIALI_UNROLL
-    for (uint32_t axis = 0; axis < 3; axis++) SPATIALI_PREFETCH(tile->blocks[block % SPATIALI_LANES].position[axis]);
-    SPATIALI_PREFETCH(tile->blocks[block % SPATIALI_LANES].id);
+    spatiali_prefetch_block(tile->blocks + block % SPATIALI_LANES);
     const uint32_t last = block * SPATIALI_LANES + --tile->block_counts[block % SPATIALI_LANES];
     SPATIAL_ASSERT(place <= last);
     if (place != last) {
