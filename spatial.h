@@ -1560,6 +1560,7 @@ typedef struct spatiali_search {
     spatiali_pool pool;
     spatiali_cutoff cutoff;
     uint32_t k;
+    uint32_t place; /* of a segment's only hit, which saves a miss in the id map, or SPATIAL_NONE */
     /* If set, it gets the hits from `begin` on as they are found, and it alone prunes the pool and moves the cutoff. */
     void (*accept)(struct spatiali_search *search, uint32_t begin);
 } spatiali_search;
@@ -2923,12 +2924,13 @@ static void spatiali_remove_child(spatiali_index *index, uint32_t child) {
 typedef struct spatiali_density {
     spatiali_bounds bounds;
     float step;    /* about the side of a block, or 0 if the grid is not even */
+    float body_radius; /* the mean */
     bool is_solid; /* whether the entities fill three dimensions */
 } spatiali_density;
 
 static spatiali_density spatiali_sample_density(const spatiali_index *index, const spatiali_leaf *leaves,
                                                 uint32_t count) {
-    spatiali_density density = {spatiali_child_bounds(index, index->root), 0, true};
+    spatiali_density density = {spatiali_child_bounds(index, index->root), 0, 0, true};
     float least = FLT_MAX, most = 0;
     for (uint32_t i = 0; count > 2 && i < SPATIALI_SAMPLED_TILES; i++) {
         const spatiali_leaf *const leaf =
@@ -2940,6 +2942,10 @@ static spatiali_density spatiali_sample_density(const spatiali_index *index, con
         density.step += step / SPATIALI_SAMPLED_TILES;
         density.is_solid &=
             SPATIALI_SOLID_ASPECT * spatiali_minf(spatiali_minf(x, y), z) > spatiali_maxf(spatiali_maxf(x, y), z);
+        const float *const body_radii = spatiali_body_radii_at(index, leaf->tile * SPATIALI_LANES);
+        for (uint32_t slot = 0; slot < SPATIALI_LANES; slot++) {
+            density.body_radius += spatiali_product(body_radii[slot], 1.0f / (SPATIALI_SAMPLED_TILES * SPATIALI_LANES));
+        }
         least = spatiali_minf(least, step);
         most = spatiali_maxf(most, step);
     }
@@ -2961,6 +2967,14 @@ SPATIALI_INLINE float spatiali_trial_limit(const spatiali_density *density, floa
     const float cube_root = spatiali_float_of(spatiali_bits_of(hits) / 3 + 0x2A5137A0u); /* to within 4 percent */
     /* Among even entities, each has a ball of 0.276 steps to itself, or a disc of 0.239. */
     return density->step * density->step * (density->is_solid ? 0.076f * cube_root * cube_root : 0.057f * hits);
+}
+
+/* Whether a segment likely meets so few bodies that stopping at the first k would save little. Among even entities,
+ * each has 0.088 cubic steps to itself, or 0.18 square ones. This allows 1.5 k hits, or any within two steps. */
+SPATIALI_INLINE bool spatiali_meets_few(const spatiali_density *density, const spatiali_query *segment, float k) {
+    if (segment->length <= 2 * density->step) return true;
+    const float radius = spatiali_minf(density->body_radius + segment->body_radius, density->step) / density->step;
+    return segment->length * (density->is_solid ? 36 * radius * radius : 11 * radius) <= 1.5f * k * density->step;
 }
 
 /* ---- The grid: what it holds, and the checks that every call on it starts with ---- */
@@ -5088,7 +5102,7 @@ SPATIALI_INLINE void spatiali_begin_ranking(spatiali_ranking *ranking, const spa
     ranking->search.pool.count = 0;
     ranking->search.cutoff = cutoff;
     ranking->search.k = k;
-
+    ranking->search.place = SPATIAL_NONE;
     ranking->search.accept = options->score || k > SPATIALI_POOL_K ? spatiali_rank_hits : NULL;
     ranking->grid = grid;
     ranking->query = query;
@@ -5099,10 +5113,10 @@ SPATIALI_INLINE void spatiali_begin_ranking(spatiali_ranking *ranking, const spa
 
 /* A trial that meets more blocks than this, and one for each four of k, has misjudged the density. */
 #define SPATIALI_TRIAL_BLOCKS 24
-SPATIALI_STATIC_ASSERT(the_pool_holds_a_trial,
-                       (SPATIALI_TRIAL_BLOCKS + SPATIALI_POOL_K / 4) * SPATIALI_LANES <= SPATIALI_POOL);
-/* A segment of up to this many steps is tried whole. A longer one gains more by stopping at its first hits. */
-#define SPATIALI_TRIAL_STEPS 2
+/* A segment is tried whole, and may meet as many as the pool has room for. One of more steps would likely meet more. */
+#define SPATIALI_SEGMENT_TRIAL_BLOCKS (SPATIALI_POOL / SPATIALI_LANES)
+#define SPATIALI_SEGMENT_TRIAL_STEPS 24
+SPATIALI_STATIC_ASSERT(the_pool_holds_a_trial, SPATIALI_TRIAL_BLOCKS + SPATIALI_POOL_K / 4 <= SPATIALI_SEGMENT_TRIAL_BLOCKS);
 #define SPATIALI_FILTERED_TRIAL 4 /* times k, for a filtering score: more suit one that rejects more */
 
 /* In an even grid, pools everything within the limit that its density suggests. That takes the unordered traversal,
@@ -5113,15 +5127,13 @@ SPATIALI_INLINE bool spatiali_try_limit(spatiali_ranking *ranking) {
     spatiali_search *const search = &ranking->search;
     const bool filters = search->accept != NULL, is_segment = (query->tests & SPATIALI_SEGMENT) != 0;
     if (!spatiali_sees_density(&grid->density, query) || (query->tests & SPATIALI_CONE) ||
-        (filters && !spatiali_filters_in_order(ranking)) ||
-        (is_segment && query->length > SPATIALI_TRIAL_STEPS * grid->density.step)) {
+        (filters && !spatiali_filters_in_order(ranking))) {
         return false;
     }
-    const uint32_t k = search->k, most = SPATIALI_TRIAL_BLOCKS + k / 4;
-    const float own_limit = query->limit;
-    const float limit = is_segment
-                            ? own_limit
-                            : spatiali_trial_limit(&grid->density, (float)(filters ? SPATIALI_FILTERED_TRIAL * k : k));
+    const uint32_t k = search->k, most = is_segment ? SPATIALI_SEGMENT_TRIAL_BLOCKS : SPATIALI_TRIAL_BLOCKS + k / 4;
+    if (is_segment && (query->length > SPATIALI_SEGMENT_TRIAL_STEPS * grid->density.step || !spatiali_meets_few(&grid->density, query, (float)k))) return false;
+    const float own_limit = query->limit, wanted = (float)(filters ? SPATIALI_FILTERED_TRIAL * k : k);
+    const float limit = is_segment ? own_limit : spatiali_trial_limit(&grid->density, wanted);
     spatial_hits hits = {search->pool.id, SPATIALI_POOL, search->pool.key, 0, 0};
     spatiali_walk walk;
     spatiali_begin_walk(&walk, &grid->index);
@@ -5418,7 +5430,9 @@ SPATIALI_INLINE bool spatiali_touch(const spatiali_query *query, const spatial_e
 
 /* Returns the image in which a body that is hit is hit first. */
 static uint32_t spatiali_first_touch(const spatiali_sweeper *sweeper, spatial_id id, spatial_match *best) {
-    const spatial_entity entity = spatiali_entity_of(sweeper->ranking.grid, id);
+    const spatial_grid *const grid = sweeper->ranking.grid;
+    const uint32_t place = sweeper->ranking.search.place;
+    const spatial_entity entity = spatiali_entity_at(&grid->index, place == SPATIAL_NONE ? spatiali_place_of(&grid->ids, id) : place);
     best->id = id;
     if (sweeper->image_count == 1) {
         spatiali_touch(sweeper->ranking.query, &entity, best);
@@ -7369,7 +7383,8 @@ SPATIALI_RESTORE_FLOAT_MODE
 #undef SPATIALI_ANY_BLOCKS
 #undef SPATIALI_EXTRA_FILTERED
 #undef SPATIALI_TRIAL_BLOCKS
-#undef SPATIALI_TRIAL_STEPS
+#undef SPATIALI_SEGMENT_TRIAL_BLOCKS
+#undef SPATIALI_SEGMENT_TRIAL_STEPS
 #undef SPATIALI_FILTERED_TRIAL
 #undef SPATIALI_BEYOND
 #undef SPATIALI_FARTHEST_IMAGE

@@ -1818,6 +1818,9 @@ SPATIALI_KERNEL uint32_t spatiali_scan(const spatiali_index *index, const uint32
                                        const spatiali_query *query, spatial_hits *hits) {
     const uint32_t tests = query->tests;
     if (tests == 0) return spatiali_scan_with(index, blocks, block_count, query, 0, hits);
+#if SPATIALI_WIDTH == 16
+    if (tests == SPATIALI_SEGMENT) return spatiali_scan_with(index, blocks, block_count, query, SPATIALI_SEGMENT, hits);
+#endif
 #if SPATIALI_WIDTH > 1
     if (tests == SPATIALI_FLAT) return spatiali_scan_with(index, blocks, block_count, query, SPATIALI_FLAT, hits);
 #endif
@@ -2137,36 +2140,42 @@ SPATIALI_KERNEL void spatiali_rank_ids(const spatial_id *ids, uint32_t count, ui
 
 /* For k = 1 there is no pool to rank: each lane keeps its best, and the cutoff is the answer. */
 SPATIALI_OP void spatiali_improve(const spatiali_index *index, const spatiali_descent *at, uint32_t lanes,
-                                  const spatiali_askers *asker, uint32_t tests, spatiali_cutoff *best) {
+                                  const spatiali_askers *asker, uint32_t tests, spatiali_cutoff *best, uint32_t *place) {
     spatiali_vf keys = asker->limit;
-    spatiali_vu ids = spatiali_splatu(SPATIAL_NONE);
+    spatiali_vu ids = spatiali_splatu(SPATIAL_NONE), firsts = ids;
     do {
-        const spatiali_source source =
-            spatiali_source_in(index, at->tile, at->first_block + spatiali_lowest_bit(lanes), tests);
-        for (size_t slot = 0; slot < SPATIALI_LANES; slot += SPATIALI_WIDTH) {
+        const uint32_t block = at->first_block + spatiali_lowest_bit(lanes);
+        const spatiali_source source = spatiali_source_in(index, at->tile, block, tests);
+        for (uint32_t slot = 0; slot < SPATIALI_LANES; slot += SPATIALI_WIDTH) {
             const spatiali_entities entities = spatiali_load_stored(&source, slot, asker->second_axis, tests);
             spatiali_vf key;
-            const spatiali_mask pass = spatiali_passes(asker, &entities, tests, &key);
+            spatiali_mask pass = spatiali_passes(asker, &entities, tests, &key);
+            /* A ball's limit is where `keys` began, so it needs no test of its own. */
+            if (!(tests & SPATIALI_SEGMENT)) pass = spatiali_admits(asker, &entities, spatiali_mask_of(~0u), tests);
             if ((tests & SPATIALI_SEGMENT) && !spatiali_flags(pass)) continue;
             key = spatiali_select(pass, key, spatiali_splat(FLT_MAX));
             const spatiali_vu tied =
                 spatiali_selectu(spatiali_at_most(key, keys), spatiali_minu_lanes(entities.id, ids), ids);
             ids = spatiali_selectu(spatiali_less(key, keys), entities.id, tied);
             keys = spatiali_min(key, keys);
+            firsts = spatiali_selectu(spatiali_equal(ids, entities.id), spatiali_splatu(block * SPATIALI_LANES + slot), firsts);
         }
         lanes &= lanes - 1;
     } while (lanes);
-    const spatiali_mask found = spatiali_below(ids, spatiali_splatu(SPATIAL_NONE));
-    if (!spatiali_flags(found)) return;
-    spatial_id each[SPATIALI_WIDTH], id = SPATIAL_NONE;
-    spatiali_storeu(each, ids);
+    if (!spatiali_flags(spatiali_below(ids, spatiali_splatu(SPATIAL_NONE)))) return;
+    uint32_t each_id[SPATIALI_WIDTH], each_first[SPATIALI_WIDTH];
+    spatiali_storeu(each_id, ids);
+    if (tests & SPATIALI_SEGMENT) spatiali_storeu(each_first, firsts);
     const float least = spatiali_least_lane(keys);
+    spatial_id id = least < best->key ? SPATIAL_NONE : best->id;
     uint32_t flags = spatiali_flags(spatiali_at_most(keys, spatiali_splat(least)));
     do {
-        id = spatiali_minu(id, each[spatiali_lowest_bit(flags)]);
+        const uint32_t lane = spatiali_lowest_bit(flags);
+        if ((tests & SPATIALI_SEGMENT) && each_id[lane] < id) *place = each_first[lane] + lane;
+        id = spatiali_minu(id, each_id[lane]);
         flags &= flags - 1;
     } while (flags);
-    best->id = least < best->key ? id : spatiali_minu(id, best->id);
+    best->id = id;
     best->key = least;
 }
 
@@ -2182,7 +2191,7 @@ SPATIALI_OP void spatiali_search_one(const spatiali_index *index, const spatiali
             lanes = spatiali_next_blocks(&at, &ancestors, index, &asker, cutoff, SPATIALI_FEW_BLOCKS, tests, true);
         }
         if (!lanes) break;
-        spatiali_improve(index, &at, lanes, &asker, tests, &cutoff);
+        spatiali_improve(index, &at, lanes, &asker, tests, &cutoff, &search->place);
         asker.limit = spatiali_splat(cutoff.key);
     }
     search->pool.key[0] = cutoff.key;

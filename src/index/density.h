@@ -19,12 +19,13 @@
 typedef struct spatiali_density {
     spatiali_bounds bounds;
     float step;    /* about the side of a block, or 0 if the grid is not even */
+    float body_radius; /* the mean */
     bool is_solid; /* whether the entities fill three dimensions */
 } spatiali_density;
 
 static spatiali_density spatiali_sample_density(const spatiali_index *index, const spatiali_leaf *leaves,
                                                 uint32_t count) {
-    spatiali_density density = {spatiali_child_bounds(index, index->root), 0, true};
+    spatiali_density density = {spatiali_child_bounds(index, index->root), 0, 0, true};
     float least = FLT_MAX, most = 0;
     for (uint32_t i = 0; count > 2 && i < SPATIALI_SAMPLED_TILES; i++) {
         const spatiali_leaf *const leaf =
@@ -36,6 +37,10 @@ static spatiali_density spatiali_sample_density(const spatiali_index *index, con
         density.step += step / SPATIALI_SAMPLED_TILES;
         density.is_solid &=
             SPATIALI_SOLID_ASPECT * spatiali_minf(spatiali_minf(x, y), z) > spatiali_maxf(spatiali_maxf(x, y), z);
+        const float *const body_radii = spatiali_body_radii_at(index, leaf->tile * SPATIALI_LANES);
+        for (uint32_t slot = 0; slot < SPATIALI_LANES; slot++) {
+            density.body_radius += spatiali_product(body_radii[slot], 1.0f / (SPATIALI_SAMPLED_TILES * SPATIALI_LANES));
+        }
         least = spatiali_minf(least, step);
         most = spatiali_maxf(most, step);
     }
@@ -57,4 +62,12 @@ SPATIALI_INLINE float spatiali_trial_limit(const spatiali_density *density, floa
     const float cube_root = spatiali_float_of(spatiali_bits_of(hits) / 3 + 0x2A5137A0u); /* to within 4 percent */
     /* Among even entities, each has a ball of 0.276 steps to itself, or a disc of 0.239. */
     return density->step * density->step * (density->is_solid ? 0.076f * cube_root * cube_root : 0.057f * hits);
+}
+
+/* Whether a segment likely meets so few bodies that stopping at the first k would save little. Among even entities,
+ * each has 0.088 cubic steps to itself, or 0.18 square ones. This allows 1.5 k hits, or any within two steps. */
+SPATIALI_INLINE bool spatiali_meets_few(const spatiali_density *density, const spatiali_query *segment, float k) {
+    if (segment->length <= 2 * density->step) return true;
+    const float radius = spatiali_minf(density->body_radius + segment->body_radius, density->step) / density->step;
+    return segment->length * (density->is_solid ? 36 * radius * radius : 11 * radius) <= 1.5f * k * density->step;
 }

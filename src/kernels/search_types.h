@@ -134,6 +134,7 @@ typedef struct spatiali_search {
     spatiali_pool pool;
     spatiali_cutoff cutoff;
     uint32_t k;
+    uint32_t place; /* of a segment's only hit, which saves a miss in the id map, or SPATIAL_NONE */
     /* If set, it gets the hits from `begin` on as they are found, and it alone prunes the pool and moves the cutoff. */
     void (*accept)(struct spatiali_search *search, uint32_t begin);
 } spatiali_search;

@@ -95,7 +95,7 @@ SPATIALI_INLINE void spatiali_begin_ranking(spatiali_ranking *ranking, const spa
     ranking->search.pool.count = 0;
     ranking->search.cutoff = cutoff;
     ranking->search.k = k;
-
+    ranking->search.place = SPATIAL_NONE;
     ranking->search.accept = options->score || k > SPATIALI_POOL_K ? spatiali_rank_hits : NULL;
     ranking->grid = grid;
     ranking->query = query;
@@ -106,10 +106,10 @@ SPATIALI_INLINE void spatiali_begin_ranking(spatiali_ranking *ranking, const spa
 
 /* A trial that meets more blocks than this, and one for each four of k, has misjudged the density. */
 #define SPATIALI_TRIAL_BLOCKS 24
-SPATIALI_STATIC_ASSERT(the_pool_holds_a_trial,
-                       (SPATIALI_TRIAL_BLOCKS + SPATIALI_POOL_K / 4) * SPATIALI_LANES <= SPATIALI_POOL);
-/* A segment of up to this many steps is tried whole. A longer one gains more by stopping at its first hits. */
-#define SPATIALI_TRIAL_STEPS 2
+/* A segment is tried whole, and may meet as many as the pool has room for. One of more steps would likely meet more. */
+#define SPATIALI_SEGMENT_TRIAL_BLOCKS (SPATIALI_POOL / SPATIALI_LANES)
+#define SPATIALI_SEGMENT_TRIAL_STEPS 24
+SPATIALI_STATIC_ASSERT(the_pool_holds_a_trial, SPATIALI_TRIAL_BLOCKS + SPATIALI_POOL_K / 4 <= SPATIALI_SEGMENT_TRIAL_BLOCKS);
 #define SPATIALI_FILTERED_TRIAL 4 /* times k, for a filtering score: more suit one that rejects more */
 
 /* In an even grid, pools everything within the limit that its density suggests. That takes the unordered traversal,
@@ -120,15 +120,13 @@ SPATIALI_INLINE bool spatiali_try_limit(spatiali_ranking *ranking) {
     spatiali_search *const search = &ranking->search;
     const bool filters = search->accept != NULL, is_segment = (query->tests & SPATIALI_SEGMENT) != 0;
     if (!spatiali_sees_density(&grid->density, query) || (query->tests & SPATIALI_CONE) ||
-        (filters && !spatiali_filters_in_order(ranking)) ||
-        (is_segment && query->length > SPATIALI_TRIAL_STEPS * grid->density.step)) {
+        (filters && !spatiali_filters_in_order(ranking))) {
         return false;
     }
-    const uint32_t k = search->k, most = SPATIALI_TRIAL_BLOCKS + k / 4;
-    const float own_limit = query->limit;
-    const float limit = is_segment
-                            ? own_limit
-                            : spatiali_trial_limit(&grid->density, (float)(filters ? SPATIALI_FILTERED_TRIAL * k : k));
+    const uint32_t k = search->k, most = is_segment ? SPATIALI_SEGMENT_TRIAL_BLOCKS : SPATIALI_TRIAL_BLOCKS + k / 4;
+    if (is_segment && (query->length > SPATIALI_SEGMENT_TRIAL_STEPS * grid->density.step || !spatiali_meets_few(&grid->density, query, (float)k))) return false;
+    const float own_limit = query->limit, wanted = (float)(filters ? SPATIALI_FILTERED_TRIAL * k : k);
+    const float limit = is_segment ? own_limit : spatiali_trial_limit(&grid->density, wanted);
     spatial_hits hits = {search->pool.id, SPATIALI_POOL, search->pool.key, 0, 0};
     spatiali_walk walk;
     spatiali_begin_walk(&walk, &grid->index);
