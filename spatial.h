@@ -2923,9 +2923,9 @@ static void spatiali_remove_child(spatiali_index *index, uint32_t child) {
 /* As of the last build of the BVH. */
 typedef struct spatiali_density {
     spatiali_bounds bounds;
-    float step;    /* about the side of a block, or 0 if the grid is not even */
+    float step;        /* about the side of a block, or 0 if the grid is not even */
     float body_radius; /* the mean */
-    bool is_solid; /* whether the entities fill three dimensions */
+    bool is_solid;     /* whether the entities fill three dimensions */
 } spatiali_density;
 
 static spatiali_density spatiali_sample_density(const spatiali_index *index, const spatiali_leaf *leaves,
@@ -5116,7 +5116,8 @@ SPATIALI_INLINE void spatiali_begin_ranking(spatiali_ranking *ranking, const spa
 /* A segment is tried whole, and may meet as many as the pool has room for. One of more steps would likely meet more. */
 #define SPATIALI_SEGMENT_TRIAL_BLOCKS (SPATIALI_POOL / SPATIALI_LANES)
 #define SPATIALI_SEGMENT_TRIAL_STEPS 24
-SPATIALI_STATIC_ASSERT(the_pool_holds_a_trial, SPATIALI_TRIAL_BLOCKS + SPATIALI_POOL_K / 4 <= SPATIALI_SEGMENT_TRIAL_BLOCKS);
+SPATIALI_STATIC_ASSERT(the_pool_holds_a_trial,
+                       SPATIALI_TRIAL_BLOCKS + SPATIALI_POOL_K / 4 <= SPATIALI_SEGMENT_TRIAL_BLOCKS);
 #define SPATIALI_FILTERED_TRIAL 4 /* times k, for a filtering score: more suit one that rejects more */
 
 /* In an even grid, pools everything within the limit that its density suggests. That takes the unordered traversal,
@@ -5131,7 +5132,9 @@ SPATIALI_INLINE bool spatiali_try_limit(spatiali_ranking *ranking) {
         return false;
     }
     const uint32_t k = search->k, most = is_segment ? SPATIALI_SEGMENT_TRIAL_BLOCKS : SPATIALI_TRIAL_BLOCKS + k / 4;
-    if (is_segment && (query->length > SPATIALI_SEGMENT_TRIAL_STEPS * grid->density.step || !spatiali_meets_few(&grid->density, query, (float)k))) return false;
+    if (is_segment && (query->length > SPATIALI_SEGMENT_TRIAL_STEPS * grid->density.step ||
+                       !spatiali_meets_few(&grid->density, query, (float)k)))
+        return false;
     const float own_limit = query->limit, wanted = (float)(filters ? SPATIALI_FILTERED_TRIAL * k : k);
     const float limit = is_segment ? own_limit : spatiali_trial_limit(&grid->density, wanted);
     spatial_hits hits = {search->pool.id, SPATIALI_POOL, search->pool.key, 0, 0};
@@ -5432,7 +5435,8 @@ SPATIALI_INLINE bool spatiali_touch(const spatiali_query *query, const spatial_e
 static uint32_t spatiali_first_touch(const spatiali_sweeper *sweeper, spatial_id id, spatial_match *best) {
     const spatial_grid *const grid = sweeper->ranking.grid;
     const uint32_t place = sweeper->ranking.search.place;
-    const spatial_entity entity = spatiali_entity_at(&grid->index, place == SPATIAL_NONE ? spatiali_place_of(&grid->ids, id) : place);
+    const spatial_entity entity =
+        spatiali_entity_at(&grid->index, place == SPATIAL_NONE ? spatiali_place_of(&grid->ids, id) : place);
     best->id = id;
     if (sweeper->image_count == 1) {
         spatiali_touch(sweeper->ranking.query, &entity, best);
@@ -5910,7 +5914,7 @@ SPATIALI_STATIC_ASSERT(a_slot_fits_half_a_word, SPATIALI_GATHERED < 1 << SPATIAL
 
 /* One round of a radix sort: orders the slots by two digits of their ids, of `width` bits each, from `shift` up. */
 SPATIALI_INLINE void spatiali_order_by_digits(const spatial_id *ids, size_t count, uint32_t shift, uint32_t width,
-                                             uint16_t *order) {
+                                              uint16_t *order) {
     const uint32_t mask = spatiali_first_bits(width);
     uint32_t next[1 << SPATIALI_WIDE_DIGIT]; /* the first digit's places in the high half, the second's in the low */
     uint32_t half_sorted[SPATIALI_GATHERED]; /* the second digit, and the slot */
@@ -7427,6 +7431,7 @@ SPATIALI_RESTORE_FLOAT_MODE
 #undef SPATIALI_PREFETCHED_WORDS
 #undef SPATIALI_PIVOTS
 #undef SPATIALI_BISECTIONS
+#undef SPATIALI_ENUMERATED
 #undef SPATIALI_FEW_BLOCKS
 #undef SPATIALI_SINKING
 #undef SPATIALI_SHARED_BLOCKS

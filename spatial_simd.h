@@ -1801,7 +1801,8 @@ SPATIALI_OP uint32_t spatiali_scan_with(const spatiali_index *index, const uint3
     const spatial_hits to = *hits;
     size_t count = to.count;
     /* Narrow vectors take so many steps over a block that the CPU would not reach the next ones' misses by itself. */
-    for (uint32_t i = 0; SPATIALI_WIDTH < SPATIALI_LANES && i < spatiali_minu(block_count, SPATIALI_PREFETCHED_BLOCKS); i++) {
+    for (uint32_t i = 0; SPATIALI_WIDTH < SPATIALI_LANES && i < spatiali_minu(block_count, SPATIALI_PREFETCHED_BLOCKS);
+         i++) {
         spatiali_prefetch_block(spatiali_block_at(&own, blocks[i]));
     }
     uint32_t done = 0;
@@ -2085,23 +2086,30 @@ SPATIALI_KERNEL void spatiali_thin_out(spatiali_pool *pool, uint32_t k) {
 
 /* More steps meet the k-th key more closely, which is of use only where keys crowd together. */
 #define SPATIALI_BISECTIONS 10
+/* Up to this many hits, counting their ranks finds the k-th key sooner than bisection does. */
+#define SPATIALI_ENUMERATED (2 * SPATIALI_WIDTH)
 
 /* Drops most of the hits that are not among the best k, of at least k. Returns a cutoff that those all pass. */
 SPATIALI_KERNEL spatiali_cutoff spatiali_tighten(spatiali_pool *pool, uint32_t k) {
     SPATIAL_ASSERT(pool->count >= k);
     spatiali_end_pool(pool);
+    uint32_t ranks[SPATIALI_ENUMERATED];
+    const bool is_short = pool->count <= SPATIALI_ENUMERATED;
+    if (is_short) spatiali_enumerate(pool->key, pool->id, pool->count, false, ranks);
     spatiali_vf least = spatiali_splat(FLT_MAX), negated_most = least;
     for (uint32_t i = 0; i < pool->count; i += SPATIALI_WIDTH) {
         const spatiali_vf key = spatiali_load(pool->key + i);
         const spatiali_vf negated = spatiali_min(negated_most, spatiali_sub(spatiali_splat(0), key));
         least = spatiali_min(least, key);
-        negated_most = spatiali_select(spatiali_less(key, spatiali_splat(FLT_MAX)), negated, negated_most);
+        spatiali_mask counts = spatiali_less(key, spatiali_splat(FLT_MAX));
+        if (is_short) counts = spatiali_both(counts, spatiali_less_int(spatiali_loadu(ranks + i), spatiali_splatu(k)));
+        negated_most = spatiali_select(counts, negated, negated_most);
     }
     float low = spatiali_least_lane(least), high = -spatiali_least_lane(negated_most);
     const uint32_t enough = k + k / 4 + 1;
     if (k == 1) high = spatiali_minf(low, high);
     uint32_t count = spatiali_count_up_to(pool, high);
-    for (uint32_t step = 0; count > enough && step < SPATIALI_BISECTIONS && low < high; step++) {
+    for (uint32_t step = 0; count > enough && !is_short && step < SPATIALI_BISECTIONS && low < high; step++) {
         const float middle = low / 2 + high / 2;
         const uint32_t below = spatiali_count_up_to(pool, middle);
         low = below < k ? middle : low;
@@ -2140,7 +2148,8 @@ SPATIALI_KERNEL void spatiali_rank_ids(const spatial_id *ids, uint32_t count, ui
 
 /* For k = 1 there is no pool to rank: each lane keeps its best, and the cutoff is the answer. */
 SPATIALI_OP void spatiali_improve(const spatiali_index *index, const spatiali_descent *at, uint32_t lanes,
-                                  const spatiali_askers *asker, uint32_t tests, spatiali_cutoff *best, uint32_t *place) {
+                                  const spatiali_askers *asker, uint32_t tests, spatiali_cutoff *best,
+                                  uint32_t *place) {
     spatiali_vf keys = asker->limit;
     spatiali_vu ids = spatiali_splatu(SPATIAL_NONE), firsts = ids;
     do {
@@ -2158,7 +2167,8 @@ SPATIALI_OP void spatiali_improve(const spatiali_index *index, const spatiali_de
                 spatiali_selectu(spatiali_at_most(key, keys), spatiali_minu_lanes(entities.id, ids), ids);
             ids = spatiali_selectu(spatiali_less(key, keys), entities.id, tied);
             keys = spatiali_min(key, keys);
-            firsts = spatiali_selectu(spatiali_equal(ids, entities.id), spatiali_splatu(block * SPATIALI_LANES + slot), firsts);
+            firsts = spatiali_selectu(spatiali_equal(ids, entities.id), spatiali_splatu(block * SPATIALI_LANES + slot),
+                                      firsts);
         }
         lanes &= lanes - 1;
     } while (lanes);

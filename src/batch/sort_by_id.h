@@ -14,7 +14,7 @@ SPATIALI_STATIC_ASSERT(a_slot_fits_half_a_word, SPATIALI_GATHERED < 1 << SPATIAL
 
 /* One round of a radix sort: orders the slots by two digits of their ids, of `width` bits each, from `shift` up. */
 SPATIALI_INLINE void spatiali_order_by_digits(const spatial_id *ids, size_t count, uint32_t shift, uint32_t width,
-                                             uint16_t *order) {
+                                              uint16_t *order) {
     const uint32_t mask = spatiali_first_bits(width);
     uint32_t next[1 << SPATIALI_WIDE_DIGIT]; /* the first digit's places in the high half, the second's in the low */
     uint32_t half_sorted[SPATIALI_GATHERED]; /* the second digit, and the slot */

@@ -18,9 +18,9 @@
 /* As of the last build of the BVH. */
 typedef struct spatiali_density {
     spatiali_bounds bounds;
-    float step;    /* about the side of a block, or 0 if the grid is not even */
+    float step;        /* about the side of a block, or 0 if the grid is not even */
     float body_radius; /* the mean */
-    bool is_solid; /* whether the entities fill three dimensions */
+    bool is_solid;     /* whether the entities fill three dimensions */
 } spatiali_density;
 
 static spatiali_density spatiali_sample_density(const spatiali_index *index, const spatiali_leaf *leaves,

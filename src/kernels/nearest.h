@@ -17,7 +17,8 @@
 
 /* For k = 1 there is no pool to rank: each lane keeps its best, and the cutoff is the answer. */
 SPATIALI_OP void spatiali_improve(const spatiali_index *index, const spatiali_descent *at, uint32_t lanes,
-                                  const spatiali_askers *asker, uint32_t tests, spatiali_cutoff *best, uint32_t *place) {
+                                  const spatiali_askers *asker, uint32_t tests, spatiali_cutoff *best,
+                                  uint32_t *place) {
     spatiali_vf keys = asker->limit;
     spatiali_vu ids = spatiali_splatu(SPATIAL_NONE), firsts = ids;
     do {
@@ -35,7 +36,8 @@ SPATIALI_OP void spatiali_improve(const spatiali_index *index, const spatiali_de
                 spatiali_selectu(spatiali_at_most(key, keys), spatiali_minu_lanes(entities.id, ids), ids);
             ids = spatiali_selectu(spatiali_less(key, keys), entities.id, tied);
             keys = spatiali_min(key, keys);
-            firsts = spatiali_selectu(spatiali_equal(ids, entities.id), spatiali_splatu(block * SPATIALI_LANES + slot), firsts);
+            firsts = spatiali_selectu(spatiali_equal(ids, entities.id), spatiali_splatu(block * SPATIALI_LANES + slot),
+                                      firsts);
         }
         lanes &= lanes - 1;
     } while (lanes);

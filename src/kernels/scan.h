@@ -39,7 +39,8 @@ SPATIALI_OP uint32_t spatiali_scan_with(const spatiali_index *index, const uint3
     const spatial_hits to = *hits;
     size_t count = to.count;
     /* Narrow vectors take so many steps over a block that the CPU would not reach the next ones' misses by itself. */
-    for (uint32_t i = 0; SPATIALI_WIDTH < SPATIALI_LANES && i < spatiali_minu(block_count, SPATIALI_PREFETCHED_BLOCKS); i++) {
+    for (uint32_t i = 0; SPATIALI_WIDTH < SPATIALI_LANES && i < spatiali_minu(block_count, SPATIALI_PREFETCHED_BLOCKS);
+         i++) {
         spatiali_prefetch_block(spatiali_block_at(&own, blocks[i]));
     }
     uint32_t done = 0;

@@ -109,7 +109,8 @@ SPATIALI_INLINE void spatiali_begin_ranking(spatiali_ranking *ranking, const spa
 /* A segment is tried whole, and may meet as many as the pool has room for. One of more steps would likely meet more. */
 #define SPATIALI_SEGMENT_TRIAL_BLOCKS (SPATIALI_POOL / SPATIALI_LANES)
 #define SPATIALI_SEGMENT_TRIAL_STEPS 24
-SPATIALI_STATIC_ASSERT(the_pool_holds_a_trial, SPATIALI_TRIAL_BLOCKS + SPATIALI_POOL_K / 4 <= SPATIALI_SEGMENT_TRIAL_BLOCKS);
+SPATIALI_STATIC_ASSERT(the_pool_holds_a_trial,
+                       SPATIALI_TRIAL_BLOCKS + SPATIALI_POOL_K / 4 <= SPATIALI_SEGMENT_TRIAL_BLOCKS);
 #define SPATIALI_FILTERED_TRIAL 4 /* times k, for a filtering score: more suit one that rejects more */
 
 /* In an even grid, pools everything within the limit that its density suggests. That takes the unordered traversal,
@@ -124,7 +125,9 @@ SPATIALI_INLINE bool spatiali_try_limit(spatiali_ranking *ranking) {
         return false;
     }
     const uint32_t k = search->k, most = is_segment ? SPATIALI_SEGMENT_TRIAL_BLOCKS : SPATIALI_TRIAL_BLOCKS + k / 4;
-    if (is_segment && (query->length > SPATIALI_SEGMENT_TRIAL_STEPS * grid->density.step || !spatiali_meets_few(&grid->density, query, (float)k))) return false;
+    if (is_segment && (query->length > SPATIALI_SEGMENT_TRIAL_STEPS * grid->density.step ||
+                       !spatiali_meets_few(&grid->density, query, (float)k)))
+        return false;
     const float own_limit = query->limit, wanted = (float)(filters ? SPATIALI_FILTERED_TRIAL * k : k);
     const float limit = is_segment ? own_limit : spatiali_trial_limit(&grid->density, wanted);
     spatial_hits hits = {search->pool.id, SPATIALI_POOL, search->pool.key, 0, 0};

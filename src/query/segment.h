@@ -112,7 +112,8 @@ SPATIALI_INLINE bool spatiali_touch(const spatiali_query *query, const spatial_e
 static uint32_t spatiali_first_touch(const spatiali_sweeper *sweeper, spatial_id id, spatial_match *best) {
     const spatial_grid *const grid = sweeper->ranking.grid;
     const uint32_t place = sweeper->ranking.search.place;
-    const spatial_entity entity = spatiali_entity_at(&grid->index, place == SPATIAL_NONE ? spatiali_place_of(&grid->ids, id) : place);
+    const spatial_entity entity =
+        spatiali_entity_at(&grid->index, place == SPATIAL_NONE ? spatiali_place_of(&grid->ids, id) : place);
     best->id = id;
     if (sweeper->image_count == 1) {
         spatiali_touch(sweeper->ranking.query, &entity, best);
