@@ -4341,7 +4341,7 @@ static spatial_status spatiali_update_each(spatial_grid *grid, const spatial_ent
         if (spatiali_has_vectors(&entities->position)) {
             float position[3];
             spatiali_vector_at(&entities->position, row, position);
-            const spatial_status status = spatial_update(grid, id, position[0], position[1], position[2]);
+            const spatial_status status = spatiali_update(grid, id, position[0], position[1], position[2]);
             if (status < 0) return status;
         }
         if (entities->body_radius.data || entities->layers.data) {
@@ -7424,6 +7424,7 @@ SPATIALI_RESTORE_FLOAT_MODE
 #undef SPATIALI_CONE_SLACK
 #undef SPATIALI_BLURRED
 #undef SPATIALI_FEW_IN_WIDE_VIEW
+#undef SPATIALI_COMMON_TESTS
 #undef SPATIALI_LANE_BITS
 #undef SPATIALI_CLOSED
 #undef SPATIALI_UNROLL_PARTS

@@ -67,13 +67,11 @@
 #define spatiali_fusable_mul SPATIALI_NAME(fusable_mul)
 #define spatiali_gap SPATIALI_NAME(gap)
 #define spatiali_gather SPATIALI_NAME(gather)
-#define spatiali_gather_block SPATIALI_NAME(gather_block)
 #define spatiali_gather_with SPATIALI_NAME(gather_with)
 #define spatiali_gathered_third_axis SPATIALI_NAME(gathered_third_axis)
 #define spatiali_improve SPATIALI_NAME(improve)
 #define spatiali_in_layers SPATIALI_NAME(in_layers)
 #define spatiali_in_planes SPATIALI_NAME(in_planes)
-#define spatiali_in_reach SPATIALI_NAME(in_reach)
 #define spatiali_in_view SPATIALI_NAME(in_view)
 #define spatiali_keep SPATIALI_NAME(keep)
 #define spatiali_keep_best SPATIALI_NAME(keep_best)
@@ -128,6 +126,8 @@
 #define spatiali_ordered SPATIALI_NAME(ordered)
 #define spatiali_pack SPATIALI_NAME(pack)
 #define spatiali_passes SPATIALI_NAME(passes)
+#define spatiali_passes_ball SPATIALI_NAME(passes_ball)
+#define spatiali_passes_segment SPATIALI_NAME(passes_segment)
 #define spatiali_pool_hits SPATIALI_NAME(pool_hits)
 #define spatiali_precedes SPATIALI_NAME(precedes)
 #define spatiali_rank_ids SPATIALI_NAME(rank_ids)
@@ -136,7 +136,6 @@
 #define spatiali_run_network SPATIALI_NAME(run_network)
 #define spatiali_scaled SPATIALI_NAME(scaled)
 #define spatiali_scan SPATIALI_NAME(scan)
-#define spatiali_scan_block SPATIALI_NAME(scan_block)
 #define spatiali_scan_with SPATIALI_NAME(scan_with)
 #define spatiali_search_many SPATIALI_NAME(search_many)
 #define spatiali_search_nearest SPATIALI_NAME(search_nearest)
@@ -1227,28 +1226,36 @@ SPATIALI_OP spatiali_mask spatiali_admits(const spatiali_askers *askers, const s
     return spatiali_differs(pass, askers->exclude, entities->id);
 }
 
+SPATIALI_OP spatiali_mask spatiali_passes_ball(const spatiali_askers *askers, const spatiali_entities *entities,
+                                               uint32_t tests, spatiali_vf *key) {
+    const spatiali_v3 d = spatiali_offset(askers, entities->position, tests, (tests & SPATIALI_CONE) != 0);
+    const spatiali_vf d2 = spatiali_dot(d, d, tests);
+    *key = spatiali_key(askers, d2, entities->body_radius, tests);
+    spatiali_mask pass = spatiali_at_most(*key, askers->limit);
+    if (tests & SPATIALI_CONE) pass = spatiali_both(pass, spatiali_in_view(askers, d, d2, tests));
+    return spatiali_admits(askers, entities, pass, tests);
+}
+
+SPATIALI_OP spatiali_mask spatiali_passes_segment(const spatiali_askers *segment, const spatiali_entities *entities,
+                                                  uint32_t tests, spatiali_vf *key) {
+    spatiali_vf surface_distance;
+    const spatiali_mask touches =
+        spatiali_sweep(segment, entities->position, entities->body_radius, tests, key, &surface_distance);
+    if (!spatiali_flags(touches)) return touches; /* which leaves the ids unread */
+    return spatiali_admits(segment, entities, spatiali_both(touches, spatiali_at_most(*key, segment->limit)), tests);
+}
+
 SPATIALI_OP spatiali_mask spatiali_passes(const spatiali_askers *askers, const spatiali_entities *entities,
                                           uint32_t tests, spatiali_vf *key) {
-    const spatiali_v3 position = entities->position;
-    spatiali_mask pass;
+    if (tests & SPATIALI_SEGMENT) return spatiali_passes_segment(askers, entities, tests, key);
+    if (!(tests & (SPATIALI_BOX | SPATIALI_PLANES))) return spatiali_passes_ball(askers, entities, tests, key);
+    const spatiali_v3 at = entities->position;
+    const spatiali_mask inside =
+        tests & SPATIALI_BOX
+            ? spatiali_both(spatiali_ordered(askers->position, at), spatiali_ordered(at, askers->upper))
+            : spatiali_in_planes(askers->query->planes, at, at, entities->body_radius);
     *key = spatiali_splat(0);
-    if (tests & SPATIALI_BOX) {
-        pass = spatiali_both(spatiali_ordered(askers->position, position), spatiali_ordered(position, askers->upper));
-    } else if (tests & SPATIALI_PLANES) {
-        pass = spatiali_in_planes(askers->query->planes, position, position, entities->body_radius);
-    } else if (tests & SPATIALI_SEGMENT) {
-        spatiali_vf surface_distance;
-        pass = spatiali_sweep(askers, position, entities->body_radius, tests, key, &surface_distance);
-        if (!spatiali_flags(pass)) return pass; /* which leaves the ids unread */
-        pass = spatiali_both(pass, spatiali_at_most(*key, askers->limit));
-    } else {
-        const spatiali_v3 d = spatiali_offset(askers, position, tests, (tests & SPATIALI_CONE) != 0);
-        const spatiali_vf d2 = spatiali_dot(d, d, tests);
-        *key = spatiali_key(askers, d2, entities->body_radius, tests);
-        pass = spatiali_at_most(*key, askers->limit);
-        if (tests & SPATIALI_CONE) pass = spatiali_both(pass, spatiali_in_view(askers, d, d2, tests));
-    }
-    return spatiali_admits(askers, entities, pass, tests);
+    return spatiali_admits(askers, entities, inside, tests);
 }
 
 /* ---- Boxes: the least key that anything inside could have ----
@@ -1412,11 +1419,17 @@ SPATIALI_KERNEL uint32_t spatiali_test_any_boxes(const spatiali_boxes *boxes, ui
     return has_view && spatiali_count_bits(flags) > few ? spatiali_boxes_in_view(boxes, flags, query) : flags;
 }
 
-/* `is_common` inlines the test, for a caller that knows all of `tests` but SPATIALI_FLAT. Each such copy costs compile
- * time, and pays only where the test is as short as a call. */
+/* The tests that a traversal may have a copy of its own for. Each such copy costs compile time, and pays only where the
+ * test is as short as a call. */
+#define SPATIALI_COMMON_TESTS \
+    (SPATIALI_WIDTH < 8 ? SPATIALI_FLAT : SPATIALI_FLAT | SPATIALI_SEGMENT | SPATIALI_SMALLEST)
+
+/* `is_common` inlines the test, for a caller that knows all of `tests` but SPATIALI_FLAT. */
 SPATIALI_OP uint32_t spatiali_test_boxes(const spatiali_boxes *boxes, uint32_t count, const spatiali_askers *askers,
                                          float limit, uint32_t tests, bool is_common, float *keys) {
-    if (is_common) return spatiali_test_boxes_with(boxes, count, askers, tests, keys);
+    SPATIAL_ASSERT(!is_common || !(tests & ~(uint32_t)SPATIALI_COMMON_TESTS));
+    if (SPATIALI_WIDTH > 1 && is_common)
+        return spatiali_test_boxes_with(boxes, count, askers, tests & SPATIALI_COMMON_TESTS, keys);
     return spatiali_test_any_boxes(boxes, count, askers->query, limit, tests, keys);
 }
 
@@ -1651,11 +1664,11 @@ SPATIALI_OP void spatiali_enter(spatiali_descent *at, float *keys, const spatial
         boxes = &at->node->boxes;
         count = at->node->lane_count;
     }
-    const uint32_t flags = spatiali_test_boxes(boxes, count, askers, limit, tests, is_common, keys);
+    const uint32_t flags =
+        spatiali_test_boxes(boxes, count, askers, limit, tests, SPATIALI_WIDTH >= 8 && is_common, keys);
     /* Where only the key can fail, the cutoff closes such lanes later, and the next step does not wait for the flags.
      */
-    at->order = spatiali_order_of(
-        keys, is_common && !(tests & ~(uint32_t)(SPATIALI_FLAT | SPATIALI_SMALLEST)) ? ~0u : flags, tests);
+    at->order = spatiali_order_of(keys, is_common && !(tests & SPATIALI_SEGMENT) ? ~0u : flags, tests);
     at->next_child = SPATIAL_NONE;
 }
 
@@ -1774,22 +1787,12 @@ SPATIALI_KERNEL uint32_t spatiali_nearest_block(const spatiali_tile *tile, const
  * Hits come in slot order at any width. Whole vectors are written, so an output needs a block of room to spare. */
 
 /* `keys` may be null. Returns the new count. */
-SPATIALI_OP size_t spatiali_append_hits(const spatiali_askers *askers, const spatiali_entities *entities,
-                                        uint32_t tests, spatial_id *ids, float *keys, size_t count) {
-    spatiali_vf key;
-    const uint32_t flags = spatiali_flags(spatiali_passes(askers, entities, tests, &key));
-    spatiali_pack(ids + count, entities->id, flags);
+SPATIALI_OP size_t spatiali_append_hits(spatiali_mask pass, spatiali_vu id, spatiali_vf key, spatial_id *ids,
+                                        float *keys, size_t count) {
+    const uint32_t flags = spatiali_flags(pass);
+    spatiali_pack(ids + count, id, flags);
     if (keys) spatiali_pack(keys + count, spatiali_as_bits(key), flags);
     return count + spatiali_count(flags);
-}
-
-SPATIALI_OP size_t spatiali_scan_block(const spatiali_source *source, const spatiali_askers *askers, uint32_t tests,
-                                       spatial_id *ids, float *keys, size_t count) {
-    for (size_t slot = 0; slot < SPATIALI_LANES; slot += SPATIALI_WIDTH) {
-        const spatiali_entities entities = spatiali_load_stored(source, slot, askers->second_axis, tests);
-        count = spatiali_append_hits(askers, &entities, tests, ids, keys, count);
-    }
-    return count;
 }
 
 #define SPATIALI_PREFETCHED_BLOCKS 32 /* more would only queue up */
@@ -1808,7 +1811,12 @@ SPATIALI_OP uint32_t spatiali_scan_with(const spatiali_index *index, const uint3
     uint32_t done = 0;
     for (; done < block_count && to.capacity - count >= SPATIALI_LANES; done++) {
         const spatiali_source source = spatiali_source_at(&own, blocks[done], tests);
-        count = spatiali_scan_block(&source, &askers, tests, to.ids, to.distances, count);
+        for (size_t slot = 0; slot < SPATIALI_LANES; slot += SPATIALI_WIDTH) {
+            const spatiali_entities entities = spatiali_load_stored(&source, slot, askers.second_axis, tests);
+            spatiali_vf key;
+            const spatiali_mask pass = spatiali_passes(&askers, &entities, tests, &key);
+            count = spatiali_append_hits(pass, entities.id, key, to.ids, to.distances, count);
+        }
     }
     hits->count = (uint32_t)count;
     return done;
@@ -1830,32 +1838,6 @@ SPATIALI_KERNEL uint32_t spatiali_scan(const spatiali_index *index, const uint32
 
 /* ---- Packets: gathering the candidates once, then filtering them for each asker ---- */
 
-SPATIALI_OP uint32_t spatiali_in_reach(const spatiali_askers *box, const spatiali_entities *entities, uint32_t tests) {
-    const spatiali_mask pass =
-        spatiali_may_reach(box, spatiali_least_d2_at(box, entities->position, tests), entities->body_radius, tests);
-    if (!(tests & SPATIALI_LAYERS)) return spatiali_flags(pass);
-    return spatiali_flags(spatiali_both(pass, spatiali_in_layers(box, entities->layers, entities->layers)));
-}
-
-SPATIALI_OP size_t spatiali_gather_block(const spatiali_source *source, const spatiali_askers *box, uint32_t tests,
-                                         spatiali_gathered *to, size_t count) {
-    const size_t second = box->second_axis;
-    for (size_t slot = 0; slot < SPATIALI_LANES; slot += SPATIALI_WIDTH) {
-        const spatiali_entities entities = spatiali_load_stored(source, slot, second, tests);
-        const uint32_t flags = spatiali_in_reach(box, &entities, tests);
-        spatiali_pack(to->position[0] + count, spatiali_as_bits(entities.position.x), flags);
-        spatiali_pack(to->position[second] + count, spatiali_as_bits(entities.position.y), flags);
-        if (!(tests & SPATIALI_FLAT))
-            spatiali_pack(to->position[2] + count, spatiali_as_bits(entities.position.z), flags);
-        spatiali_pack(to->id + count, entities.id, flags);
-        if (tests & SPATIALI_SURFACE)
-            spatiali_pack(to->body_radius + count, spatiali_as_bits(entities.body_radius), flags);
-        if (tests & SPATIALI_LAYERS) spatiali_pack(to->layers + count, entities.layers, flags);
-        count += spatiali_count(flags);
-    }
-    return count;
-}
-
 SPATIALI_OP uint32_t spatiali_gather_with(const spatiali_index *index, const uint32_t *blocks, uint32_t block_count,
                                           const spatiali_query *query, uint32_t tests, spatiali_gathered *gathered) {
     const spatiali_index own = *index;
@@ -1864,7 +1846,23 @@ SPATIALI_OP uint32_t spatiali_gather_with(const spatiali_index *index, const uin
     uint32_t done = 0;
     for (; done < block_count && count <= SPATIALI_GATHERED - SPATIALI_LANES; done++) {
         const spatiali_source source = spatiali_source_at(&own, blocks[done], tests);
-        count = spatiali_gather_block(&source, &box, tests, gathered, count);
+        for (size_t slot = 0; slot < SPATIALI_LANES; slot += SPATIALI_WIDTH) {
+            const spatiali_entities entities = spatiali_load_stored(&source, slot, box.second_axis, tests);
+            spatiali_mask pass = spatiali_may_reach(&box, spatiali_least_d2_at(&box, entities.position, tests),
+                                                    entities.body_radius, tests);
+            if (tests & SPATIALI_LAYERS)
+                pass = spatiali_both(pass, spatiali_in_layers(&box, entities.layers, entities.layers));
+            const uint32_t flags = spatiali_flags(pass);
+            spatiali_pack(gathered->position[0] + count, spatiali_as_bits(entities.position.x), flags);
+            spatiali_pack(gathered->position[box.second_axis] + count, spatiali_as_bits(entities.position.y), flags);
+            if (!(tests & SPATIALI_FLAT))
+                spatiali_pack(gathered->position[2] + count, spatiali_as_bits(entities.position.z), flags);
+            spatiali_pack(gathered->id + count, entities.id, flags);
+            if (tests & SPATIALI_SURFACE)
+                spatiali_pack(gathered->body_radius + count, spatiali_as_bits(entities.body_radius), flags);
+            if (tests & SPATIALI_LAYERS) spatiali_pack(gathered->layers + count, entities.layers, flags);
+            count += spatiali_count(flags);
+        }
     }
     gathered->count = (uint32_t)count;
     return done;
@@ -1897,7 +1895,9 @@ SPATIALI_OP uint32_t spatiali_filter_with(const spatiali_gathered *gathered, con
     size_t count = 0;
     for (size_t i = 0; i < end; i += SPATIALI_WIDTH) {
         const spatiali_entities entities = spatiali_load_gathered(gathered, i, asker.second_axis, tests);
-        count = spatiali_append_hits(&asker, &entities, tests, ids, keys, count);
+        spatiali_vf key;
+        const spatiali_mask pass = spatiali_passes_ball(&asker, &entities, tests, &key);
+        count = spatiali_append_hits(pass, entities.id, key, ids, keys, count);
     }
     return (uint32_t)count;
 }
@@ -1918,7 +1918,7 @@ SPATIALI_OP uint32_t spatiali_list_with(const spatiali_gathered *gathered, const
                                         const uint32_t **lists) {
     uint32_t *list = *next;
     for (const uint32_t end = packet->count; lane < end && list <= last; lane++) {
-        list[0] = is_common ? spatiali_filter_with(gathered, packet, lane, tests, list + 1, NULL)
+        list[0] = is_common ? spatiali_filter_with(gathered, packet, lane, tests & SPATIALI_FLAT, list + 1, NULL)
                             : spatiali_filter(gathered, packet, lane, list + 1, NULL);
         lists[packet->row[lane]] = list;
         spatiali_prefetch_next(packet->prefetcher);
@@ -2158,10 +2158,15 @@ SPATIALI_OP void spatiali_improve(const spatiali_index *index, const spatiali_de
         for (uint32_t slot = 0; slot < SPATIALI_LANES; slot += SPATIALI_WIDTH) {
             const spatiali_entities entities = spatiali_load_stored(&source, slot, asker->second_axis, tests);
             spatiali_vf key;
-            spatiali_mask pass = spatiali_passes(asker, &entities, tests, &key);
-            /* A ball's limit is where `keys` began, so it needs no test of its own. */
-            if (!(tests & SPATIALI_SEGMENT)) pass = spatiali_admits(asker, &entities, spatiali_mask_of(~0u), tests);
-            if ((tests & SPATIALI_SEGMENT) && !spatiali_flags(pass)) continue;
+            spatiali_mask pass;
+            if (tests & SPATIALI_SEGMENT) {
+                pass = spatiali_passes_segment(asker, &entities, 0, &key);
+                if (!spatiali_flags(pass)) continue;
+            } else { /* a ball's limit is where `keys` began, so it needs no test of its own */
+                const spatiali_v3 d = spatiali_sub3(entities.position, asker->position, tests);
+                key = spatiali_dot(d, d, tests);
+                pass = spatiali_admits(asker, &entities, spatiali_mask_of(~0u), 0);
+            }
             key = spatiali_select(pass, key, spatiali_splat(FLT_MAX));
             const spatiali_vu tied =
                 spatiali_selectu(spatiali_at_most(key, keys), spatiali_minu_lanes(entities.id, ids), ids);
@@ -2239,7 +2244,12 @@ SPATIALI_OP void spatiali_pool_hits(const spatiali_index *index, const spatiali_
     for (; lanes; lanes &= lanes - 1) {
         const spatiali_source source =
             spatiali_source_in(index, at->tile, at->first_block + spatiali_lowest_bit(lanes), tests);
-        count = spatiali_scan_block(&source, asker, tests, pool->id, pool->key, count);
+        for (size_t slot = 0; slot < SPATIALI_LANES; slot += SPATIALI_WIDTH) {
+            const spatiali_entities entities = spatiali_load_stored(&source, slot, asker->second_axis, 0);
+            spatiali_vf key;
+            const spatiali_mask pass = spatiali_passes_ball(asker, &entities, tests & SPATIALI_FLAT, &key);
+            count = spatiali_append_hits(pass, entities.id, key, pool->id, pool->key, count);
+        }
     }
     pool->count = (uint32_t)count;
 }
@@ -2357,7 +2367,7 @@ SPATIALI_OP size_t spatiali_make_links_with(const spatiali_packet *packet, size_
     for (size_t i = begin, end = gathered->count; i < end; i++) {
         const spatiali_entities entity = spatiali_splat_gathered(gathered, i, askers.second_axis, tests);
         spatiali_vf key;
-        const spatiali_mask pass = spatiali_passes(&askers, &entity, tests, &key);
+        const spatiali_mask pass = spatiali_passes_ball(&askers, &entity, tests, &key);
         if (tests & SPATIALI_SURFACE)
             key = spatiali_max(spatiali_add(key, spatiali_splat(key_bias)), spatiali_splat(0));
         const spatiali_vu bits =
@@ -2418,8 +2428,8 @@ SPATIALI_OP size_t spatiali_merge_into(spatiali_chain *chain, size_t lane, spati
 }
 
 /* Sinks the candidates from `begin` on, lowers the askers' limits, and returns the highest of them. */
-SPATIALI_OP float spatiali_sink(spatiali_packet *packet, const spatiali_gathered *gathered, size_t begin,
-                                spatiali_chain *chain) {
+SPATIALI_KERNEL float spatiali_sink(spatiali_packet *packet, const spatiali_gathered *gathered, size_t begin,
+                                    spatiali_chain *chain) {
     const size_t k = chain->k;
     spatiali_vf negated_most = spatiali_splat(FLT_MAX);
     for (size_t lane = 0; lane < SPATIALI_LANES; lane += SPATIALI_WIDTH) {
@@ -2459,7 +2469,6 @@ SPATIALI_OP bool spatiali_fill_chain(const spatiali_index *index, spatiali_packe
                                      spatiali_chain *chain) {
     spatiali_query *const box = &packet->query;
     const uint32_t tests = box->tests & SPATIALI_BATCH_TESTS & ~(uint32_t)SPATIALI_CONE;
-    spatiali_askers askers = spatiali_splat_query(box, tests);
     spatiali_ancestors ancestors;
     spatiali_descent at;
     spatiali_begin_descent(&at, index);
@@ -2467,8 +2476,7 @@ SPATIALI_OP bool spatiali_fill_chain(const spatiali_index *index, spatiali_packe
     for (uint32_t met = 0;;) {
         const uint32_t begin = gathered->count, few = begin < chain->k ? 1 : SPATIALI_SHARED_BLOCKS;
         const spatiali_cutoff cutoff = {box->limit, SPATIAL_NONE};
-        askers.limit = spatiali_splat(box->limit);
-        const uint32_t lanes = spatiali_next_blocks(&at, &ancestors, index, &askers, cutoff, few, tests, true);
+        const uint32_t lanes = spatiali_next_any_blocks(&at, &ancestors, index, box, cutoff, few, tests);
         if (!lanes) return true;
         met += spatiali_count_lanes(lanes);
         if (met > SPATIALI_PACKET_BLOCKS || begin > SPATIALI_GATHERED - SPATIALI_SHARED_BLOCKS * SPATIALI_LANES)
@@ -2540,7 +2548,8 @@ SPATIALI_OP uint32_t spatiali_meet_with(const spatiali_index *index, const uint3
             box.layers = spatiali_splatu((layers & meeting->a_layers ? meeting->b_layers : 0) |
                                          (layers & meeting->b_layers ? meeting->a_layers : 0));
         }
-        const uint32_t flags = spatiali_test_boxes_with(own, meeting->lane_count, &box, tests, NULL);
+        const uint32_t flags =
+            spatiali_test_boxes_with(own, meeting->lane_count, &box, tests & SPATIALI_BATCH_TESTS, NULL);
         couple_count += spatiali_append(couples + couple_count, own_blocks, i << SPATIALI_OTHER_BLOCK,
                                         flags & spatiali_first_bits(meeting->own_lane[i] + 1));
     }
@@ -2686,7 +2695,7 @@ SPATIALI_KERNEL void spatiali_sum_gathered(const spatiali_gathered *gathered, co
         SPATIALI_PREFETCH(sum->values + gathered->id[i] * sum->stride);
     for (size_t lane = 0; lane < packet->count; lane += SPATIALI_WIDTH) {
         /* A flock's cases have copies of their own: a velocity's plain sum, and a weighted one of offsets alone. */
-        if (tests == SPATIALI_FLAT && !is_weighted && sum->value_count <= 2) {
+        if (SPATIALI_WIDTH > 1 && tests == SPATIALI_FLAT && !is_weighted && sum->value_count <= 2) {
             spatiali_sum_lanes(gathered, packet, lane, SPATIALI_FLAT, false, 2, sum);
             continue;
         }
@@ -2694,7 +2703,7 @@ SPATIALI_KERNEL void spatiali_sum_gathered(const spatiali_gathered *gathered, co
             spatiali_sum_lanes(gathered, packet, lane, 0, false, 3, sum);
             continue;
         }
-        if (tests <= SPATIALI_FLAT && is_weighted && sum->value_count == 0) {
+        if (SPATIALI_WIDTH > 1 && tests <= SPATIALI_FLAT && is_weighted && sum->value_count == 0) {
             spatiali_sum_lanes(gathered, packet, lane, tests & SPATIALI_FLAT, true, 0, sum);
             continue;
         }
@@ -2895,13 +2904,11 @@ SPATIALI_KERNEL void spatiali_aim_packet(spatiali_packet *packet, float cone_edg
 #undef spatiali_fusable_mul
 #undef spatiali_gap
 #undef spatiali_gather
-#undef spatiali_gather_block
 #undef spatiali_gather_with
 #undef spatiali_gathered_third_axis
 #undef spatiali_improve
 #undef spatiali_in_layers
 #undef spatiali_in_planes
-#undef spatiali_in_reach
 #undef spatiali_in_view
 #undef spatiali_keep
 #undef spatiali_keep_best
@@ -2956,6 +2963,8 @@ SPATIALI_KERNEL void spatiali_aim_packet(spatiali_packet *packet, float cone_edg
 #undef spatiali_ordered
 #undef spatiali_pack
 #undef spatiali_passes
+#undef spatiali_passes_ball
+#undef spatiali_passes_segment
 #undef spatiali_pool_hits
 #undef spatiali_precedes
 #undef spatiali_rank_ids
@@ -2964,7 +2973,6 @@ SPATIALI_KERNEL void spatiali_aim_packet(spatiali_packet *packet, float cone_edg
 #undef spatiali_run_network
 #undef spatiali_scaled
 #undef spatiali_scan
-#undef spatiali_scan_block
 #undef spatiali_scan_with
 #undef spatiali_search_many
 #undef spatiali_search_nearest

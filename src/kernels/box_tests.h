@@ -167,10 +167,16 @@ SPATIALI_KERNEL uint32_t spatiali_test_any_boxes(const spatiali_boxes *boxes, ui
     return has_view && spatiali_count_bits(flags) > few ? spatiali_boxes_in_view(boxes, flags, query) : flags;
 }
 
-/* `is_common` inlines the test, for a caller that knows all of `tests` but SPATIALI_FLAT. Each such copy costs compile
- * time, and pays only where the test is as short as a call. */
+/* The tests that a traversal may have a copy of its own for. Each such copy costs compile time, and pays only where the
+ * test is as short as a call. */
+#define SPATIALI_COMMON_TESTS \
+    (SPATIALI_WIDTH < 8 ? SPATIALI_FLAT : SPATIALI_FLAT | SPATIALI_SEGMENT | SPATIALI_SMALLEST)
+
+/* `is_common` inlines the test, for a caller that knows all of `tests` but SPATIALI_FLAT. */
 SPATIALI_OP uint32_t spatiali_test_boxes(const spatiali_boxes *boxes, uint32_t count, const spatiali_askers *askers,
                                          float limit, uint32_t tests, bool is_common, float *keys) {
-    if (is_common) return spatiali_test_boxes_with(boxes, count, askers, tests, keys);
+    SPATIAL_ASSERT(!is_common || !(tests & ~(uint32_t)SPATIALI_COMMON_TESTS));
+    if (SPATIALI_WIDTH > 1 && is_common)
+        return spatiali_test_boxes_with(boxes, count, askers, tests & SPATIALI_COMMON_TESTS, keys);
     return spatiali_test_any_boxes(boxes, count, askers->query, limit, tests, keys);
 }

@@ -296,26 +296,34 @@ SPATIALI_OP spatiali_mask spatiali_admits(const spatiali_askers *askers, const s
     return spatiali_differs(pass, askers->exclude, entities->id);
 }
 
+SPATIALI_OP spatiali_mask spatiali_passes_ball(const spatiali_askers *askers, const spatiali_entities *entities,
+                                               uint32_t tests, spatiali_vf *key) {
+    const spatiali_v3 d = spatiali_offset(askers, entities->position, tests, (tests & SPATIALI_CONE) != 0);
+    const spatiali_vf d2 = spatiali_dot(d, d, tests);
+    *key = spatiali_key(askers, d2, entities->body_radius, tests);
+    spatiali_mask pass = spatiali_at_most(*key, askers->limit);
+    if (tests & SPATIALI_CONE) pass = spatiali_both(pass, spatiali_in_view(askers, d, d2, tests));
+    return spatiali_admits(askers, entities, pass, tests);
+}
+
+SPATIALI_OP spatiali_mask spatiali_passes_segment(const spatiali_askers *segment, const spatiali_entities *entities,
+                                                  uint32_t tests, spatiali_vf *key) {
+    spatiali_vf surface_distance;
+    const spatiali_mask touches =
+        spatiali_sweep(segment, entities->position, entities->body_radius, tests, key, &surface_distance);
+    if (!spatiali_flags(touches)) return touches; /* which leaves the ids unread */
+    return spatiali_admits(segment, entities, spatiali_both(touches, spatiali_at_most(*key, segment->limit)), tests);
+}
+
 SPATIALI_OP spatiali_mask spatiali_passes(const spatiali_askers *askers, const spatiali_entities *entities,
                                           uint32_t tests, spatiali_vf *key) {
-    const spatiali_v3 position = entities->position;
-    spatiali_mask pass;
+    if (tests & SPATIALI_SEGMENT) return spatiali_passes_segment(askers, entities, tests, key);
+    if (!(tests & (SPATIALI_BOX | SPATIALI_PLANES))) return spatiali_passes_ball(askers, entities, tests, key);
+    const spatiali_v3 at = entities->position;
+    const spatiali_mask inside =
+        tests & SPATIALI_BOX
+            ? spatiali_both(spatiali_ordered(askers->position, at), spatiali_ordered(at, askers->upper))
+            : spatiali_in_planes(askers->query->planes, at, at, entities->body_radius);
     *key = spatiali_splat(0);
-    if (tests & SPATIALI_BOX) {
-        pass = spatiali_both(spatiali_ordered(askers->position, position), spatiali_ordered(position, askers->upper));
-    } else if (tests & SPATIALI_PLANES) {
-        pass = spatiali_in_planes(askers->query->planes, position, position, entities->body_radius);
-    } else if (tests & SPATIALI_SEGMENT) {
-        spatiali_vf surface_distance;
-        pass = spatiali_sweep(askers, position, entities->body_radius, tests, key, &surface_distance);
-        if (!spatiali_flags(pass)) return pass; /* which leaves the ids unread */
-        pass = spatiali_both(pass, spatiali_at_most(*key, askers->limit));
-    } else {
-        const spatiali_v3 d = spatiali_offset(askers, position, tests, (tests & SPATIALI_CONE) != 0);
-        const spatiali_vf d2 = spatiali_dot(d, d, tests);
-        *key = spatiali_key(askers, d2, entities->body_radius, tests);
-        pass = spatiali_at_most(*key, askers->limit);
-        if (tests & SPATIALI_CONE) pass = spatiali_both(pass, spatiali_in_view(askers, d, d2, tests));
-    }
-    return spatiali_admits(askers, entities, pass, tests);
+    return spatiali_admits(askers, entities, inside, tests);
 }

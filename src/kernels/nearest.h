@@ -27,10 +27,15 @@ SPATIALI_OP void spatiali_improve(const spatiali_index *index, const spatiali_de
         for (uint32_t slot = 0; slot < SPATIALI_LANES; slot += SPATIALI_WIDTH) {
             const spatiali_entities entities = spatiali_load_stored(&source, slot, asker->second_axis, tests);
             spatiali_vf key;
-            spatiali_mask pass = spatiali_passes(asker, &entities, tests, &key);
-            /* A ball's limit is where `keys` began, so it needs no test of its own. */
-            if (!(tests & SPATIALI_SEGMENT)) pass = spatiali_admits(asker, &entities, spatiali_mask_of(~0u), tests);
-            if ((tests & SPATIALI_SEGMENT) && !spatiali_flags(pass)) continue;
+            spatiali_mask pass;
+            if (tests & SPATIALI_SEGMENT) {
+                pass = spatiali_passes_segment(asker, &entities, 0, &key);
+                if (!spatiali_flags(pass)) continue;
+            } else { /* a ball's limit is where `keys` began, so it needs no test of its own */
+                const spatiali_v3 d = spatiali_sub3(entities.position, asker->position, tests);
+                key = spatiali_dot(d, d, tests);
+                pass = spatiali_admits(asker, &entities, spatiali_mask_of(~0u), 0);
+            }
             key = spatiali_select(pass, key, spatiali_splat(FLT_MAX));
             const spatiali_vu tied =
                 spatiali_selectu(spatiali_at_most(key, keys), spatiali_minu_lanes(entities.id, ids), ids);
@@ -108,7 +113,12 @@ SPATIALI_OP void spatiali_pool_hits(const spatiali_index *index, const spatiali_
     for (; lanes; lanes &= lanes - 1) {
         const spatiali_source source =
             spatiali_source_in(index, at->tile, at->first_block + spatiali_lowest_bit(lanes), tests);
-        count = spatiali_scan_block(&source, asker, tests, pool->id, pool->key, count);
+        for (size_t slot = 0; slot < SPATIALI_LANES; slot += SPATIALI_WIDTH) {
+            const spatiali_entities entities = spatiali_load_stored(&source, slot, asker->second_axis, 0);
+            spatiali_vf key;
+            const spatiali_mask pass = spatiali_passes_ball(asker, &entities, tests & SPATIALI_FLAT, &key);
+            count = spatiali_append_hits(pass, entities.id, key, pool->id, pool->key, count);
+        }
     }
     pool->count = (uint32_t)count;
 }

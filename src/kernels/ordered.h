@@ -139,11 +139,11 @@ SPATIALI_OP void spatiali_enter(spatiali_descent *at, float *keys, const spatial
         boxes = &at->node->boxes;
         count = at->node->lane_count;
     }
-    const uint32_t flags = spatiali_test_boxes(boxes, count, askers, limit, tests, is_common, keys);
+    const uint32_t flags =
+        spatiali_test_boxes(boxes, count, askers, limit, tests, SPATIALI_WIDTH >= 8 && is_common, keys);
     /* Where only the key can fail, the cutoff closes such lanes later, and the next step does not wait for the flags.
      */
-    at->order = spatiali_order_of(
-        keys, is_common && !(tests & ~(uint32_t)(SPATIALI_FLAT | SPATIALI_SMALLEST)) ? ~0u : flags, tests);
+    at->order = spatiali_order_of(keys, is_common && !(tests & SPATIALI_SEGMENT) ? ~0u : flags, tests);
     at->next_child = SPATIAL_NONE;
 }
 

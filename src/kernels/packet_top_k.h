@@ -58,7 +58,7 @@ SPATIALI_OP size_t spatiali_make_links_with(const spatiali_packet *packet, size_
     for (size_t i = begin, end = gathered->count; i < end; i++) {
         const spatiali_entities entity = spatiali_splat_gathered(gathered, i, askers.second_axis, tests);
         spatiali_vf key;
-        const spatiali_mask pass = spatiali_passes(&askers, &entity, tests, &key);
+        const spatiali_mask pass = spatiali_passes_ball(&askers, &entity, tests, &key);
         if (tests & SPATIALI_SURFACE)
             key = spatiali_max(spatiali_add(key, spatiali_splat(key_bias)), spatiali_splat(0));
         const spatiali_vu bits =
@@ -119,8 +119,8 @@ SPATIALI_OP size_t spatiali_merge_into(spatiali_chain *chain, size_t lane, spati
 }
 
 /* Sinks the candidates from `begin` on, lowers the askers' limits, and returns the highest of them. */
-SPATIALI_OP float spatiali_sink(spatiali_packet *packet, const spatiali_gathered *gathered, size_t begin,
-                                spatiali_chain *chain) {
+SPATIALI_KERNEL float spatiali_sink(spatiali_packet *packet, const spatiali_gathered *gathered, size_t begin,
+                                    spatiali_chain *chain) {
     const size_t k = chain->k;
     spatiali_vf negated_most = spatiali_splat(FLT_MAX);
     for (size_t lane = 0; lane < SPATIALI_LANES; lane += SPATIALI_WIDTH) {
@@ -160,7 +160,6 @@ SPATIALI_OP bool spatiali_fill_chain(const spatiali_index *index, spatiali_packe
                                      spatiali_chain *chain) {
     spatiali_query *const box = &packet->query;
     const uint32_t tests = box->tests & SPATIALI_BATCH_TESTS & ~(uint32_t)SPATIALI_CONE;
-    spatiali_askers askers = spatiali_splat_query(box, tests);
     spatiali_ancestors ancestors;
     spatiali_descent at;
     spatiali_begin_descent(&at, index);
@@ -168,8 +167,7 @@ SPATIALI_OP bool spatiali_fill_chain(const spatiali_index *index, spatiali_packe
     for (uint32_t met = 0;;) {
         const uint32_t begin = gathered->count, few = begin < chain->k ? 1 : SPATIALI_SHARED_BLOCKS;
         const spatiali_cutoff cutoff = {box->limit, SPATIAL_NONE};
-        askers.limit = spatiali_splat(box->limit);
-        const uint32_t lanes = spatiali_next_blocks(&at, &ancestors, index, &askers, cutoff, few, tests, true);
+        const uint32_t lanes = spatiali_next_any_blocks(&at, &ancestors, index, box, cutoff, few, tests);
         if (!lanes) return true;
         met += spatiali_count_lanes(lanes);
         if (met > SPATIALI_PACKET_BLOCKS || begin > SPATIALI_GATHERED - SPATIALI_SHARED_BLOCKS * SPATIALI_LANES)

@@ -36,7 +36,8 @@ SPATIALI_OP uint32_t spatiali_meet_with(const spatiali_index *index, const uint3
             box.layers = spatiali_splatu((layers & meeting->a_layers ? meeting->b_layers : 0) |
                                          (layers & meeting->b_layers ? meeting->a_layers : 0));
         }
-        const uint32_t flags = spatiali_test_boxes_with(own, meeting->lane_count, &box, tests, NULL);
+        const uint32_t flags =
+            spatiali_test_boxes_with(own, meeting->lane_count, &box, tests & SPATIALI_BATCH_TESTS, NULL);
         couple_count += spatiali_append(couples + couple_count, own_blocks, i << SPATIALI_OTHER_BLOCK,
                                         flags & spatiali_first_bits(meeting->own_lane[i] + 1));
     }

@@ -12,22 +12,12 @@
 #include "kernels/types.h"
 
 /* `keys` may be null. Returns the new count. */
-SPATIALI_OP size_t spatiali_append_hits(const spatiali_askers *askers, const spatiali_entities *entities,
-                                        uint32_t tests, spatial_id *ids, float *keys, size_t count) {
-    spatiali_vf key;
-    const uint32_t flags = spatiali_flags(spatiali_passes(askers, entities, tests, &key));
-    spatiali_pack(ids + count, entities->id, flags);
+SPATIALI_OP size_t spatiali_append_hits(spatiali_mask pass, spatiali_vu id, spatiali_vf key, spatial_id *ids,
+                                        float *keys, size_t count) {
+    const uint32_t flags = spatiali_flags(pass);
+    spatiali_pack(ids + count, id, flags);
     if (keys) spatiali_pack(keys + count, spatiali_as_bits(key), flags);
     return count + spatiali_count(flags);
-}
-
-SPATIALI_OP size_t spatiali_scan_block(const spatiali_source *source, const spatiali_askers *askers, uint32_t tests,
-                                       spatial_id *ids, float *keys, size_t count) {
-    for (size_t slot = 0; slot < SPATIALI_LANES; slot += SPATIALI_WIDTH) {
-        const spatiali_entities entities = spatiali_load_stored(source, slot, askers->second_axis, tests);
-        count = spatiali_append_hits(askers, &entities, tests, ids, keys, count);
-    }
-    return count;
 }
 
 #define SPATIALI_PREFETCHED_BLOCKS 32 /* more would only queue up */
@@ -46,7 +36,12 @@ SPATIALI_OP uint32_t spatiali_scan_with(const spatiali_index *index, const uint3
     uint32_t done = 0;
     for (; done < block_count && to.capacity - count >= SPATIALI_LANES; done++) {
         const spatiali_source source = spatiali_source_at(&own, blocks[done], tests);
-        count = spatiali_scan_block(&source, &askers, tests, to.ids, to.distances, count);
+        for (size_t slot = 0; slot < SPATIALI_LANES; slot += SPATIALI_WIDTH) {
+            const spatiali_entities entities = spatiali_load_stored(&source, slot, askers.second_axis, tests);
+            spatiali_vf key;
+            const spatiali_mask pass = spatiali_passes(&askers, &entities, tests, &key);
+            count = spatiali_append_hits(pass, entities.id, key, to.ids, to.distances, count);
+        }
     }
     hits->count = (uint32_t)count;
     return done;
@@ -68,32 +63,6 @@ SPATIALI_KERNEL uint32_t spatiali_scan(const spatiali_index *index, const uint32
 
 /* ---- Packets: gathering the candidates once, then filtering them for each asker ---- */
 
-SPATIALI_OP uint32_t spatiali_in_reach(const spatiali_askers *box, const spatiali_entities *entities, uint32_t tests) {
-    const spatiali_mask pass =
-        spatiali_may_reach(box, spatiali_least_d2_at(box, entities->position, tests), entities->body_radius, tests);
-    if (!(tests & SPATIALI_LAYERS)) return spatiali_flags(pass);
-    return spatiali_flags(spatiali_both(pass, spatiali_in_layers(box, entities->layers, entities->layers)));
-}
-
-SPATIALI_OP size_t spatiali_gather_block(const spatiali_source *source, const spatiali_askers *box, uint32_t tests,
-                                         spatiali_gathered *to, size_t count) {
-    const size_t second = box->second_axis;
-    for (size_t slot = 0; slot < SPATIALI_LANES; slot += SPATIALI_WIDTH) {
-        const spatiali_entities entities = spatiali_load_stored(source, slot, second, tests);
-        const uint32_t flags = spatiali_in_reach(box, &entities, tests);
-        spatiali_pack(to->position[0] + count, spatiali_as_bits(entities.position.x), flags);
-        spatiali_pack(to->position[second] + count, spatiali_as_bits(entities.position.y), flags);
-        if (!(tests & SPATIALI_FLAT))
-            spatiali_pack(to->position[2] + count, spatiali_as_bits(entities.position.z), flags);
-        spatiali_pack(to->id + count, entities.id, flags);
-        if (tests & SPATIALI_SURFACE)
-            spatiali_pack(to->body_radius + count, spatiali_as_bits(entities.body_radius), flags);
-        if (tests & SPATIALI_LAYERS) spatiali_pack(to->layers + count, entities.layers, flags);
-        count += spatiali_count(flags);
-    }
-    return count;
-}
-
 SPATIALI_OP uint32_t spatiali_gather_with(const spatiali_index *index, const uint32_t *blocks, uint32_t block_count,
                                           const spatiali_query *query, uint32_t tests, spatiali_gathered *gathered) {
     const spatiali_index own = *index;
@@ -102,7 +71,23 @@ SPATIALI_OP uint32_t spatiali_gather_with(const spatiali_index *index, const uin
     uint32_t done = 0;
     for (; done < block_count && count <= SPATIALI_GATHERED - SPATIALI_LANES; done++) {
         const spatiali_source source = spatiali_source_at(&own, blocks[done], tests);
-        count = spatiali_gather_block(&source, &box, tests, gathered, count);
+        for (size_t slot = 0; slot < SPATIALI_LANES; slot += SPATIALI_WIDTH) {
+            const spatiali_entities entities = spatiali_load_stored(&source, slot, box.second_axis, tests);
+            spatiali_mask pass = spatiali_may_reach(&box, spatiali_least_d2_at(&box, entities.position, tests),
+                                                    entities.body_radius, tests);
+            if (tests & SPATIALI_LAYERS)
+                pass = spatiali_both(pass, spatiali_in_layers(&box, entities.layers, entities.layers));
+            const uint32_t flags = spatiali_flags(pass);
+            spatiali_pack(gathered->position[0] + count, spatiali_as_bits(entities.position.x), flags);
+            spatiali_pack(gathered->position[box.second_axis] + count, spatiali_as_bits(entities.position.y), flags);
+            if (!(tests & SPATIALI_FLAT))
+                spatiali_pack(gathered->position[2] + count, spatiali_as_bits(entities.position.z), flags);
+            spatiali_pack(gathered->id + count, entities.id, flags);
+            if (tests & SPATIALI_SURFACE)
+                spatiali_pack(gathered->body_radius + count, spatiali_as_bits(entities.body_radius), flags);
+            if (tests & SPATIALI_LAYERS) spatiali_pack(gathered->layers + count, entities.layers, flags);
+            count += spatiali_count(flags);
+        }
     }
     gathered->count = (uint32_t)count;
     return done;
@@ -135,7 +120,9 @@ SPATIALI_OP uint32_t spatiali_filter_with(const spatiali_gathered *gathered, con
     size_t count = 0;
     for (size_t i = 0; i < end; i += SPATIALI_WIDTH) {
         const spatiali_entities entities = spatiali_load_gathered(gathered, i, asker.second_axis, tests);
-        count = spatiali_append_hits(&asker, &entities, tests, ids, keys, count);
+        spatiali_vf key;
+        const spatiali_mask pass = spatiali_passes_ball(&asker, &entities, tests, &key);
+        count = spatiali_append_hits(pass, entities.id, key, ids, keys, count);
     }
     return (uint32_t)count;
 }
@@ -156,7 +143,7 @@ SPATIALI_OP uint32_t spatiali_list_with(const spatiali_gathered *gathered, const
                                         const uint32_t **lists) {
     uint32_t *list = *next;
     for (const uint32_t end = packet->count; lane < end && list <= last; lane++) {
-        list[0] = is_common ? spatiali_filter_with(gathered, packet, lane, tests, list + 1, NULL)
+        list[0] = is_common ? spatiali_filter_with(gathered, packet, lane, tests & SPATIALI_FLAT, list + 1, NULL)
                             : spatiali_filter(gathered, packet, lane, list + 1, NULL);
         lists[packet->row[lane]] = list;
         spatiali_prefetch_next(packet->prefetcher);

@@ -79,7 +79,7 @@ SPATIALI_KERNEL void spatiali_sum_gathered(const spatiali_gathered *gathered, co
         SPATIALI_PREFETCH(sum->values + gathered->id[i] * sum->stride);
     for (size_t lane = 0; lane < packet->count; lane += SPATIALI_WIDTH) {
         /* A flock's cases have copies of their own: a velocity's plain sum, and a weighted one of offsets alone. */
-        if (tests == SPATIALI_FLAT && !is_weighted && sum->value_count <= 2) {
+        if (SPATIALI_WIDTH > 1 && tests == SPATIALI_FLAT && !is_weighted && sum->value_count <= 2) {
             spatiali_sum_lanes(gathered, packet, lane, SPATIALI_FLAT, false, 2, sum);
             continue;
         }
@@ -87,7 +87,7 @@ SPATIALI_KERNEL void spatiali_sum_gathered(const spatiali_gathered *gathered, co
             spatiali_sum_lanes(gathered, packet, lane, 0, false, 3, sum);
             continue;
         }
-        if (tests <= SPATIALI_FLAT && is_weighted && sum->value_count == 0) {
+        if (SPATIALI_WIDTH > 1 && tests <= SPATIALI_FLAT && is_weighted && sum->value_count == 0) {
             spatiali_sum_lanes(gathered, packet, lane, tests & SPATIALI_FLAT, true, 0, sum);
             continue;
         }

@@ -46,7 +46,7 @@ static spatial_status spatiali_update_each(spatial_grid *grid, const spatial_ent
         if (spatiali_has_vectors(&entities->position)) {
             float position[3];
             spatiali_vector_at(&entities->position, row, position);
-            const spatial_status status = spatial_update(grid, id, position[0], position[1], position[2]);
+            const spatial_status status = spatiali_update(grid, id, position[0], position[1], position[2]);
             if (status < 0) return status;
         }
         if (entities->body_radius.data || entities->layers.data) {
