@@ -113,23 +113,31 @@ SPATIALI_STATIC_ASSERT(the_pool_holds_a_trial,
                        SPATIALI_TRIAL_BLOCKS + SPATIALI_POOL_K / 4 <= SPATIALI_SEGMENT_TRIAL_BLOCKS);
 #define SPATIALI_FILTERED_TRIAL 4 /* times k, for a filtering score: more suit one that rejects more */
 
-/* In an even grid, pools everything within the limit that its density suggests. That takes the unordered traversal,
- * whose cache misses overlap. True if it found k hits, or all that the query allows: the best k are then among them. */
+/* The limit that an even grid suggests for a first try, or -1 for none. */
+SPATIALI_INLINE float spatiali_limit_to_try(const spatiali_ranking *ranking) {
+    const spatiali_density *const density = &ranking->grid->density;
+    const spatiali_query *const query = ranking->query;
+    const float k = (float)ranking->search.k;
+    if (!spatiali_sees_density(density, query) || (query->tests & SPATIALI_CONE)) return -1;
+    if (ranking->search.accept) {
+        return spatiali_filters_in_order(ranking) ? spatiali_trial_limit(density, SPATIALI_FILTERED_TRIAL * k) : -1;
+    }
+    if (!(query->tests & SPATIALI_SEGMENT)) return spatiali_trial_limit(density, k);
+    const bool is_short = query->length <= SPATIALI_SEGMENT_TRIAL_STEPS * density->step;
+    return is_short && spatiali_meets_few(density, query, k) ? query->limit : -1;
+}
+
+/* Pools everything within such a limit. That takes the unordered traversal, whose cache misses overlap. True if it
+ * found k hits, or all that the query allows: the best k are then among them. */
 SPATIALI_INLINE bool spatiali_try_limit(spatiali_ranking *ranking) {
     const spatial_grid *const grid = ranking->grid;
     spatiali_query *const query = ranking->query;
     spatiali_search *const search = &ranking->search;
-    const bool filters = search->accept != NULL, is_segment = (query->tests & SPATIALI_SEGMENT) != 0;
-    if (!spatiali_sees_density(&grid->density, query) || (query->tests & SPATIALI_CONE) ||
-        (filters && !spatiali_filters_in_order(ranking))) {
-        return false;
-    }
-    const uint32_t k = search->k, most = is_segment ? SPATIALI_SEGMENT_TRIAL_BLOCKS : SPATIALI_TRIAL_BLOCKS + k / 4;
-    if (is_segment && (query->length > SPATIALI_SEGMENT_TRIAL_STEPS * grid->density.step ||
-                       !spatiali_meets_few(&grid->density, query, (float)k)))
-        return false;
-    const float own_limit = query->limit, wanted = (float)(filters ? SPATIALI_FILTERED_TRIAL * k : k);
-    const float limit = is_segment ? own_limit : spatiali_trial_limit(&grid->density, wanted);
+    const float own_limit = query->limit, limit = spatiali_limit_to_try(ranking);
+    if (limit < 0) return false;
+    const uint32_t k = search->k;
+    const uint32_t most =
+        query->tests & SPATIALI_SEGMENT ? SPATIALI_SEGMENT_TRIAL_BLOCKS : SPATIALI_TRIAL_BLOCKS + k / 4;
     spatial_hits hits = {search->pool.id, SPATIALI_POOL, search->pool.key, 0, 0};
     spatiali_walk walk;
     spatiali_begin_walk(&walk, &grid->index);
@@ -138,11 +146,10 @@ SPATIALI_INLINE bool spatiali_try_limit(spatiali_ranking *ranking) {
     if (walk.block_count < most)
         SPATIALI_RUN(grid->backend, scan, &grid->index, walk.blocks, walk.block_count, query, &hits);
     query->limit = own_limit;
-    if (walk.block_count >= most || (hits.count < k && limit < own_limit) ||
-        (filters && hits.count > SPATIALI_TILE_SLOTS))
-        return false;
+    if (walk.block_count >= most || (hits.count < k && limit < own_limit)) return false;
+    if (search->accept && hits.count > SPATIALI_TILE_SLOTS) return false; /* more than it takes at once */
     search->pool.count = hits.count;
-    if (filters) {
+    if (search->accept) {
         spatiali_filter_in_order(ranking, 0);
         ranking->tried = limit;
     } else if (hits.count > 2 * k + SPATIALI_LANES) {

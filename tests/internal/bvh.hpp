@@ -18,7 +18,7 @@ struct Bvh : spatiali_index, Pinned {
             storage[number].lane_count = 1;
             storage[number].extent = bounds.extent;
             table.push_back(&storage[number]);
-            if (number < built) leaves.push_back({bounds, number, 0});
+            if (number < built) leaves.push_back({bounds, number, {}});
         }
         tiles = table.data();
         nodes = node_room.data();
@@ -91,6 +91,27 @@ TEST_CASE("the BVH is cut at a gap, and through the middle of a pile", "[interna
             static_cast<float>(i < gap ? i : i + 1000);
     }
     CHECK(spatiali_best_cut(leaves.data(), count) == (gap > 0 ? gap : count / 2));
+}
+
+TEST_CASE("the BVH is cut between rows of tiles, though the middle lies within one", "[internal]") {
+    std::vector<spatiali_leaf> leaves;
+    for (const float row : {0.0f, 1.0f, 2.0f}) {
+        for (uint32_t column = 0; column < 20; column++) {
+            const float x = static_cast<float>(column);
+            leaves.push_back({{{{x, row, 0}, {x + 1, row + 1, 0}}, 0, 1, 1, 0}, 0, {}});
+        }
+    }
+    CHECK(spatiali_best_cut(leaves.data(), 60) % 20 == 0);
+}
+
+TEST_CASE("a BVH stays shallow where each best cut would shed only a few tiles", "[internal]") {
+    Points points{{1e-30f, 0, 0}};
+    while (points.back()[0] < 1e17f) points.push_back({points.back()[0] * 2, 0, 0});
+    const auto count = static_cast<uint32_t>(points.size());
+    const Bvh bvh(points, count);
+    CHECK(bvh.is_exact());
+    CHECK(bvh.node_count <= spatiali_most_nodes(count));
+    CHECK(bvh.levels() <= SPATIALI_BUILT_DEPTH);
 }
 
 TEST_CASE("the BVH stays tight as tiles are patched in, moved and patched out", "[internal]") {

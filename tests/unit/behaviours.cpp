@@ -173,6 +173,58 @@ TEST_CASE("a score that only filters keeps the rank and sees few candidates", "[
     CHECK(seen <= uint64_t{32} * asker_count);
 }
 
+TEST_CASE("a filter that accepts few sees no candidate twice, and misses none", "[queries]") {
+    ON_EVERY_BACKEND(desc);
+    const Points points = scattered(20000, 5);
+    const Grid grid(points, desc), accepted(points, desc);
+    for (spatial_id id = 0; id < points.size(); id++) spatial_set_layers(accepted, id, id % 40 == 0);
+    const uint32_t k = GENERATE(1u, 5u);
+    for (const Point &place : scattered(50, 6, 27)) {
+        Ids seen;
+        spatial_query query = query_at(place, INFINITY, SPATIAL_SCORE_FILTERS);
+        query.score_user = &seen;
+        query.score = [](void *user, uint32_t, const spatial_match *candidates, uint32_t count, float *scores) {
+            for (uint32_t i = 0; i < count; i++) {
+                static_cast<Ids *>(user)->push_back(candidates[i].id);
+                scores[i] = candidates[i].id % 40 == 0 ? 0 : INFINITY;
+            }
+        };
+        REQUIRE(ids_of(grid.nearest(query, k)) == ids_of(accepted.nearest(query_at(place), k)));
+        seen = sorted(seen);
+        REQUIRE(std::adjacent_find(seen.begin(), seen.end()) == seen.end());
+    }
+}
+
+TEST_CASE("askers on one spot each leave out only themselves", "[batches]") {
+    ON_EVERY_BACKEND(desc);
+    const Points points(40, origin);
+    const Grid grid(points, desc);
+    const uint32_t k = GENERATE(1u, 32u);
+    Matches matches;
+    REQUIRE(Batch().run_nearest(grid, query_at(origin, INFINITY, SPATIAL_EXCLUDE_ROW), askers_at(points), k, matches) ==
+            SPATIAL_OK);
+    for (uint32_t row = 0; row < points.size(); row++) {
+        for (uint32_t rank = 0; rank < k; rank++) REQUIRE(matches[row * k + rank].id == rank + (rank >= row));
+    }
+}
+
+TEST_CASE("long lists are sorted by id, however many bits the ids differ in", "[batches]") {
+    ON_EVERY_BACKEND(desc);
+    const Points points = scattered(2000, 7);
+    const uint32_t factor = GENERATE(1u, 131u, 2039u, 2147483u);
+    Ids ids = ids_below(2000);
+    for (spatial_id &id : ids) id *= factor;
+    spatial_entities entities = entities_at(points);
+    entities.id.data = ids.data();
+    const Grid grid(Points{}, desc);
+    REQUIRE(spatial_build(grid, &entities, nullptr) == SPATIAL_OK);
+    Batch batch;
+    REQUIRE(batch.run_lists(grid, query_at(origin, 3, SPATIAL_SORT_BY_ID), askers_at(points)) == SPATIAL_OK);
+    for (uint32_t row = 0; row < points.size(); row += 7) {
+        REQUIRE(batch.list(row) == sorted(grid.within(query_at(points[row], 3))));
+    }
+}
+
 TEST_CASE("layer rules ask for any of some, all of others and none of the rest", "[queries]") {
     ON_EVERY_BACKEND(desc);
     const Grid grid(Points(16, origin), desc);
