@@ -2740,7 +2740,7 @@ static void spatiali_add_child(spatiali_index *index, uint32_t node, uint32_t ch
     spatiali_attach(index, node * SPATIALI_LANES + index->nodes[node].lane_count++, child);
 }
 
-#define SPATIALI_OVERLAP_PENALTY 2 /* on the cost of any other cut: enough that a clean one nearly always wins */
+#define SPATIALI_OVERLAP_PENALTY 2 /* on a cut that is not clean: enough that a clean one nearly always wins */
 
 /* Whether a plane parts two neighbouring runs of leaves, to within half of the tiles that meet at the cut. */
 SPATIALI_INLINE bool spatiali_is_clean_cut(const spatiali_extent *before, const spatiali_leaf *next) {
@@ -2778,6 +2778,7 @@ static uint32_t spatiali_best_cut(spatiali_leaf *leaves, uint32_t count) {
     return best;
 }
 
+/* The fewest lanes that a span takes in its parent. */
 SPATIALI_INLINE uint32_t spatiali_lanes_for(uint32_t leaf_count) {
     return leaf_count < SPATIALI_FEWEST_SIBLINGS ? leaf_count : 1;
 }
@@ -2786,7 +2787,8 @@ SPATIALI_INLINE uint32_t spatiali_lanes_for(uint32_t leaf_count) {
 static uint32_t spatiali_build_subtree(spatiali_index *index, uint32_t *node_count, spatiali_leaf *leaves,
                                        uint32_t count, uint32_t depth) {
     SPATIAL_ASSERT(count > 1 && depth < SPATIALI_BUILT_DEPTH);
-    const bool must_halve = count > (uint64_t)1 << 4 * (SPATIALI_BUILT_DEPTH - 1 - depth);
+    const uint32_t levels_below = SPATIALI_BUILT_DEPTH - 1 - depth;
+    const bool must_halve = count > 1u << 4 * levels_below; /* which they hold, at 16 lanes each */
     uint32_t at[SPATIALI_LANES + 1] = {0, count}, span_count = 1, spare = SPATIALI_LANES - spatiali_lanes_for(count);
     for (; spare > 0; span_count++) {
         uint32_t longest = 0;
@@ -2796,21 +2798,21 @@ static uint32_t spatiali_build_subtree(spatiali_index *index, uint32_t *node_cou
         const uint32_t begin = at[longest], length = at[longest + 1] - begin;
         if (length <= SPATIALI_LANES) break;
         const uint32_t cut = must_halve ? length / 2 : spatiali_best_cut(leaves + begin, length);
-        const uint32_t more = spatiali_lanes_for(spatiali_minu(cut, length - cut));
-        if (more > spare) break;
-        spare -= more;
+        const uint32_t shed_lanes = spatiali_lanes_for(spatiali_minu(cut, length - cut));
+        if (shed_lanes > spare) break;
+        spare -= shed_lanes;
         memmove(at + longest + 2, at + longest + 1, (span_count - longest) * sizeof *at);
         at[longest + 1] = begin + cut;
     }
     const uint32_t node = spatiali_new_node(index, node_count, depth);
     for (uint32_t i = 0; i < span_count; i++) {
-        const uint32_t length = at[i + 1] - at[i], more = length - spatiali_lanes_for(length);
-        if (more > spare) {
+        const uint32_t length = at[i + 1] - at[i], lanes_to_unpack = length - spatiali_lanes_for(length);
+        if (lanes_to_unpack > spare) {
             spatiali_add_child(index, node,
                                spatiali_build_subtree(index, node_count, leaves + at[i], length, depth + 1));
             continue;
         }
-        spare -= more;
+        spare -= lanes_to_unpack;
         for (const spatiali_leaf *leaf = leaves + at[i]; leaf < leaves + at[i + 1]; leaf++) {
             spatiali_link(index, node * SPATIALI_LANES + index->nodes[node].lane_count++,
                           leaf->tile | SPATIALI_TILE_BIT, &leaf->bounds);
@@ -2911,8 +2913,9 @@ static void spatiali_remove_child(spatiali_index *index, uint32_t child) {
     spatiali_refit(index, number);
 }
 
-/* ---- Density: a guess at how far the k nearest reach, for a grid that is evenly filled. It affects speed alone. ----
- */
+/* ---- Density: a guess at how far the k nearest reach, for a grid that is evenly filled ----
+ *
+ * It never changes an answer. Its step decides how far tiles stretch, and so must be the same on every platform. */
 
 /* The grid counts as even when the steps of this many tiles are within this factor of each other. A larger one lets
  * more grids try a radius, and makes more trials fail. */
@@ -2924,7 +2927,7 @@ static void spatiali_remove_child(spatiali_index *index, uint32_t child) {
 typedef struct spatiali_density {
     spatiali_bounds bounds;
     float step;        /* about the side of a block, or 0 if the grid is not even */
-    float body_radius; /* the mean */
+    float body_radius; /* the mean of a sample */
     bool is_solid;     /* whether the entities fill three dimensions */
 } spatiali_density;
 
@@ -2943,8 +2946,9 @@ static spatiali_density spatiali_sample_density(const spatiali_index *index, con
         density.is_solid &=
             SPATIALI_SOLID_ASPECT * spatiali_minf(spatiali_minf(x, y), z) > spatiali_maxf(spatiali_maxf(x, y), z);
         const float *const body_radii = spatiali_body_radii_at(index, leaf->tile * SPATIALI_LANES);
-        for (uint32_t slot = 0; slot < SPATIALI_LANES; slot++) {
-            density.body_radius += spatiali_product(body_radii[slot], 1.0f / (SPATIALI_SAMPLED_TILES * SPATIALI_LANES));
+        const uint32_t bodies = spatiali_tile_at(index, leaf->tile)->block_counts[0];
+        for (uint32_t slot = 0; slot < bodies; slot++) {
+            density.body_radius += body_radii[slot] / (float)(SPATIALI_SAMPLED_TILES * bodies);
         }
         least = spatiali_minf(least, step);
         most = spatiali_maxf(most, step);
@@ -2981,7 +2985,7 @@ SPATIALI_INLINE bool spatiali_meets_few(const spatiali_density *density, const s
 
 /* Raise this with any change to what a grid or a batch stores, even one that keeps the sizes. */
 #ifndef SPATIALI_LAYOUT_REVISION
-#define SPATIALI_LAYOUT_REVISION 2
+#define SPATIALI_LAYOUT_REVISION 3
 #endif
 
 typedef struct spatiali_settings {
@@ -3790,11 +3794,12 @@ static void spatiali_after_departure(spatial_grid *grid, uint32_t number) {
     }
 }
 
-/* In an even grid, a tile's girth may grow by this many steps to keep those that mill about at its edge or that it
- * travels with. More make tiles overlap. Elsewhere a tile of strays could reach over a whole crowd. */
+/* In an even grid, a tile's girth may grow by this many steps before a mover has to leave it. That spares a search to
+ * those who pace to and fro at its edge. More make tiles overlap. In an uneven grid, a tile of strays could stretch
+ * over a whole crowd. */
 #define SPATIALI_STRETCH_STEPS 0.5f
 
-SPATIALI_INLINE bool spatiali_keeps(const spatial_grid *grid, const spatiali_tile *tile, const float to[3]) {
+SPATIALI_INLINE bool spatiali_tile_keeps_mover(const spatial_grid *grid, const spatiali_tile *tile, const float to[3]) {
     if (spatiali_contains(&tile->extent, to)) return true;
     spatiali_extent stretched = {{to[0], to[1], to[2]}, {to[0], to[1], to[2]}};
     spatiali_merge_extent(&stretched, &tile->extent);
@@ -3809,7 +3814,7 @@ SPATIALI_APART spatial_status spatiali_relocate(spatial_grid *grid, spatial_id i
     spatiali_query point;
     spatiali_point_query(entity.position, &point);
     const uint32_t from = place / SPATIALI_TILE_SLOTS;
-    const bool stays = spatiali_keeps(grid, spatiali_tile_at(&grid->index, from), entity.position);
+    const bool stays = spatiali_tile_keeps_mover(grid, spatiali_tile_at(&grid->index, from), entity.position);
     const uint32_t to = stays ? from : spatiali_choose_tile(grid, &point, SPATIAL_NONE);
     if (!spatiali_make_room(grid, to)) return SPATIAL_ERROR_MEMORY;
     if (to == from) {
@@ -5728,7 +5733,7 @@ typedef struct spatiali_feeder {
     uint32_t next, count; /* in the records */
 } spatiali_feeder;
 
-/* Has `bytes` of each later row fetched, as far as there is room. */
+/* Adds a column, `bytes` of each row, to those that are prefetched. Lines past the prefetcher's room are left out. */
 static void spatiali_prefetch_column(spatiali_feeder *feeder, const void *data, size_t stride, size_t bytes) {
     spatiali_prefetcher *const prefetcher = &feeder->prefetcher;
     const size_t last = bytes - sizeof(uint32_t);
@@ -5916,6 +5921,7 @@ SPATIALI_INLINE bool spatiali_gather_more(const spatial_grid *grid, const spatia
 /* The widths of a digit. A wider one saves a round over high ids, and lengthens the round. */
 #define SPATIALI_NARROW_DIGIT 9
 #define SPATIALI_WIDE_DIGIT 11
+#define SPATIALI_LAST_DIGIT (16 - SPATIALI_WIDE_DIGIT) /* two of these finish an id */
 #define SPATIALI_HALF_WORD 16
 SPATIALI_STATIC_ASSERT(a_slot_fits_half_a_word, SPATIALI_GATHERED < 1 << SPATIALI_HALF_WORD);
 
@@ -5972,7 +5978,7 @@ SPATIALI_APART void spatiali_sort_gathered(spatiali_gathered *gathered, const sp
     for (uint32_t round = 0; round == 0 || (round == 1 && differing >> 2 * SPATIALI_WIDE_DIGIT); round++) {
         uint16_t order[SPATIALI_GATHERED];
         if (round == 1) {
-            spatiali_order_by_digits(gathered->id, count, 2 * SPATIALI_WIDE_DIGIT, 16 - SPATIALI_WIDE_DIGIT, order);
+            spatiali_order_by_digits(gathered->id, count, 2 * SPATIALI_WIDE_DIGIT, SPATIALI_LAST_DIGIT, order);
         } else if (differing >> 2 * SPATIALI_NARROW_DIGIT) {
             spatiali_order_by_digits(gathered->id, count, 0, SPATIALI_WIDE_DIGIT, order);
         } else {
@@ -7408,6 +7414,7 @@ SPATIALI_RESTORE_FLOAT_MODE
 #undef SPATIALI_ENOUGH_JOBS
 #undef SPATIALI_NARROW_DIGIT
 #undef SPATIALI_WIDE_DIGIT
+#undef SPATIALI_LAST_DIGIT
 #undef SPATIALI_HALF_WORD
 #undef SPATIALI_SPARE_WORDS
 #undef SPATIALI_FEW_CANDIDATES

@@ -2403,8 +2403,8 @@ SPATIALI_OP void spatiali_run_network(const uint8_t *comparators, size_t count, 
     }
 }
 
-/* Takes four links through the chain's whole fours, by Batcher's odd-even merge: 9 steps for each, where one link at a
- * time takes 16. Returns the first place that is left. */
+/* Sinks four links through the chain, four places at a time. Batcher's odd-even merge does that in 9 comparisons, not
+ * 16. Returns the first of the places that are left over. */
 SPATIALI_OP size_t spatiali_merge_into(spatiali_chain *chain, size_t lane, spatiali_vu *sinking) {
     static const uint8_t sort[] = {0x01, 0x23, 0x02, 0x13, 0x12};
     static const uint8_t merge[] = {0x04, 0x15, 0x26, 0x37, 0x24, 0x35, 0x12, 0x34, 0x56};

@@ -21,7 +21,7 @@ typedef struct spatiali_feeder {
     uint32_t next, count; /* in the records */
 } spatiali_feeder;
 
-/* Has `bytes` of each later row fetched, as far as there is room. */
+/* Adds a column, `bytes` of each row, to those that are prefetched. Lines past the prefetcher's room are left out. */
 static void spatiali_prefetch_column(spatiali_feeder *feeder, const void *data, size_t stride, size_t bytes) {
     spatiali_prefetcher *const prefetcher = &feeder->prefetcher;
     const size_t last = bytes - sizeof(uint32_t);

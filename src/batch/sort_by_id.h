@@ -9,6 +9,7 @@
 /* The widths of a digit. A wider one saves a round over high ids, and lengthens the round. */
 #define SPATIALI_NARROW_DIGIT 9
 #define SPATIALI_WIDE_DIGIT 11
+#define SPATIALI_LAST_DIGIT (16 - SPATIALI_WIDE_DIGIT) /* two of these finish an id */
 #define SPATIALI_HALF_WORD 16
 SPATIALI_STATIC_ASSERT(a_slot_fits_half_a_word, SPATIALI_GATHERED < 1 << SPATIALI_HALF_WORD);
 
@@ -65,7 +66,7 @@ SPATIALI_APART void spatiali_sort_gathered(spatiali_gathered *gathered, const sp
     for (uint32_t round = 0; round == 0 || (round == 1 && differing >> 2 * SPATIALI_WIDE_DIGIT); round++) {
         uint16_t order[SPATIALI_GATHERED];
         if (round == 1) {
-            spatiali_order_by_digits(gathered->id, count, 2 * SPATIALI_WIDE_DIGIT, 16 - SPATIALI_WIDE_DIGIT, order);
+            spatiali_order_by_digits(gathered->id, count, 2 * SPATIALI_WIDE_DIGIT, SPATIALI_LAST_DIGIT, order);
         } else if (differing >> 2 * SPATIALI_NARROW_DIGIT) {
             spatiali_order_by_digits(gathered->id, count, 0, SPATIALI_WIDE_DIGIT, order);
         } else {

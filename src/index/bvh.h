@@ -75,7 +75,7 @@ static void spatiali_add_child(spatiali_index *index, uint32_t node, uint32_t ch
     spatiali_attach(index, node * SPATIALI_LANES + index->nodes[node].lane_count++, child);
 }
 
-#define SPATIALI_OVERLAP_PENALTY 2 /* on the cost of any other cut: enough that a clean one nearly always wins */
+#define SPATIALI_OVERLAP_PENALTY 2 /* on a cut that is not clean: enough that a clean one nearly always wins */
 
 /* Whether a plane parts two neighbouring runs of leaves, to within half of the tiles that meet at the cut. */
 SPATIALI_INLINE bool spatiali_is_clean_cut(const spatiali_extent *before, const spatiali_leaf *next) {
@@ -113,6 +113,7 @@ static uint32_t spatiali_best_cut(spatiali_leaf *leaves, uint32_t count) {
     return best;
 }
 
+/* The fewest lanes that a span takes in its parent. */
 SPATIALI_INLINE uint32_t spatiali_lanes_for(uint32_t leaf_count) {
     return leaf_count < SPATIALI_FEWEST_SIBLINGS ? leaf_count : 1;
 }
@@ -121,7 +122,8 @@ SPATIALI_INLINE uint32_t spatiali_lanes_for(uint32_t leaf_count) {
 static uint32_t spatiali_build_subtree(spatiali_index *index, uint32_t *node_count, spatiali_leaf *leaves,
                                        uint32_t count, uint32_t depth) {
     SPATIAL_ASSERT(count > 1 && depth < SPATIALI_BUILT_DEPTH);
-    const bool must_halve = count > (uint64_t)1 << 4 * (SPATIALI_BUILT_DEPTH - 1 - depth);
+    const uint32_t levels_below = SPATIALI_BUILT_DEPTH - 1 - depth;
+    const bool must_halve = count > 1u << 4 * levels_below; /* which they hold, at 16 lanes each */
     uint32_t at[SPATIALI_LANES + 1] = {0, count}, span_count = 1, spare = SPATIALI_LANES - spatiali_lanes_for(count);
     for (; spare > 0; span_count++) {
         uint32_t longest = 0;
@@ -131,21 +133,21 @@ static uint32_t spatiali_build_subtree(spatiali_index *index, uint32_t *node_cou
         const uint32_t begin = at[longest], length = at[longest + 1] - begin;
         if (length <= SPATIALI_LANES) break;
         const uint32_t cut = must_halve ? length / 2 : spatiali_best_cut(leaves + begin, length);
-        const uint32_t more = spatiali_lanes_for(spatiali_minu(cut, length - cut));
-        if (more > spare) break;
-        spare -= more;
+        const uint32_t shed_lanes = spatiali_lanes_for(spatiali_minu(cut, length - cut));
+        if (shed_lanes > spare) break;
+        spare -= shed_lanes;
         memmove(at + longest + 2, at + longest + 1, (span_count - longest) * sizeof *at);
         at[longest + 1] = begin + cut;
     }
     const uint32_t node = spatiali_new_node(index, node_count, depth);
     for (uint32_t i = 0; i < span_count; i++) {
-        const uint32_t length = at[i + 1] - at[i], more = length - spatiali_lanes_for(length);
-        if (more > spare) {
+        const uint32_t length = at[i + 1] - at[i], lanes_to_unpack = length - spatiali_lanes_for(length);
+        if (lanes_to_unpack > spare) {
             spatiali_add_child(index, node,
                                spatiali_build_subtree(index, node_count, leaves + at[i], length, depth + 1));
             continue;
         }
-        spare -= more;
+        spare -= lanes_to_unpack;
         for (const spatiali_leaf *leaf = leaves + at[i]; leaf < leaves + at[i + 1]; leaf++) {
             spatiali_link(index, node * SPATIALI_LANES + index->nodes[node].lane_count++,
                           leaf->tile | SPATIALI_TILE_BIT, &leaf->bounds);

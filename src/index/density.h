@@ -1,7 +1,8 @@
 #pragma once
 
-/* ---- Density: a guess at how far the k nearest reach, for a grid that is evenly filled. It affects speed alone. ----
- */
+/* ---- Density: a guess at how far the k nearest reach, for a grid that is evenly filled ----
+ *
+ * It never changes an answer. Its step decides how far tiles stretch, and so must be the same on every platform. */
 
 #include "base/numbers.h"
 #include "kernels/search_types.h"
@@ -19,7 +20,7 @@
 typedef struct spatiali_density {
     spatiali_bounds bounds;
     float step;        /* about the side of a block, or 0 if the grid is not even */
-    float body_radius; /* the mean */
+    float body_radius; /* the mean of a sample */
     bool is_solid;     /* whether the entities fill three dimensions */
 } spatiali_density;
 
@@ -38,8 +39,9 @@ static spatiali_density spatiali_sample_density(const spatiali_index *index, con
         density.is_solid &=
             SPATIALI_SOLID_ASPECT * spatiali_minf(spatiali_minf(x, y), z) > spatiali_maxf(spatiali_maxf(x, y), z);
         const float *const body_radii = spatiali_body_radii_at(index, leaf->tile * SPATIALI_LANES);
-        for (uint32_t slot = 0; slot < SPATIALI_LANES; slot++) {
-            density.body_radius += spatiali_product(body_radii[slot], 1.0f / (SPATIALI_SAMPLED_TILES * SPATIALI_LANES));
+        const uint32_t bodies = spatiali_tile_at(index, leaf->tile)->block_counts[0];
+        for (uint32_t slot = 0; slot < bodies; slot++) {
+            density.body_radius += body_radii[slot] / (float)(SPATIALI_SAMPLED_TILES * bodies);
         }
         least = spatiali_minf(least, step);
         most = spatiali_maxf(most, step);

@@ -14,7 +14,7 @@
 
 /* Raise this with any change to what a grid or a batch stores, even one that keeps the sizes. */
 #ifndef SPATIALI_LAYOUT_REVISION
-#define SPATIALI_LAYOUT_REVISION 2
+#define SPATIALI_LAYOUT_REVISION 3
 #endif
 
 typedef struct spatiali_settings {

@@ -177,11 +177,12 @@ static void spatiali_after_departure(spatial_grid *grid, uint32_t number) {
     }
 }
 
-/* In an even grid, a tile's girth may grow by this many steps to keep those that mill about at its edge or that it
- * travels with. More make tiles overlap. Elsewhere a tile of strays could reach over a whole crowd. */
+/* In an even grid, a tile's girth may grow by this many steps before a mover has to leave it. That spares a search to
+ * those who pace to and fro at its edge. More make tiles overlap. In an uneven grid, a tile of strays could stretch
+ * over a whole crowd. */
 #define SPATIALI_STRETCH_STEPS 0.5f
 
-SPATIALI_INLINE bool spatiali_keeps(const spatial_grid *grid, const spatiali_tile *tile, const float to[3]) {
+SPATIALI_INLINE bool spatiali_tile_keeps_mover(const spatial_grid *grid, const spatiali_tile *tile, const float to[3]) {
     if (spatiali_contains(&tile->extent, to)) return true;
     spatiali_extent stretched = {{to[0], to[1], to[2]}, {to[0], to[1], to[2]}};
     spatiali_merge_extent(&stretched, &tile->extent);
@@ -196,7 +197,7 @@ SPATIALI_APART spatial_status spatiali_relocate(spatial_grid *grid, spatial_id i
     spatiali_query point;
     spatiali_point_query(entity.position, &point);
     const uint32_t from = place / SPATIALI_TILE_SLOTS;
-    const bool stays = spatiali_keeps(grid, spatiali_tile_at(&grid->index, from), entity.position);
+    const bool stays = spatiali_tile_keeps_mover(grid, spatiali_tile_at(&grid->index, from), entity.position);
     const uint32_t to = stays ? from : spatiali_choose_tile(grid, &point, SPATIAL_NONE);
     if (!spatiali_make_room(grid, to)) return SPATIAL_ERROR_MEMORY;
     if (to == from) {
