@@ -5,7 +5,7 @@
 
 // A flat grid with two levels of nodes, attributes, hashed ids, a free tile, and gaps in its blocks.
 struct Specimen : Pinned {
-    static constexpr uint32_t count = 20 * SPATIALI_TILE_SLOTS;
+    static constexpr uint32_t tile_count = 64, count = tile_count * SPATIALI_TILE_SLOTS;
 
     Specimen() {
         const Points points = spread_points(Spread::sheet, count);
@@ -17,7 +17,7 @@ struct Specimen : Pinned {
         REQUIRE(spatial_create(nullptr, &grid) == SPATIAL_OK);
         REQUIRE(spatial_build(grid, &entities, nullptr) == SPATIAL_OK);
         for (uint32_t i = 0; i < SPATIALI_TILE_SLOTS; i++)
-            remove_from(19 * SPATIALI_TILE_SLOTS + i / SPATIALI_LANES * SPATIALI_LANES);
+            remove_from((tile_count - 1) * SPATIALI_TILE_SLOTS + i / SPATIALI_LANES * SPATIALI_LANES);
         for (uint32_t i = 0; i < SPATIALI_LANES + 1; i++) remove_from(i < SPATIALI_LANES ? SPATIALI_LANES : 0);
     }
     ~Specimen() { spatial_destroy(grid); }
