@@ -1751,6 +1751,7 @@ SPATIALI_KERNEL uint32_t spatiali_nearest_tiles(const spatiali_index *index, con
         const uint32_t lanes =
             spatiali_next_blocks(&at, &ancestors, index, &askers, cutoff, 0, SPATIALI_SMALLEST, true);
         if (!lanes) return count;
+        SPATIAL_ASSERT(at.node);
         const uint32_t lane = spatiali_lowest_bit(lanes), tile = at.node->child[lane] & ~SPATIALI_TILE_BIT;
         if (tile == skipped) continue;
         spatiali_prefetch_head(spatiali_tile_at(index, tile));
