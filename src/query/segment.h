@@ -56,7 +56,8 @@ SPATIALI_INLINE spatial_status spatiali_prepare_segment(const spatial_grid *grid
         const float own = to[axis] - given[axis], period = grid->settings.period[axis];
         if (period > 0 && fabsf(own) > period) return SPATIAL_ERROR_WRAPPING;
         way[axis] = (double)own;
-        inverse_way[axis] = spatiali_quotient(1, copysignf(spatiali_maxf(fabsf(own), SPATIALI_FLATTEST), own));
+        const uint32_t size = spatiali_maxu(spatiali_magnitude(own), spatiali_bits_of(SPATIALI_FLATTEST));
+        inverse_way[axis] = spatiali_quotient(1, spatiali_float_of((spatiali_bits_of(own) & SPATIALI_SIGN_BIT) | size));
     }
     const double length = sqrt((way[0] * way[0] + way[1] * way[1]) + way[2] * way[2]);
     spatiali_begin_query(query, grid, segment->layers, segment->layers_all, segment->layers_none, segment->exclude);
