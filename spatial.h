@@ -1844,7 +1844,7 @@ SPATIALI_INLINE void spatiali_set_lane(spatiali_boxes *boxes, uint32_t lane, con
     boxes->least_id[lane] = bounds->least_id;
 }
 
-static void spatiali_clear_lanes(spatiali_boxes *boxes, uint32_t begin, uint32_t end) {
+SPATIALI_APART void spatiali_clear_lanes(spatiali_boxes *boxes, uint32_t begin, uint32_t end) {
     for (uint32_t lane = begin; lane < end; lane++) spatiali_set_lane(boxes, lane, &spatiali_empty_lane);
 }
 
@@ -2769,6 +2769,7 @@ static uint32_t spatiali_best_cut(spatiali_leaf *leaves, uint32_t count) {
         spatiali_merge_extent(&extent, &leaves[cut - 1].bounds.extent);
         float cost = spatiali_product(spatiali_girth(&extent), (float)cut) +
                      spatiali_product(spatiali_girth(&leaves[cut].rest), (float)(count - cut));
+        if (cost > least) continue;
         if (!spatiali_is_clean_cut(&extent, leaves + cut)) cost *= SPATIALI_OVERLAP_PENALTY;
         if (cost < least || (cost <= least && cut <= count / 2)) {
             least = cost;
@@ -4562,6 +4563,15 @@ SPATIALI_INLINE void spatiali_begin_ball(spatiali_query *query, const spatial_gr
     query->limit = spatiali_limit_of(radius, query->tests);
 }
 
+SPATIALI_APART void spatiali_add_view(spatiali_query *query, const spatial_query *given) {
+    query->tests |= SPATIALI_CONE;
+    SPATIALI_SCALAR(v3) heading = SPATIALI_SCALAR(splat3)(given->heading, 1, 1);
+    query->cone_edge = SPATIALI_SCALAR(aim)(&heading, spatiali_cone_edge(given->fov_degrees));
+    query->heading[0] = heading.x;
+    query->heading[1] = heading.y;
+    query->heading[2] = heading.z;
+}
+
 /* Checks all of a query but its flags. */
 SPATIALI_INLINE spatial_status spatiali_prepare(const spatial_grid *grid, const spatial_query *given,
                                                 spatiali_query *query) {
@@ -4579,12 +4589,7 @@ SPATIALI_INLINE spatial_status spatiali_prepare(const spatial_grid *grid, const 
     spatiali_begin_ball(query, grid, position, given->radius, given->flags);
     query->body_radius = given->body_radius;
     if (given->fov_degrees < SPATIALI_WIDEST_CONE && spatiali_largest_magnitude(given->heading) != 0) {
-        query->tests |= SPATIALI_CONE;
-        SPATIALI_SCALAR(v3) heading = SPATIALI_SCALAR(splat3)(given->heading, 1, 1);
-        query->cone_edge = SPATIALI_SCALAR(aim)(&heading, spatiali_cone_edge(given->fov_degrees));
-        query->heading[0] = heading.x;
-        query->heading[1] = heading.y;
-        query->heading[2] = heading.z;
+        spatiali_add_view(query, given);
     }
     return SPATIAL_OK;
 }
@@ -5735,7 +5740,7 @@ typedef struct spatiali_feeder {
 } spatiali_feeder;
 
 /* Adds a column, `bytes` of each row, to those that are prefetched. Lines past the prefetcher's room are left out. */
-static void spatiali_prefetch_column(spatiali_feeder *feeder, const void *data, size_t stride, size_t bytes) {
+SPATIALI_APART void spatiali_prefetch_column(spatiali_feeder *feeder, const void *data, size_t stride, size_t bytes) {
     spatiali_prefetcher *const prefetcher = &feeder->prefetcher;
     const size_t last = bytes - sizeof(uint32_t);
     for (size_t at = 0; data && prefetcher->column_count < SPATIALI_PREFETCHED_COLUMNS; at += SPATIALI_CACHE_LINE) {

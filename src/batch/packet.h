@@ -22,7 +22,7 @@ typedef struct spatiali_feeder {
 } spatiali_feeder;
 
 /* Adds a column, `bytes` of each row, to those that are prefetched. Lines past the prefetcher's room are left out. */
-static void spatiali_prefetch_column(spatiali_feeder *feeder, const void *data, size_t stride, size_t bytes) {
+SPATIALI_APART void spatiali_prefetch_column(spatiali_feeder *feeder, const void *data, size_t stride, size_t bytes) {
     spatiali_prefetcher *const prefetcher = &feeder->prefetcher;
     const size_t last = bytes - sizeof(uint32_t);
     for (size_t at = 0; data && prefetcher->column_count < SPATIALI_PREFETCHED_COLUMNS; at += SPATIALI_CACHE_LINE) {

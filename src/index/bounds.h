@@ -46,7 +46,7 @@ SPATIALI_INLINE void spatiali_set_lane(spatiali_boxes *boxes, uint32_t lane, con
     boxes->least_id[lane] = bounds->least_id;
 }
 
-static void spatiali_clear_lanes(spatiali_boxes *boxes, uint32_t begin, uint32_t end) {
+SPATIALI_APART void spatiali_clear_lanes(spatiali_boxes *boxes, uint32_t begin, uint32_t end) {
     for (uint32_t lane = begin; lane < end; lane++) spatiali_set_lane(boxes, lane, &spatiali_empty_lane);
 }
 

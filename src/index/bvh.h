@@ -104,6 +104,7 @@ static uint32_t spatiali_best_cut(spatiali_leaf *leaves, uint32_t count) {
         spatiali_merge_extent(&extent, &leaves[cut - 1].bounds.extent);
         float cost = spatiali_product(spatiali_girth(&extent), (float)cut) +
                      spatiali_product(spatiali_girth(&leaves[cut].rest), (float)(count - cut));
+        if (cost > least) continue;
         if (!spatiali_is_clean_cut(&extent, leaves + cut)) cost *= SPATIALI_OVERLAP_PENALTY;
         if (cost < least || (cost <= least && cut <= count / 2)) {
             least = cost;

@@ -82,6 +82,15 @@ SPATIALI_INLINE void spatiali_begin_ball(spatiali_query *query, const spatial_gr
     query->limit = spatiali_limit_of(radius, query->tests);
 }
 
+SPATIALI_APART void spatiali_add_view(spatiali_query *query, const spatial_query *given) {
+    query->tests |= SPATIALI_CONE;
+    SPATIALI_SCALAR(v3) heading = SPATIALI_SCALAR(splat3)(given->heading, 1, 1);
+    query->cone_edge = SPATIALI_SCALAR(aim)(&heading, spatiali_cone_edge(given->fov_degrees));
+    query->heading[0] = heading.x;
+    query->heading[1] = heading.y;
+    query->heading[2] = heading.z;
+}
+
 /* Checks all of a query but its flags. */
 SPATIALI_INLINE spatial_status spatiali_prepare(const spatial_grid *grid, const spatial_query *given,
                                                 spatiali_query *query) {
@@ -99,12 +108,7 @@ SPATIALI_INLINE spatial_status spatiali_prepare(const spatial_grid *grid, const 
     spatiali_begin_ball(query, grid, position, given->radius, given->flags);
     query->body_radius = given->body_radius;
     if (given->fov_degrees < SPATIALI_WIDEST_CONE && spatiali_largest_magnitude(given->heading) != 0) {
-        query->tests |= SPATIALI_CONE;
-        SPATIALI_SCALAR(v3) heading = SPATIALI_SCALAR(splat3)(given->heading, 1, 1);
-        query->cone_edge = SPATIALI_SCALAR(aim)(&heading, spatiali_cone_edge(given->fov_degrees));
-        query->heading[0] = heading.x;
-        query->heading[1] = heading.y;
-        query->heading[2] = heading.z;
+        spatiali_add_view(query, given);
     }
     return SPATIAL_OK;
 }
