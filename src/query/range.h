@@ -79,8 +79,8 @@ static void spatiali_finish_distances(const spatial_grid *grid, const spatiali_q
     }
 }
 
-static spatial_status spatiali_finish_hits(const spatial_grid *grid, const spatiali_query *query,
-                                           const spatiali_options *options, spatial_hits *hits) {
+SPATIALI_INLINE spatial_status spatiali_finish_hits(const spatial_grid *grid, const spatiali_query *query,
+                                                    const spatiali_options *options, spatial_hits *hits) {
     if (options->flags & SPATIAL_SORT_BY_ID) spatiali_sort_ids(grid->backend, hits->ids, hits->count);
     if (hits->distances) {
         spatiali_finish_distances(grid, query, spatiali_keeps_keys(query, options), hits->ids, hits->count,
@@ -103,26 +103,21 @@ SPATIALI_INLINE bool spatiali_accept_hits(spatial_hits *hits) {
     return hits->ids || hits->capacity == 0;
 }
 
-SPATIALI_INLINE spatial_status spatiali_neighbors(const spatial_grid *grid, float x, float y, float z, float radius,
-                                                  spatial_id exclude, spatial_hits *hits) {
-    const float position[3] = {x, y, z};
-    static const spatiali_options none = {NULL, NULL, 0, 0};
-    if (!spatiali_is_radius(radius, 0)) return SPATIAL_ERROR_RADIUS;
-    spatiali_query query;
-    spatiali_begin_query(&query, grid, SPATIAL_ALL_LAYERS, 0, 0, exclude);
-    spatiali_begin_ball(&query, grid, position, radius, 0);
-    spatiali_simplify(grid, &query);
-    return spatiali_within(grid, &query, &none, hits);
-}
-
 SPATIAL_API spatial_status spatial_neighbors(const spatial_grid *grid, float x, float y, float z, float radius,
                                              spatial_id exclude, spatial_hits *hits) {
+    static const spatiali_options none = {NULL, NULL, 0, 0};
     if (!spatiali_accept_hits(hits)) return SPATIAL_ERROR_ARGUMENT;
     const spatial_status status = spatiali_check_grid(grid);
     if (status < 0) return status;
     float position[3] = {x, y, z};
     if (!spatiali_accept_position(&grid->settings, position)) return SPATIAL_ERROR_POSITION;
-    return spatiali_neighbors(grid, position[0], position[1], position[2], radius, exclude, hits);
+    if (!spatiali_is_radius(radius, 0)) return SPATIAL_ERROR_RADIUS;
+    spatiali_query query;
+    spatiali_begin_query(&query, grid, SPATIAL_ALL_LAYERS, 0, 0, exclude);
+    spatiali_begin_ball(&query, grid, position, radius, 0);
+    spatiali_simplify(grid, &query);
+    spatiali_add_hits(grid, &query, &none, hits); /* not by spatiali_within, so that the options fold away */
+    return spatiali_finish_hits(grid, &query, &none, hits);
 }
 
 SPATIAL_API spatial_status spatial_neighbors_of(const spatial_grid *grid, spatial_id id, float radius,
@@ -132,7 +127,7 @@ SPATIAL_API spatial_status spatial_neighbors_of(const spatial_grid *grid, spatia
     const spatial_status status = spatiali_find(grid, id, &place);
     if (status < 0) return status;
     const spatial_entity asker = spatiali_entity_at(&grid->index, place);
-    return spatiali_neighbors(grid, asker.position[0], asker.position[1], asker.position[2], radius, id, hits);
+    return spatial_neighbors(grid, asker.position[0], asker.position[1], asker.position[2], radius, id, hits);
 }
 
 SPATIAL_API spatial_status spatial_within(const spatial_grid *grid, const spatial_query *query, spatial_hits *hits) {
