@@ -765,7 +765,7 @@ SPATIALI_INLINE float spatiali_sqrtf(float value) {
 #elif defined(__clang__) && __clang_major__ >= 18
     return __builtin_elementwise_sqrt(value); /* the pragma would make sqrtf check for errno */
 #else
-    return sqrtf(value);
+    return sqrtf(fabsf(value)); /* which spares the check for errno */
 #endif
 }
 
@@ -5164,7 +5164,7 @@ SPATIALI_INLINE bool spatiali_try_limit(spatiali_ranking *ranking) {
     if (search->accept) {
         spatiali_filter_in_order(ranking, 0);
         ranking->tried = limit;
-    } else if (hits.count > 2 * k + SPATIALI_LANES) {
+    } else if (hits.count > k + k / 8 + SPATIALI_LANES) {
         SPATIALI_RUN(grid->backend, tighten, &search->pool, k);
     }
     return search->pool.count >= k || limit >= own_limit;
@@ -6312,6 +6312,18 @@ typedef struct spatiali_pair_list {
     uint64_t capacity, count;
 } spatiali_pair_list;
 
+/* Turns contacts into a code for each pair, and returns how many. A contact gives up its lowest bit, and the rest of it
+ * joins the end of the queue, so that no branch depends on how many bits it has. */
+SPATIALI_INLINE uint32_t spatiali_expand_contacts(uint32_t *words, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        const uint32_t contact = words[i], rest = contact & (contact - 1);
+        words[i] = contact >> SPATIALI_LANES | spatiali_lowest_bit(contact);
+        words[count] = rest;
+        count += (uint16_t)rest != 0;
+    }
+    return (uint32_t)count;
+}
+
 SPATIALI_INLINE spatial_pair spatiali_decode_pair(const spatiali_meeting *meeting, uint32_t code) {
     const spatial_pair pair = {
         meeting->own[spatiali_digit(code, SPATIALI_OWN_BLOCK)].block->id[spatiali_digit(code, 0)],
@@ -6381,7 +6393,7 @@ SPATIALI_APART void spatiali_pair_tile(const spatiali_plan *plan, uint32_t numbe
                                        spatiali_pair_list *list) {
     const spatial_grid *const grid = plan->grid;
     uint32_t candidates[SPATIALI_LANES * SPATIALI_TILE_SLOTS + SPATIALI_LANES];
-    uint32_t codes[SPATIALI_PAIRED_CANDIDATES * SPATIALI_LANES + SPATIALI_LANES];
+    uint32_t codes[SPATIALI_PAIRED_CANDIDATES * SPATIALI_LANES + 1];
     spatiali_meeting meeting;
     spatiali_begin_meeting(plan, number, &meeting);
     spatiali_walk walk;
@@ -6396,7 +6408,7 @@ SPATIALI_APART void spatiali_pair_tile(const spatiali_plan *plan, uint32_t numbe
             for (uint32_t i = 0; i < count; i += SPATIALI_PAIRED_CANDIDATES) {
                 const uint32_t found = SPATIALI_RUN(grid->backend, find_pairs, &meeting, candidates + i,
                                                     spatiali_minu(count - i, SPATIALI_PAIRED_CANDIDATES), codes);
-                spatiali_add_pairs(&meeting, codes, found, list);
+                spatiali_add_pairs(&meeting, codes, spatiali_expand_contacts(codes, found), list);
             }
         }
     }

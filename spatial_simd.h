@@ -716,12 +716,13 @@ SPATIALI_OP spatiali_vu spatiali_tally(spatiali_vu a, spatiali_mask m) { return 
 /* ---- Records and packing ---- */
 
 SPATIALI_OP spatiali_vf spatiali_load_field(const spatiali_record *records, uint32_t axis) {
-    const spatiali_vu words = spatiali_or(_mm256_setr_epi32(0, 4, 0, 4, 0, 4, 0, 4), spatiali_splatu(axis));
-    spatiali_vu two[4];
+    spatiali_vf two[4];
     SPATIALI_UNROLL
-    for (size_t i = 0; i < 4; i++) two[i] = _mm256_permutevar8x32_epi32(spatiali_loadu(records + 2 * i), words);
-    return spatiali_as_float(
-        _mm256_blend_epi32(_mm256_blend_epi32(two[0], two[1], 0x0C), _mm256_blend_epi32(two[2], two[3], 0xC0), 0xF0));
+    for (size_t i = 0; i < 4; i++)
+        two[i] = _mm256_permutevar_ps(spatiali_as_float(spatiali_loadu(records + 2 * i)), spatiali_splatu(axis));
+    const spatiali_vf even_then_odd =
+        _mm256_blend_ps(_mm256_blend_ps(two[0], two[1], 0x22), _mm256_blend_ps(two[2], two[3], 0x88), 0xCC);
+    return _mm256_permutevar8x32_ps(even_then_odd, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
 }
 SPATIALI_OP spatiali_vu spatiali_load_rows(const spatiali_record *records) {
     return spatiali_as_bits(spatiali_load_field(records, 3));
@@ -1513,11 +1514,13 @@ SPATIALI_KERNEL void spatiali_find_blocks(const spatiali_index *index, const spa
                                           uint32_t enough, spatiali_walk *walk) {
     SPATIAL_ASSERT(enough > 0 && enough <= SPATIALI_WALK_BLOCKS);
     tests &= ~(uint32_t)(SPATIALI_ABOVE | SPATIALI_BOX);
-#if SPATIALI_WIDTH == 16
+#if SPATIALI_WIDTH >= 8
     if (tests == SPATIALI_SEGMENT) {
         spatiali_find_blocks_with(index, query, SPATIALI_SEGMENT, true, enough, walk);
         return;
     }
+#endif
+#if SPATIALI_WIDTH == 16
     if (tests == 0) {
         spatiali_find_blocks_with(index, query, 0, true, enough, walk);
         return;
@@ -1828,7 +1831,7 @@ SPATIALI_KERNEL uint32_t spatiali_scan(const spatiali_index *index, const uint32
                                        const spatiali_query *query, spatial_hits *hits) {
     const uint32_t tests = query->tests;
     if (tests == 0) return spatiali_scan_with(index, blocks, block_count, query, 0, hits);
-#if SPATIALI_WIDTH == 16
+#if SPATIALI_WIDTH >= 8
     if (tests == SPATIALI_SEGMENT) return spatiali_scan_with(index, blocks, block_count, query, SPATIALI_SEGMENT, hits);
 #endif
 #if SPATIALI_WIDTH > 1
@@ -1974,7 +1977,12 @@ SPATIALI_OP void spatiali_enumerate(const float *keys, const spatial_id *ids, ui
         const spatiali_vf key = spatiali_load(keys + i);
         const spatiali_vu id = spatiali_loadu(ids + i);
         spatiali_vu rank = spatiali_splatu(0);
-        for (uint32_t j = 0; j < count; j++) {
+        size_t j = 0;
+        for (; !by_id && j + 4 <= count; j += 4) {
+            SPATIALI_UNROLL
+            for (size_t n = 0; n < 4; n++) rank = spatiali_tally(rank, spatiali_less(spatiali_splat(keys[j + n]), key));
+        }
+        for (; j < count; j++) {
             const spatiali_vf other = spatiali_splat(keys[j]);
             rank = spatiali_tally(rank, by_id ? spatiali_precedes(other, spatiali_splatu(ids[j]), key, id)
                                               : spatiali_less(other, key));
@@ -2573,7 +2581,7 @@ SPATIALI_OP uint32_t spatiali_meet_with(const spatiali_index *index, const uint3
 SPATIALI_KERNEL uint32_t spatiali_meet(const spatiali_index *index, const uint32_t *blocks, uint32_t count,
                                        spatiali_meeting *meeting, uint32_t *candidates) {
     const uint32_t tests = meeting->query.tests;
-#if SPATIALI_WIDTH == 16
+#if SPATIALI_WIDTH >= 8
     if ((tests & ~(uint32_t)SPATIALI_FLAT) == SPATIALI_SURFACE) {
         return spatiali_meet_with(index, blocks, count, SPATIALI_SURFACE | (tests & SPATIALI_FLAT), meeting,
                                   candidates);
@@ -2583,7 +2591,7 @@ SPATIALI_KERNEL uint32_t spatiali_meet(const spatiali_index *index, const uint32
 }
 
 SPATIALI_OP uint32_t spatiali_find_pairs_with(const spatiali_meeting *meeting, const uint32_t *candidates,
-                                              uint32_t candidate_count, uint32_t tests, uint32_t *codes) {
+                                              uint32_t candidate_count, uint32_t tests, uint32_t *contacts) {
     spatiali_askers other = spatiali_splat_query(&meeting->query, tests);
     size_t count = 0;
     for (uint32_t i = 0; i < candidate_count; i++) {
@@ -2596,32 +2604,34 @@ SPATIALI_OP uint32_t spatiali_find_pairs_with(const spatiali_meeting *meeting, c
         if (tests & SPATIALI_SURFACE) other.body_radius = spatiali_splat(source->body_radii[slot]);
         /* Within a block, an entity meets only those before it. */
         const uint32_t met = spatiali_first_bits(meeting->own_lane[block] == lane ? (uint32_t)slot : SPATIALI_LANES);
-        for (uint32_t first = 0; SPATIALI_WIDTH < 8 ? met >> first : first < SPATIALI_LANES; first += SPATIALI_WIDTH) {
+        uint32_t flags = 0;
+        for (uint32_t first = 0; first < SPATIALI_LANES && (first == 0 || met >> first); first += SPATIALI_WIDTH) {
             const spatiali_entities own = spatiali_load_stored(meeting->own + lane, first, other.second_axis, tests);
             const spatiali_v3 d = spatiali_offset(&other, own.position, tests, false);
             spatiali_vf key = spatiali_dot(d, d, tests);
             if (tests & SPATIALI_SURFACE)
                 key = spatiali_sub(spatiali_sqrt(key), spatiali_add(own.body_radius, other.body_radius));
-            const uint32_t flags = spatiali_flags(spatiali_at_most(key, other.limit)) & met >> first;
-            spatiali_pack(codes + count,
-                          spatiali_or(spatiali_splatu(code), spatiali_loadu(spatiali_lane_numbers + first)), flags);
-            count += spatiali_count(flags);
+            flags |= spatiali_flags(spatiali_at_most(key, other.limit)) << first;
         }
+        contacts[count] = code << SPATIALI_LANES | (flags & met);
+        count += (flags & met) != 0;
     }
     return (uint32_t)count;
 }
 
-/* Writes a code for each pair of the candidates that is in range, whatever its layers, and returns how many. */
+/* For each candidate with own entities in range, whatever their layers, writes its code above a bit for each of them.
+ * Returns how many. */
 SPATIALI_KERNEL uint32_t spatiali_find_pairs(const spatiali_meeting *meeting, const uint32_t *candidates,
-                                             uint32_t count, uint32_t *codes) {
+                                             uint32_t count, uint32_t *contacts) {
     const uint32_t tests = meeting->query.tests & (SPATIALI_SURFACE | SPATIALI_FLAT | SPATIALI_WRAP);
 #if SPATIALI_WIDTH > 1
-    if (tests == SPATIALI_SURFACE) return spatiali_find_pairs_with(meeting, candidates, count, SPATIALI_SURFACE, codes);
+    if (tests == SPATIALI_SURFACE)
+        return spatiali_find_pairs_with(meeting, candidates, count, SPATIALI_SURFACE, contacts);
     if (tests == (SPATIALI_SURFACE | SPATIALI_FLAT)) {
-        return spatiali_find_pairs_with(meeting, candidates, count, SPATIALI_SURFACE | SPATIALI_FLAT, codes);
+        return spatiali_find_pairs_with(meeting, candidates, count, SPATIALI_SURFACE | SPATIALI_FLAT, contacts);
     }
 #endif
-    return spatiali_find_pairs_with(meeting, candidates, count, tests, codes);
+    return spatiali_find_pairs_with(meeting, candidates, count, tests, contacts);
 }
 
 /* ---- Sums: the askers in the lanes, and each candidate broadcast ----

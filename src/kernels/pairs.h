@@ -60,7 +60,7 @@ SPATIALI_OP uint32_t spatiali_meet_with(const spatiali_index *index, const uint3
 SPATIALI_KERNEL uint32_t spatiali_meet(const spatiali_index *index, const uint32_t *blocks, uint32_t count,
                                        spatiali_meeting *meeting, uint32_t *candidates) {
     const uint32_t tests = meeting->query.tests;
-#if SPATIALI_WIDTH == 16
+#if SPATIALI_WIDTH >= 8
     if ((tests & ~(uint32_t)SPATIALI_FLAT) == SPATIALI_SURFACE) {
         return spatiali_meet_with(index, blocks, count, SPATIALI_SURFACE | (tests & SPATIALI_FLAT), meeting,
                                   candidates);
@@ -70,7 +70,7 @@ SPATIALI_KERNEL uint32_t spatiali_meet(const spatiali_index *index, const uint32
 }
 
 SPATIALI_OP uint32_t spatiali_find_pairs_with(const spatiali_meeting *meeting, const uint32_t *candidates,
-                                              uint32_t candidate_count, uint32_t tests, uint32_t *codes) {
+                                              uint32_t candidate_count, uint32_t tests, uint32_t *contacts) {
     spatiali_askers other = spatiali_splat_query(&meeting->query, tests);
     size_t count = 0;
     for (uint32_t i = 0; i < candidate_count; i++) {
@@ -83,30 +83,32 @@ SPATIALI_OP uint32_t spatiali_find_pairs_with(const spatiali_meeting *meeting, c
         if (tests & SPATIALI_SURFACE) other.body_radius = spatiali_splat(source->body_radii[slot]);
         /* Within a block, an entity meets only those before it. */
         const uint32_t met = spatiali_first_bits(meeting->own_lane[block] == lane ? (uint32_t)slot : SPATIALI_LANES);
-        for (uint32_t first = 0; SPATIALI_WIDTH < 8 ? met >> first : first < SPATIALI_LANES; first += SPATIALI_WIDTH) {
+        uint32_t flags = 0;
+        for (uint32_t first = 0; first < SPATIALI_LANES && (first == 0 || met >> first); first += SPATIALI_WIDTH) {
             const spatiali_entities own = spatiali_load_stored(meeting->own + lane, first, other.second_axis, tests);
             const spatiali_v3 d = spatiali_offset(&other, own.position, tests, false);
             spatiali_vf key = spatiali_dot(d, d, tests);
             if (tests & SPATIALI_SURFACE)
                 key = spatiali_sub(spatiali_sqrt(key), spatiali_add(own.body_radius, other.body_radius));
-            const uint32_t flags = spatiali_flags(spatiali_at_most(key, other.limit)) & met >> first;
-            spatiali_pack(codes + count,
-                          spatiali_or(spatiali_splatu(code), spatiali_loadu(spatiali_lane_numbers + first)), flags);
-            count += spatiali_count(flags);
+            flags |= spatiali_flags(spatiali_at_most(key, other.limit)) << first;
         }
+        contacts[count] = code << SPATIALI_LANES | (flags & met);
+        count += (flags & met) != 0;
     }
     return (uint32_t)count;
 }
 
-/* Writes a code for each pair of the candidates that is in range, whatever its layers, and returns how many. */
+/* For each candidate with own entities in range, whatever their layers, writes its code above a bit for each of them.
+ * Returns how many. */
 SPATIALI_KERNEL uint32_t spatiali_find_pairs(const spatiali_meeting *meeting, const uint32_t *candidates,
-                                             uint32_t count, uint32_t *codes) {
+                                             uint32_t count, uint32_t *contacts) {
     const uint32_t tests = meeting->query.tests & (SPATIALI_SURFACE | SPATIALI_FLAT | SPATIALI_WRAP);
 #if SPATIALI_WIDTH > 1
-    if (tests == SPATIALI_SURFACE) return spatiali_find_pairs_with(meeting, candidates, count, SPATIALI_SURFACE, codes);
+    if (tests == SPATIALI_SURFACE)
+        return spatiali_find_pairs_with(meeting, candidates, count, SPATIALI_SURFACE, contacts);
     if (tests == (SPATIALI_SURFACE | SPATIALI_FLAT)) {
-        return spatiali_find_pairs_with(meeting, candidates, count, SPATIALI_SURFACE | SPATIALI_FLAT, codes);
+        return spatiali_find_pairs_with(meeting, candidates, count, SPATIALI_SURFACE | SPATIALI_FLAT, contacts);
     }
 #endif
-    return spatiali_find_pairs_with(meeting, candidates, count, tests, codes);
+    return spatiali_find_pairs_with(meeting, candidates, count, tests, contacts);
 }

@@ -52,7 +52,7 @@ SPATIALI_KERNEL uint32_t spatiali_scan(const spatiali_index *index, const uint32
                                        const spatiali_query *query, spatial_hits *hits) {
     const uint32_t tests = query->tests;
     if (tests == 0) return spatiali_scan_with(index, blocks, block_count, query, 0, hits);
-#if SPATIALI_WIDTH == 16
+#if SPATIALI_WIDTH >= 8
     if (tests == SPATIALI_SEGMENT) return spatiali_scan_with(index, blocks, block_count, query, SPATIALI_SEGMENT, hits);
 #endif
 #if SPATIALI_WIDTH > 1

@@ -26,7 +26,12 @@ SPATIALI_OP void spatiali_enumerate(const float *keys, const spatial_id *ids, ui
         const spatiali_vf key = spatiali_load(keys + i);
         const spatiali_vu id = spatiali_loadu(ids + i);
         spatiali_vu rank = spatiali_splatu(0);
-        for (uint32_t j = 0; j < count; j++) {
+        size_t j = 0;
+        for (; !by_id && j + 4 <= count; j += 4) {
+            SPATIALI_UNROLL
+            for (size_t n = 0; n < 4; n++) rank = spatiali_tally(rank, spatiali_less(spatiali_splat(keys[j + n]), key));
+        }
+        for (; j < count; j++) {
             const spatiali_vf other = spatiali_splat(keys[j]);
             rank = spatiali_tally(rank, by_id ? spatiali_precedes(other, spatiali_splatu(ids[j]), key, id)
                                               : spatiali_less(other, key));

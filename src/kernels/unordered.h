@@ -87,11 +87,13 @@ SPATIALI_KERNEL void spatiali_find_blocks(const spatiali_index *index, const spa
                                           uint32_t enough, spatiali_walk *walk) {
     SPATIAL_ASSERT(enough > 0 && enough <= SPATIALI_WALK_BLOCKS);
     tests &= ~(uint32_t)(SPATIALI_ABOVE | SPATIALI_BOX);
-#if SPATIALI_WIDTH == 16
+#if SPATIALI_WIDTH >= 8
     if (tests == SPATIALI_SEGMENT) {
         spatiali_find_blocks_with(index, query, SPATIALI_SEGMENT, true, enough, walk);
         return;
     }
+#endif
+#if SPATIALI_WIDTH == 16
     if (tests == 0) {
         spatiali_find_blocks_with(index, query, 0, true, enough, walk);
         return;

@@ -152,7 +152,7 @@ SPATIALI_INLINE bool spatiali_try_limit(spatiali_ranking *ranking) {
     if (search->accept) {
         spatiali_filter_in_order(ranking, 0);
         ranking->tried = limit;
-    } else if (hits.count > 2 * k + SPATIALI_LANES) {
+    } else if (hits.count > k + k / 8 + SPATIALI_LANES) {
         SPATIALI_RUN(grid->backend, tighten, &search->pool, k);
     }
     return search->pool.count >= k || limit >= own_limit;

@@ -127,12 +127,13 @@ SPATIALI_OP spatiali_vu spatiali_tally(spatiali_vu a, spatiali_mask m) { return 
 /* ---- Records and packing ---- */
 
 SPATIALI_OP spatiali_vf spatiali_load_field(const spatiali_record *records, uint32_t axis) {
-    const spatiali_vu words = spatiali_or(_mm256_setr_epi32(0, 4, 0, 4, 0, 4, 0, 4), spatiali_splatu(axis));
-    spatiali_vu two[4];
+    spatiali_vf two[4];
     SPATIALI_UNROLL
-    for (size_t i = 0; i < 4; i++) two[i] = _mm256_permutevar8x32_epi32(spatiali_loadu(records + 2 * i), words);
-    return spatiali_as_float(
-        _mm256_blend_epi32(_mm256_blend_epi32(two[0], two[1], 0x0C), _mm256_blend_epi32(two[2], two[3], 0xC0), 0xF0));
+    for (size_t i = 0; i < 4; i++)
+        two[i] = _mm256_permutevar_ps(spatiali_as_float(spatiali_loadu(records + 2 * i)), spatiali_splatu(axis));
+    const spatiali_vf even_then_odd =
+        _mm256_blend_ps(_mm256_blend_ps(two[0], two[1], 0x22), _mm256_blend_ps(two[2], two[3], 0x88), 0xCC);
+    return _mm256_permutevar8x32_ps(even_then_odd, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
 }
 SPATIALI_OP spatiali_vu spatiali_load_rows(const spatiali_record *records) {
     return spatiali_as_bits(spatiali_load_field(records, 3));
