@@ -765,7 +765,7 @@ SPATIALI_INLINE float spatiali_sqrtf(float value) {
 #elif defined(__clang__) && __clang_major__ >= 18
     return __builtin_elementwise_sqrt(value); /* the pragma would make sqrtf check for errno */
 #else
-    return sqrtf(fabsf(value)); /* which spares the check for errno */
+    return sqrtf(value);
 #endif
 }
 
@@ -1627,6 +1627,7 @@ typedef struct spatiali_chain {
     uint32_t link[SPATIALI_PACKET_K + 1][SPATIALI_LANES];
     uint32_t k;
     float key_bias; /* makes a key by surface positive */
+    bool is_even;   /* the askers reach about equally far, so their box prunes as well as they would one by one */
     uint32_t tied;  /* a bit for each asker whose order the dropped bits leave in doubt */
 } spatiali_chain;
 
@@ -2965,8 +2966,7 @@ SPATIALI_INLINE bool spatiali_sees_density(const spatiali_density *density, cons
            !query->layers_all && spatiali_contains(&density->bounds.extent, query->lower);
 }
 
-/* The d2 that very likely holds k entities. It expects 1.4 k + 4: more would fail less often, and leave more to sort.
- */
+/* The d2 that very likely holds k entities. It expects 1.4 k + 4: more fail less often, and leave more to sort. */
 SPATIALI_INLINE float spatiali_trial_limit(const spatiali_density *density, float k) {
     const float hits = 1.4f * k + 4;
     const float cube_root = spatiali_float_of(spatiali_bits_of(hits) / 3 + 0x2A5137A0u); /* to within 4 percent */
@@ -6224,6 +6224,7 @@ SPATIALI_APART uint32_t spatiali_rank_together(const spatiali_plan *plan, float 
     SPATIALI_ALIGNED spatiali_gathered gathered;
     SPATIALI_ALIGNED spatiali_chain chain;
     chain.k = k;
+    chain.is_even = trial < FLT_MAX;
     chain.key_bias = packet->query.body_radius + largest_body;
     if (!SPATIALI_RUN(grid->backend, rank_packet, &grid->index, packet, &gathered, &chain)) return 0;
     uint32_t answered = 0;
@@ -6584,9 +6585,8 @@ SPATIALI_APART void spatiali_run_sums(const spatial_batch *batch, uint32_t job) 
 
 /* ---- Checking a plan's askers, and ordering the valid ones into runs ---- */
 
-#define SPATIALI_SAMPLED_ASKERS                                                          \
-    16 /* more notice a smaller share of askers that stand elsewhere than their entities \
-        */
+/* More notice a smaller share of askers that stand elsewhere than their entities. */
+#define SPATIALI_SAMPLED_ASKERS 16
 
 /* The first row from `row` on with a bad value in one of the columns that are not vectors, or `end`. */
 static uint32_t spatiali_first_bad_scalar(const spatiali_plan *plan, uint32_t row, uint32_t end) {

@@ -130,6 +130,7 @@
 #define spatiali_passes_segment SPATIALI_NAME(passes_segment)
 #define spatiali_pool_hits SPATIALI_NAME(pool_hits)
 #define spatiali_precedes SPATIALI_NAME(precedes)
+#define spatiali_push SPATIALI_NAME(push)
 #define spatiali_rank_ids SPATIALI_NAME(rank_ids)
 #define spatiali_rank_packet SPATIALI_NAME(rank_packet)
 #define spatiali_reached_boxes SPATIALI_NAME(reached_boxes)
@@ -1365,8 +1366,8 @@ SPATIALI_OP uint32_t spatiali_test_boxes_with(const spatiali_boxes *boxes, uint3
     return flags;
 }
 
-#define SPATIALI_CONE_SLACK \
-    4e-3f                       /* radians: the cone's sine, taken from its cosine, is good to about a quarter of it */
+/* In radians. The cone's sine, taken from its cosine, is good to about a quarter of this. */
+#define SPATIALI_CONE_SLACK 4e-3f
 #define SPATIALI_BLURRED 1e-16f /* closer than this, squares are too coarse for a view to rule anything out */
 
 /* Of the flagged boxes, those whose bounding spheres may meet the query's cone. */
@@ -1462,6 +1463,13 @@ SPATIALI_OP uint32_t spatiali_append(uint32_t *to, const uint32_t *lanes, uint32
     return count;
 }
 
+/* The same, for a list that is read at once. The first word is written again, since that way it is ready sooner. */
+SPATIALI_OP uint32_t spatiali_push(uint32_t *to, const uint32_t *lanes, uint32_t base, uint32_t flags) {
+    const uint32_t count = spatiali_append(to, lanes, base, flags);
+    if (SPATIALI_WIDTH >= 8) to[0] = base | lanes[spatiali_lowest_bit(flags | 1u << (SPATIALI_LANES - 1))];
+    return count;
+}
+
 SPATIALI_OP void spatiali_find_blocks_with(const spatiali_index *index, const spatiali_query *query, uint32_t tests,
                                            bool is_common, uint32_t enough, spatiali_walk *walk) {
     const spatiali_askers askers = spatiali_splat_query(query, tests);
@@ -1488,8 +1496,8 @@ SPATIALI_OP void spatiali_find_blocks_with(const spatiali_index *index, const sp
             const uint32_t tiles = spatiali_flags_above(node->child, SPATIALI_TILE_BIT - 1);
             const uint32_t wanted =
                 first_tile ? spatiali_flags_above(node->child, SPATIALI_TILE_BIT + first_tile - 1) : tiles;
-            node_end += spatiali_append(walk->nodes + node_end, node->child, 0, flags & ~tiles);
-            tile_end += spatiali_append(walk->tiles + tile_end, node->child, 0, flags & wanted);
+            node_end += spatiali_push(walk->nodes + node_end, node->child, 0, flags & ~tiles);
+            tile_end += spatiali_push(walk->tiles + tile_end, node->child, 0, flags & wanted);
 #endif
         }
         while (tile_begin < tile_end && count < enough) {
@@ -1498,8 +1506,7 @@ SPATIALI_OP void spatiali_find_blocks_with(const spatiali_index *index, const sp
             const uint32_t flags =
                 spatiali_test_boxes(&tile->boxes, tile->lane_count, &askers, query->limit, tests, is_common, NULL);
             const uint32_t base = child * SPATIALI_LANES; /* without the tile bit */
-
-            count += spatiali_append(walk->blocks + count, spatiali_lane_numbers, base, flags);
+            count += spatiali_push(walk->blocks + count, spatiali_lane_numbers, base, flags);
         }
     } while (count < enough && node_begin < node_end);
     walk->node_begin = node_begin;
@@ -1669,8 +1676,7 @@ SPATIALI_OP void spatiali_enter(spatiali_descent *at, float *keys, const spatial
     }
     const uint32_t flags =
         spatiali_test_boxes(boxes, count, askers, limit, tests, SPATIALI_WIDTH >= 8 && is_common, keys);
-    /* Where only the key can fail, the cutoff closes such lanes later, and the next step does not wait for the flags.
-     */
+    /* Where only the key can fail, the cutoff closes such lanes later, so the next step need not wait for flags. */
     at->order = spatiali_order_of(keys, is_common && !(tests & SPATIALI_SEGMENT) ? ~0u : flags, tests);
     at->next_child = SPATIAL_NONE;
 }
@@ -2490,7 +2496,7 @@ SPATIALI_OP bool spatiali_fill_chain(const spatiali_index *index, spatiali_packe
         met += spatiali_count_lanes(lanes);
         if (met > SPATIALI_PACKET_BLOCKS || begin > SPATIALI_GATHERED - SPATIALI_SHARED_BLOCKS * SPATIALI_LANES)
             return false;
-        const uint32_t reached = spatiali_reached_boxes(packet, &at.tile->boxes, lanes, tests);
+        const uint32_t reached = chain->is_even ? lanes : spatiali_reached_boxes(packet, &at.tile->boxes, lanes, tests);
         uint32_t blocks[2 * SPATIALI_LANES];
         if (!reached) continue;
         spatiali_gather(index, blocks, spatiali_append(blocks, spatiali_lane_numbers, at.first_block, reached), box,
@@ -2514,7 +2520,7 @@ SPATIALI_OP uint32_t spatiali_find_ties(const spatiali_chain *chain) {
     return tied;
 }
 
-/* Fills the chain, whose k and bias are set. It lowers each asker's limit to about its k-th key, and gathers all that
+/* Fills the chain's links and ties. It lowers each asker's limit to about its k-th key, and gathers all that
  * is within those limits. False if it gave up. */
 SPATIALI_KERNEL bool spatiali_rank_packet(const spatiali_index *index, spatiali_packet *packet,
                                           spatiali_gathered *gathered, spatiali_chain *chain) {
@@ -2638,8 +2644,8 @@ SPATIALI_KERNEL uint32_t spatiali_find_pairs(const spatiali_meeting *meeting, co
  *
  * Each lane adds in the order of the candidates, so the bits do not depend on the width of a vector. */
 
-#define SPATIALI_CANDIDATES_PER_PREFETCH \
-    4 /* more spread the misses better, and leave more of them to the packet's end */
+/* More spread the misses better, and leave more of them to the packet's end. */
+#define SPATIALI_CANDIDATES_PER_PREFETCH 4
 
 /* `scale` is 1 / reach. Lanes out of reach come with a d2 of 0. */
 SPATIALI_OP spatiali_vf spatiali_weigh(spatial_weight weight, spatiali_vf d2, spatiali_vf scale) {
@@ -2978,6 +2984,7 @@ SPATIALI_KERNEL void spatiali_aim_packet(spatiali_packet *packet, float cone_edg
 #undef spatiali_passes_segment
 #undef spatiali_pool_hits
 #undef spatiali_precedes
+#undef spatiali_push
 #undef spatiali_rank_ids
 #undef spatiali_rank_packet
 #undef spatiali_reached_boxes

@@ -179,7 +179,7 @@ SPATIALI_INLINE float spatiali_sqrtf(float value) {
 #elif defined(__clang__) && __clang_major__ >= 18
     return __builtin_elementwise_sqrt(value); /* the pragma would make sqrtf check for errno */
 #else
-    return sqrtf(fabsf(value)); /* which spares the check for errno */
+    return sqrtf(value);
 #endif
 }
 

@@ -94,6 +94,7 @@ SPATIALI_APART uint32_t spatiali_rank_together(const spatiali_plan *plan, float 
     SPATIALI_ALIGNED spatiali_gathered gathered;
     SPATIALI_ALIGNED spatiali_chain chain;
     chain.k = k;
+    chain.is_even = trial < FLT_MAX;
     chain.key_bias = packet->query.body_radius + largest_body;
     if (!SPATIALI_RUN(grid->backend, rank_packet, &grid->index, packet, &gathered, &chain)) return 0;
     uint32_t answered = 0;

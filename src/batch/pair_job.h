@@ -11,7 +11,6 @@
 #include "index/bvh.h"
 #include "index/grid.h"
 #include "query/query.h"
-
 #include "batch/types.h"
 
 #define SPATIALI_PAIRED_CANDIDATES 128 /* in one call of the kernel: more save calls, and cost stack */

@@ -16,9 +16,8 @@
 #include "batch/sum_job.h"
 #include "batch/types.h"
 
-#define SPATIALI_SAMPLED_ASKERS                                                          \
-    16 /* more notice a smaller share of askers that stand elsewhere than their entities \
-        */
+/* More notice a smaller share of askers that stand elsewhere than their entities. */
+#define SPATIALI_SAMPLED_ASKERS 16
 
 /* The first row from `row` on with a bad value in one of the columns that are not vectors, or `end`. */
 static uint32_t spatiali_first_bad_scalar(const spatiali_plan *plan, uint32_t row, uint32_t end) {

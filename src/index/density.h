@@ -57,8 +57,7 @@ SPATIALI_INLINE bool spatiali_sees_density(const spatiali_density *density, cons
            !query->layers_all && spatiali_contains(&density->bounds.extent, query->lower);
 }
 
-/* The d2 that very likely holds k entities. It expects 1.4 k + 4: more would fail less often, and leave more to sort.
- */
+/* The d2 that very likely holds k entities. It expects 1.4 k + 4: more fail less often, and leave more to sort. */
 SPATIALI_INLINE float spatiali_trial_limit(const spatiali_density *density, float k) {
     const float hits = 1.4f * k + 4;
     const float cube_root = spatiali_float_of(spatiali_bits_of(hits) / 3 + 0x2A5137A0u); /* to within 4 percent */

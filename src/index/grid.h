@@ -7,7 +7,6 @@
 #include "base/numbers.h"
 #include "base/pages.h"
 #include "kernels/dispatch.h"
-
 #include "kernels/types.h"
 #include "index/density.h"
 #include "index/id_map.h"

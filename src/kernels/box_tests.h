@@ -112,8 +112,8 @@ SPATIALI_OP uint32_t spatiali_test_boxes_with(const spatiali_boxes *boxes, uint3
     return flags;
 }
 
-#define SPATIALI_CONE_SLACK \
-    4e-3f                       /* radians: the cone's sine, taken from its cosine, is good to about a quarter of it */
+/* In radians. The cone's sine, taken from its cosine, is good to about a quarter of this. */
+#define SPATIALI_CONE_SLACK 4e-3f
 #define SPATIALI_BLURRED 1e-16f /* closer than this, squares are too coarse for a view to rule anything out */
 
 /* Of the flagged boxes, those whose bounding spheres may meet the query's cone. */

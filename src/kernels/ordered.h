@@ -141,8 +141,7 @@ SPATIALI_OP void spatiali_enter(spatiali_descent *at, float *keys, const spatial
     }
     const uint32_t flags =
         spatiali_test_boxes(boxes, count, askers, limit, tests, SPATIALI_WIDTH >= 8 && is_common, keys);
-    /* Where only the key can fail, the cutoff closes such lanes later, and the next step does not wait for the flags.
-     */
+    /* Where only the key can fail, the cutoff closes such lanes later, so the next step need not wait for flags. */
     at->order = spatiali_order_of(keys, is_common && !(tests & SPATIALI_SEGMENT) ? ~0u : flags, tests);
     at->next_child = SPATIAL_NONE;
 }

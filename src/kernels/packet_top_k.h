@@ -172,7 +172,7 @@ SPATIALI_OP bool spatiali_fill_chain(const spatiali_index *index, spatiali_packe
         met += spatiali_count_lanes(lanes);
         if (met > SPATIALI_PACKET_BLOCKS || begin > SPATIALI_GATHERED - SPATIALI_SHARED_BLOCKS * SPATIALI_LANES)
             return false;
-        const uint32_t reached = spatiali_reached_boxes(packet, &at.tile->boxes, lanes, tests);
+        const uint32_t reached = chain->is_even ? lanes : spatiali_reached_boxes(packet, &at.tile->boxes, lanes, tests);
         uint32_t blocks[2 * SPATIALI_LANES];
         if (!reached) continue;
         spatiali_gather(index, blocks, spatiali_append(blocks, spatiali_lane_numbers, at.first_block, reached), box,
@@ -196,7 +196,7 @@ SPATIALI_OP uint32_t spatiali_find_ties(const spatiali_chain *chain) {
     return tied;
 }
 
-/* Fills the chain, whose k and bias are set. It lowers each asker's limit to about its k-th key, and gathers all that
+/* Fills the chain's links and ties. It lowers each asker's limit to about its k-th key, and gathers all that
  * is within those limits. False if it gave up. */
 SPATIALI_KERNEL bool spatiali_rank_packet(const spatiali_index *index, spatiali_packet *packet,
                                           spatiali_gathered *gathered, spatiali_chain *chain) {

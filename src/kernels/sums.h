@@ -11,8 +11,8 @@
 #include "kernels/search_types.h"
 #include "kernels/types.h"
 
-#define SPATIALI_CANDIDATES_PER_PREFETCH \
-    4 /* more spread the misses better, and leave more of them to the packet's end */
+/* More spread the misses better, and leave more of them to the packet's end. */
+#define SPATIALI_CANDIDATES_PER_PREFETCH 4
 
 /* `scale` is 1 / reach. Lanes out of reach come with a d2 of 0. */
 SPATIALI_OP spatiali_vf spatiali_weigh(spatial_weight weight, spatiali_vf d2, spatiali_vf scale) {

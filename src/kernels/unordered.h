@@ -35,6 +35,13 @@ SPATIALI_OP uint32_t spatiali_append(uint32_t *to, const uint32_t *lanes, uint32
     return count;
 }
 
+/* The same, for a list that is read at once. The first word is written again, since that way it is ready sooner. */
+SPATIALI_OP uint32_t spatiali_push(uint32_t *to, const uint32_t *lanes, uint32_t base, uint32_t flags) {
+    const uint32_t count = spatiali_append(to, lanes, base, flags);
+    if (SPATIALI_WIDTH >= 8) to[0] = base | lanes[spatiali_lowest_bit(flags | 1u << (SPATIALI_LANES - 1))];
+    return count;
+}
+
 SPATIALI_OP void spatiali_find_blocks_with(const spatiali_index *index, const spatiali_query *query, uint32_t tests,
                                            bool is_common, uint32_t enough, spatiali_walk *walk) {
     const spatiali_askers askers = spatiali_splat_query(query, tests);
@@ -61,8 +68,8 @@ SPATIALI_OP void spatiali_find_blocks_with(const spatiali_index *index, const sp
             const uint32_t tiles = spatiali_flags_above(node->child, SPATIALI_TILE_BIT - 1);
             const uint32_t wanted =
                 first_tile ? spatiali_flags_above(node->child, SPATIALI_TILE_BIT + first_tile - 1) : tiles;
-            node_end += spatiali_append(walk->nodes + node_end, node->child, 0, flags & ~tiles);
-            tile_end += spatiali_append(walk->tiles + tile_end, node->child, 0, flags & wanted);
+            node_end += spatiali_push(walk->nodes + node_end, node->child, 0, flags & ~tiles);
+            tile_end += spatiali_push(walk->tiles + tile_end, node->child, 0, flags & wanted);
 #endif
         }
         while (tile_begin < tile_end && count < enough) {
@@ -71,8 +78,7 @@ SPATIALI_OP void spatiali_find_blocks_with(const spatiali_index *index, const sp
             const uint32_t flags =
                 spatiali_test_boxes(&tile->boxes, tile->lane_count, &askers, query->limit, tests, is_common, NULL);
             const uint32_t base = child * SPATIALI_LANES; /* without the tile bit */
-
-            count += spatiali_append(walk->blocks + count, spatiali_lane_numbers, base, flags);
+            count += spatiali_push(walk->blocks + count, spatiali_lane_numbers, base, flags);
         }
     } while (count < enough && node_begin < node_end);
     walk->node_begin = node_begin;
