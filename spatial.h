@@ -3175,13 +3175,11 @@ static uint32_t spatiali_read_positions(spatial_backend backend, const spatiali_
     return end;
 }
 
-/* ---- The grid's memory: reserving tiles and their lanes, taking and freeing them, and keeping the BVH over them ----
- */
+/* ---- The grid's memory: reserving, taking and freeing tiles and their lanes, and keeping the BVH over them ---- */
 
 #define SPATIALI_MAX_TILES ((1u << 24) - 1) /* so that a place fits 32 bits, and the highest few are never used */
 #define SPATIALI_LANE_PAGE_BYTES (SPATIALI_TILE_SLOTS * sizeof(uint32_t))
-/* The BVH is built again when this fraction of the tiles has been patched: sooner keeps it shallower, and costs more.
- */
+/* The BVH is rebuilt when this fraction of the tiles has been patched: sooner keeps it shallower, and costs more. */
 #define SPATIALI_PATCHED_FRACTION 8
 
 /* Room for so many blocks: one, which is all that the smallest grids get, or those of whole tiles. */
