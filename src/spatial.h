@@ -34,7 +34,7 @@
  * An entity is in range when distance <= radius, so a positive distance that the library returned,
  * given back as a radius, finds that entity. Radii are plain lengths, never squared.
  * Floats have seven digits: in a very large world, subtract a local origin first.
- * A flat world passes 0 for one axis and pays nothing for it.
+ * A flat world passes 0 for y or z, and tests of distance then skip that axis.
  *
  * View. The cone tests centres only. Its apex (d2 == 0) and its edge are inside. So that rounding
  * never loses the edge, an entity up to 0.1 degree outside may count too, the same ones everywhere.
@@ -113,6 +113,7 @@
 #include "batch/list_job.h"
 #include "batch/nearest_job.h"
 #include "batch/pair_job.h"
+#include "batch/piles.h"
 #include "batch/sum_job.h"
 #include "batch/runs.h"
 #include "batch/plan.h"

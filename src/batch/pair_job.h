@@ -159,27 +159,3 @@ SPATIALI_APART void spatiali_run_pairs(spatial_batch *batch, uint32_t job) {
     result->pairs = kept.pairs;
     result->pair_count = (uint32_t)kept.count;
 }
-
-/* A lower bound on the pairs, from runs of tiles so small that all of their entities pair up. It lets a pile fail
- * before any room is taken for it. */
-static uint64_t spatiali_pairs_in_piles(const spatiali_plan *plan) {
-    const spatial_grid *const grid = plan->grid;
-    const spatiali_query *const query = &plan->query;
-    const float reach = query->tests & SPATIALI_SURFACE ? query->limit : spatiali_sqrtf(query->limit);
-    spatiali_extent pile = spatiali_empty_lane.extent;
-    uint64_t pairs = 0, members = 0;
-    for (uint32_t number = 0; number < grid->usage.tile_count; number++) {
-        const spatiali_tile *const tile = spatiali_tile_at(&grid->index, number);
-        if (tile->count == 0 || 2 * spatiali_girth(&tile->extent) > reach) continue;
-        const uint32_t shared = spatiali_child_bounds(&grid->index, number | SPATIALI_TILE_BIT).shared_layers;
-        if (!(shared & plan->a_layers) || !(shared & plan->b_layers)) continue;
-        spatiali_merge_extent(&pile, &tile->extent);
-        if (2 * spatiali_girth(&pile) > reach) { /* twice, to be clear of any rounding */
-            pile = tile->extent;
-            members = 0;
-        }
-        pairs += members * tile->count + (uint64_t)tile->count * (tile->count - 1) / 2;
-        members += tile->count;
-    }
-    return pairs;
-}

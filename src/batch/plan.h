@@ -10,7 +10,7 @@
 #include "query/query.h"
 #include "batch/arena.h"
 #include "batch/list_job.h"
-#include "batch/pair_job.h"
+#include "batch/piles.h"
 #include "batch/runs.h"
 #include "batch/types.h"
 

@@ -1,5 +1,5 @@
 // Worked examples of plans of pairs.
-#include "support.hpp"
+#include "ledger.hpp"
 
 namespace {
 
@@ -38,6 +38,37 @@ TEST_CASE("a pair across a seam is found once, however small the period", "[pair
     const Grid grid(on_x_axis({0.25f, 2.25f, 3.75f}), desc);
     CHECK(pairs_of(grid, pairs_within(0.5f)) == Pairs{{0, 2}});
     CHECK(pairs_of(grid, pairs_within(9)) == Pairs{{0, 1}, {0, 2}, {1, 2}});
+}
+
+TEST_CASE("a pile's pairs are counted from its layers and bodies, and refused before they take room",
+          "[pairs][memory]") {
+    const uint32_t count = 900;
+    const bool on_one_spot = GENERATE(true, false);
+    Points points(count, origin);
+    for (uint32_t i = 0; i < count && !on_one_spot; i++) points[i][0] = static_cast<float>(i) / count;
+    const Grid grid(points);
+    for (spatial_id id = 0; id < count; id++) {
+        REQUIRE(spatial_set_layers(grid, id, id % 4) == SPATIAL_OK);
+        REQUIRE(spatial_set_body_radius(grid, id, on_one_spot ? 0 : 2) == SPATIAL_OK);
+    }
+    spatial_pair_query query = touching();
+    query.a_layers = GENERATE(1u, 3u);
+    query.b_layers = GENERATE(2u, 3u);
+    const size_t pair_count = pairs_of(grid, query).size();
+    CHECK(Batch({{}, 2 * pair_count}).run_pairs(grid, query) == SPATIAL_OK);
+    Ledger ledger;
+    Batch one_short(ledger.batch_desc(2 * pair_count - 1));
+    CHECK(one_short.run_pairs(grid, query) == SPATIAL_ERROR_LIMIT);
+    CHECK(ledger.peak_bytes < pair_count);
+}
+
+TEST_CASE("a few large bodies do not make a pile of their tile", "[pairs][memory]") {
+    const Grid grid(scattered(200, 1));
+    for (spatial_id id = 0; id < 200; id += 4) REQUIRE(spatial_set_body_radius(grid, id, 1000) == SPATIAL_OK);
+    const size_t pair_count = 50 * 49 / 2 + 50 * 150;
+    Batch batch({{}, 2 * pair_count});
+    CHECK(batch.run_pairs(grid, touching()) == SPATIAL_OK);
+    CHECK(batch.pairs().size() == pair_count);
 }
 
 TEST_CASE("pairs may fill the limit but not pass it", "[pairs][memory]") {

@@ -1,0 +1,74 @@
+#pragma once
+
+/* ---- Piles: a lower bound on a plan's pairs, so that a pile fails before any time or room is spent on it ---- */
+
+#include "base/numbers.h"
+#include "kernels/search_types.h"
+#include "kernels/types.h"
+#include "index/bounds.h"
+#include "index/grid.h"
+#include "batch/types.h"
+
+typedef struct spatiali_pile {
+    spatiali_extent extent;
+    float least_body_radius;
+    uint64_t a_count, b_count, both_count; /* of the entities that could be a pair's `a`, its `b`, or either */
+} spatiali_pile;
+
+/* Whether any two such bodies are in range of each other. The girth counts twice, to be clear of any rounding. */
+static bool spatiali_is_pile(const spatiali_query *query, const spatiali_extent *extent, float body_radius) {
+    const float reach =
+        query->tests & SPATIALI_SURFACE ? query->limit + (body_radius + body_radius) : spatiali_sqrtf(query->limit);
+    return 2 * spatiali_girth(extent) <= reach;
+}
+
+static spatiali_pile spatiali_measure_pile(const spatiali_plan *plan, uint32_t number) {
+    const spatiali_index *const index = &plan->grid->index;
+    const spatiali_tile *const tile = spatiali_tile_at(index, number);
+    spatiali_pile pile = {tile->extent, FLT_MAX, 0, 0, 0};
+    for (uint32_t lane = 0; lane < tile->lane_count; lane++) {
+        const float *const body_radii = spatiali_body_radii_at(index, number * SPATIALI_LANES + lane);
+        const uint32_t *const layers = spatiali_layers_at(index, number * SPATIALI_LANES + lane);
+        for (uint32_t slot = 0; slot < tile->block_counts[lane]; slot++) {
+            const bool is_a = (layers[slot] & plan->a_layers) != 0, is_b = (layers[slot] & plan->b_layers) != 0;
+            pile.least_body_radius = spatiali_minf(pile.least_body_radius, body_radii[slot]);
+            pile.a_count += is_a;
+            pile.b_count += is_b;
+            pile.both_count += is_a && is_b;
+        }
+    }
+    return pile;
+}
+
+static spatiali_pile spatiali_join_piles(spatiali_pile pile, const spatiali_pile *other) {
+    spatiali_merge_extent(&pile.extent, &other->extent);
+    pile.least_body_radius = spatiali_minf(pile.least_body_radius, other->least_body_radius);
+    pile.a_count += other->a_count;
+    pile.b_count += other->b_count;
+    pile.both_count += other->both_count;
+    return pile;
+}
+
+/* Each `a` with each `b`, but nobody with itself, and those who could be either only one way round. */
+static uint64_t spatiali_pairs_in_pile(const spatiali_pile *pile) {
+    return pile->a_count * pile->b_count - pile->both_count * (pile->both_count + 1) / 2;
+}
+
+/* Counts runs of tiles so small that all of their entities are in range of one another. */
+static uint64_t spatiali_pairs_in_piles(const spatiali_plan *plan) {
+    spatiali_pile run = {spatiali_empty_lane.extent, 0, 0, 0, 0};
+    uint64_t pairs = 0;
+    for (uint32_t number = 0; number < plan->grid->usage.tile_count; number++) {
+        const spatiali_tile *const tile = spatiali_tile_at(&plan->grid->index, number);
+        /* The first block's bound rules out nearly all tiles without a look inside. */
+        if (tile->count == 0 || !spatiali_is_pile(&plan->query, &tile->extent, tile->boxes.body_radius[0])) continue;
+        const spatiali_pile own = spatiali_measure_pile(plan, number), joined = spatiali_join_piles(run, &own);
+        if (spatiali_is_pile(&plan->query, &joined.extent, joined.least_body_radius)) {
+            run = joined;
+        } else if (spatiali_is_pile(&plan->query, &own.extent, own.least_body_radius)) {
+            pairs += spatiali_pairs_in_pile(&run);
+            run = own;
+        }
+    }
+    return pairs + spatiali_pairs_in_pile(&run);
+}
