@@ -168,6 +168,11 @@ static void ask_batches(scene *s, bool by_surface) {
     }
     must(spatial_batch_flatten(s->batch, s->offsets, NULL, NULL, 0));
     note(s, s->offsets, sizeof s->offsets);
+    for (uint32_t job = 0; job < spatial_batch_job_count(s->batch); job++) {
+        uint32_t count;
+        const uint32_t *rows = spatial_batch_job_askers(s->batch, job, &count);
+        note(s, rows, count * sizeof *rows);
+    }
     askers.heading = vectors_at(s->boids->heading);
     askers.body_radius = entities_of(s, 0, COUNT).body_radius;
     query.fov_degrees = 233;
@@ -253,6 +258,27 @@ static void ask_singles(scene *s, spatial_id id) {
     note(s, s->matches, K * sizeof *s->matches);
 }
 
+/* Who enters and who leaves, as a zone takes a step. */
+static void ask_changes(scene *s, spatial_id id) {
+    const boid *b = &s->boids[id];
+    spatial_id ids[4][MOST_HITS];
+    float distances[4][MOST_HITS];
+    spatial_hits hits[4];
+    for (int i = 0; i < 4; i++)
+        hits[i] = (spatial_hits){.ids = ids[i], .capacity = MOST_HITS, .distances = distances[i]};
+    spatial_query query;
+    spatial_query_init(&query);
+    query.radius = 2;
+    query.flags = SPATIAL_SORT_BY_ID;
+    for (int step = 0; step < 2; step++) {
+        for (int axis = 0; axis < 3; axis++) query.position[axis] = b->position[axis] + (step ? b->heading[axis] : 0);
+        must(spatial_within(s->grid, &query, &hits[step]));
+    }
+    const spatial_status status = spatial_changes(ids[0], hits[0].count, ids[1], hits[1].count, &hits[2], &hits[3]);
+    note_hits(s, status, &hits[2]);
+    note_hits(s, status, &hits[3]);
+}
+
 /* In the wrapping world, many of these boxes and segments cross a seam. */
 static void ask_shapes(scene *s, spatial_id id) {
     const boid *b = &s->boids[id];
@@ -302,6 +328,7 @@ static void play(scene *s, spatial_backend backend, bool wraps) {
         ask_sums(s, frame == 1);
         for (spatial_id id = frame; id < COUNT; id += 199) {
             ask_singles(s, id);
+            ask_changes(s, id);
             ask_shapes(s, id);
         }
     }
