@@ -33,7 +33,7 @@
  * An entity is in range when distance <= radius, so a positive distance that the library returned,
  * given back as a radius, finds that entity. Radii are plain lengths, never squared.
  * Floats have seven digits: in a very large world, subtract a local origin first.
- * A flat world passes 0 for one axis and pays nothing for it.
+ * A flat world passes 0 for y or z, and tests of distance then skip that axis.
  *
  * View. The cone tests centres only. Its apex (d2 == 0) and its edge are inside. So that rounding
  * never loses the edge, an entity up to 0.1 degree outside may count too, the same ones everywhere.
@@ -181,6 +181,8 @@ SPATIAL_API spatial_status spatial_add(spatial_grid *grid, spatial_id id, float 
 /* Moves the entity, or adds it as new when it is not there (even if it was once removed). */
 SPATIAL_API spatial_status spatial_update(spatial_grid *grid, spatial_id id, float x, float y, float z);
 SPATIAL_API spatial_status spatial_remove(spatial_grid *grid, spatial_id id);
+/* The first body radius but 0 takes room for those of all entities, and so do the first layers but 1. So
+ * these two can fail with SPATIAL_ERROR_MEMORY. */
 SPATIAL_API spatial_status spatial_set_body_radius(spatial_grid *grid, spatial_id id, float body_radius);
 /* A query sees an entity when they share a layer bit, so layers 0 hides it from all. */
 SPATIAL_API spatial_status spatial_set_layers(spatial_grid *grid, spatial_id id, uint32_t layers);
@@ -359,8 +361,9 @@ SPATIAL_API const float *spatial_batch_distances(const spatial_batch *batch, uin
 
 /* All lists end to end: row i is [offsets[i], offsets[i + 1]). `offsets` has room for one more than the
  * askers and is always filled. `ids` and `distances` (either may be null) are filled only when `capacity`
- * holds them all; otherwise the answer is SPATIAL_TRUNCATED. Without a plan of lists, or with `distances`
- * but no SPATIAL_LIST_DISTANCES, it is SPATIAL_ERROR_ARGUMENT and nothing is written. */
+ * holds them all; otherwise the answer is SPATIAL_TRUNCATED. After a failed job it is that job's error, with
+ * all offsets 0. Without an accepted plan of lists, or with `distances` but no SPATIAL_LIST_DISTANCES, it is
+ * SPATIAL_ERROR_ARGUMENT and nothing is written. */
 SPATIAL_API spatial_status spatial_batch_flatten(const spatial_batch *batch, uint64_t *offsets, spatial_id *ids,
                                                  float *distances, uint64_t capacity);
 
@@ -6448,28 +6451,70 @@ SPATIALI_APART void spatiali_run_pairs(spatial_batch *batch, uint32_t job) {
     result->pair_count = (uint32_t)kept.count;
 }
 
-/* A lower bound on the pairs, from runs of tiles so small that all of their entities pair up. It lets a pile fail
- * before any room is taken for it. */
-static uint64_t spatiali_pairs_in_piles(const spatiali_plan *plan) {
-    const spatial_grid *const grid = plan->grid;
-    const spatiali_query *const query = &plan->query;
-    const float reach = query->tests & SPATIALI_SURFACE ? query->limit : spatiali_sqrtf(query->limit);
-    spatiali_extent pile = spatiali_empty_lane.extent;
-    uint64_t pairs = 0, members = 0;
-    for (uint32_t number = 0; number < grid->usage.tile_count; number++) {
-        const spatiali_tile *const tile = spatiali_tile_at(&grid->index, number);
-        if (tile->count == 0 || 2 * spatiali_girth(&tile->extent) > reach) continue;
-        const uint32_t shared = spatiali_child_bounds(&grid->index, number | SPATIALI_TILE_BIT).shared_layers;
-        if (!(shared & plan->a_layers) || !(shared & plan->b_layers)) continue;
-        spatiali_merge_extent(&pile, &tile->extent);
-        if (2 * spatiali_girth(&pile) > reach) { /* twice, to be clear of any rounding */
-            pile = tile->extent;
-            members = 0;
+/* ---- Piles: a lower bound on a plan's pairs, so that a pile fails before any time or room is spent on it ---- */
+
+typedef struct spatiali_pile {
+    spatiali_extent extent;
+    float least_body_radius;
+    uint64_t a_count, b_count, both_count; /* of the entities that could be a pair's `a`, its `b`, or either */
+} spatiali_pile;
+
+/* Whether any two such bodies are in range of each other. The girth counts twice, to be clear of any rounding. */
+static bool spatiali_is_pile(const spatiali_query *query, const spatiali_extent *extent, float body_radius) {
+    const float reach =
+        query->tests & SPATIALI_SURFACE ? query->limit + (body_radius + body_radius) : spatiali_sqrtf(query->limit);
+    return 2 * spatiali_girth(extent) <= reach;
+}
+
+static spatiali_pile spatiali_measure_pile(const spatiali_plan *plan, uint32_t number) {
+    const spatiali_index *const index = &plan->grid->index;
+    const spatiali_tile *const tile = spatiali_tile_at(index, number);
+    spatiali_pile pile = {tile->extent, FLT_MAX, 0, 0, 0};
+    for (uint32_t lane = 0; lane < tile->lane_count; lane++) {
+        const float *const body_radii = spatiali_body_radii_at(index, number * SPATIALI_LANES + lane);
+        const uint32_t *const layers = spatiali_layers_at(index, number * SPATIALI_LANES + lane);
+        for (uint32_t slot = 0; slot < tile->block_counts[lane]; slot++) {
+            const bool is_a = (layers[slot] & plan->a_layers) != 0, is_b = (layers[slot] & plan->b_layers) != 0;
+            pile.least_body_radius = spatiali_minf(pile.least_body_radius, body_radii[slot]);
+            pile.a_count += is_a;
+            pile.b_count += is_b;
+            pile.both_count += is_a && is_b;
         }
-        pairs += members * tile->count + (uint64_t)tile->count * (tile->count - 1) / 2;
-        members += tile->count;
     }
-    return pairs;
+    return pile;
+}
+
+static spatiali_pile spatiali_join_piles(spatiali_pile pile, const spatiali_pile *other) {
+    spatiali_merge_extent(&pile.extent, &other->extent);
+    pile.least_body_radius = spatiali_minf(pile.least_body_radius, other->least_body_radius);
+    pile.a_count += other->a_count;
+    pile.b_count += other->b_count;
+    pile.both_count += other->both_count;
+    return pile;
+}
+
+/* Each `a` with each `b`, but nobody with itself, and those who could be either only one way round. */
+static uint64_t spatiali_pairs_in_pile(const spatiali_pile *pile) {
+    return pile->a_count * pile->b_count - pile->both_count * (pile->both_count + 1) / 2;
+}
+
+/* Counts runs of tiles so small that all of their entities are in range of one another. */
+static uint64_t spatiali_pairs_in_piles(const spatiali_plan *plan) {
+    spatiali_pile run = {spatiali_empty_lane.extent, 0, 0, 0, 0};
+    uint64_t pairs = 0;
+    for (uint32_t number = 0; number < plan->grid->usage.tile_count; number++) {
+        const spatiali_tile *const tile = spatiali_tile_at(&plan->grid->index, number);
+        /* The first block's bound rules out nearly all tiles without a look inside. */
+        if (tile->count == 0 || !spatiali_is_pile(&plan->query, &tile->extent, tile->boxes.body_radius[0])) continue;
+        const spatiali_pile own = spatiali_measure_pile(plan, number), joined = spatiali_join_piles(run, &own);
+        if (spatiali_is_pile(&plan->query, &joined.extent, joined.least_body_radius)) {
+            run = joined;
+        } else if (spatiali_is_pile(&plan->query, &own.extent, own.least_body_radius)) {
+            pairs += spatiali_pairs_in_pile(&run);
+            run = own;
+        }
+    }
+    return pairs + spatiali_pairs_in_pile(&run);
 }
 
 /* ---- A job of sums ---- */

@@ -127,6 +127,8 @@ SPATIAL_API spatial_status spatial_add(spatial_grid *grid, spatial_id id, float 
 /* Moves the entity, or adds it as new when it is not there (even if it was once removed). */
 SPATIAL_API spatial_status spatial_update(spatial_grid *grid, spatial_id id, float x, float y, float z);
 SPATIAL_API spatial_status spatial_remove(spatial_grid *grid, spatial_id id);
+/* The first body radius but 0 takes room for those of all entities, and so do the first layers but 1. So
+ * these two can fail with SPATIAL_ERROR_MEMORY. */
 SPATIAL_API spatial_status spatial_set_body_radius(spatial_grid *grid, spatial_id id, float body_radius);
 /* A query sees an entity when they share a layer bit, so layers 0 hides it from all. */
 SPATIAL_API spatial_status spatial_set_layers(spatial_grid *grid, spatial_id id, uint32_t layers);
@@ -305,8 +307,9 @@ SPATIAL_API const float *spatial_batch_distances(const spatial_batch *batch, uin
 
 /* All lists end to end: row i is [offsets[i], offsets[i + 1]). `offsets` has room for one more than the
  * askers and is always filled. `ids` and `distances` (either may be null) are filled only when `capacity`
- * holds them all; otherwise the answer is SPATIAL_TRUNCATED. Without a plan of lists, or with `distances`
- * but no SPATIAL_LIST_DISTANCES, it is SPATIAL_ERROR_ARGUMENT and nothing is written. */
+ * holds them all; otherwise the answer is SPATIAL_TRUNCATED. After a failed job it is that job's error, with
+ * all offsets 0. Without an accepted plan of lists, or with `distances` but no SPATIAL_LIST_DISTANCES, it is
+ * SPATIAL_ERROR_ARGUMENT and nothing is written. */
 SPATIAL_API spatial_status spatial_batch_flatten(const spatial_batch *batch, uint64_t *offsets, spatial_id *ids,
                                                  float *distances, uint64_t capacity);
 

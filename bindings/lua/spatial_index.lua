@@ -63,8 +63,8 @@ local function coordinates(pos)
     return x + 0.0, y + 0.0, z + 0.0 -- the squares of Lua 5.4's integers would wrap around
 end
 
----Changes the cell size, which affects speed and never the answers. 0 lets it follow the data.
----Raises an error for a size that is not a finite number from 0 up, and then changes nothing.
+---Changes the cell size, which affects neither speed nor answers.
+---Raises an error for a size that is neither 0 nor from 1e-9 to 1e18, and then changes nothing.
 ---@param cellSize number
 ---@return true
 function M.setCellSize(cellSize)

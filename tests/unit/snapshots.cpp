@@ -64,6 +64,25 @@ TEST_CASE("a rollback replays to the same raw order", "[snapshots]") {
     CHECK((play_on() == first_time));
 }
 
+TEST_CASE("grids that load one snapshot agree on sums and the order of pairs", "[snapshots]") {
+    Grid host;
+    live_in(host, 5000);
+    const Grid joiner;
+    const Points points = scattered(5000, 6);
+    const auto answers_of = [&](const Grid &grid) {
+        Batch batch;
+        const Sum sum(5000);
+        REQUIRE(batch.run_sum(grid, query_at(origin, 2), askers_at(points), sum) == SPATIAL_OK);
+        REQUIRE(batch.run_pairs(grid, pairs_within(1)) == SPATIAL_OK);
+        return std::make_pair(sum.totals, batch.pairs());
+    };
+    const Bytes snapshot = host.save();
+    REQUIRE(spatial_load(joiner, snapshot.data(), snapshot.size()) == SPATIAL_OK);
+    REQUIRE((answers_of(host) != answers_of(joiner)));
+    REQUIRE(spatial_load(host, snapshot.data(), snapshot.size()) == SPATIAL_OK);
+    CHECK((answers_of(host) == answers_of(joiner)));
+}
+
 TEST_CASE("a grid may be copied onto itself", "[snapshots]") {
     Grid grid;
     live_in(grid, 3000);
