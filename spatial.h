@@ -3079,11 +3079,14 @@ static bool spatiali_accept_settings(float cell_size, const float period[3], spa
     return valid;
 }
 
-static float spatiali_wrapped(float value, float period) {
-    if (period <= 0 || (value >= 0 && value < period)) return value;
+SPATIALI_APART float spatiali_modulo(float value, float period) {
     value = fmodf(value, period);
     if (value < 0) value += period;
     return value < period ? value : 0;
+}
+
+SPATIALI_INLINE float spatiali_wrapped(float value, float period) {
+    return period <= 0 || (value >= 0 && value < period) ? value : spatiali_modulo(value, period);
 }
 
 SPATIALI_INLINE void spatiali_wrap(const spatiali_settings *settings, float position[3]) {
@@ -4907,8 +4910,8 @@ SPATIALI_APART void spatiali_add_pooled(const spatial_grid *grid, const spatiali
 #define SPATIALI_SCANNED_BLOCKS 6 /* a grid of so few is scanned whole, which is quicker than testing their boxes */
 
 /* Appends to `hits`, with keys in place of distances. */
-SPATIALI_INLINE void spatiali_add_hits(const spatial_grid *grid, const spatiali_query *query,
-                                       const spatiali_options *options, spatial_hits *hits) {
+SPATIALI_INLINE void spatiali_add_hits_with(const spatial_grid *grid, const spatiali_query *query,
+                                            const spatiali_options *options, spatial_hits *hits) {
     SPATIALI_ALIGNED spatiali_walk walk;
     for (spatiali_begin_walk(&walk, &grid->index); spatiali_walk_has_more(&walk);) {
         if (grid->index.root == SPATIALI_TILE_BIT &&
@@ -4926,6 +4929,11 @@ SPATIALI_INLINE void spatiali_add_hits(const spatial_grid *grid, const spatiali_
         }
         if (done < walk.block_count) spatiali_add_pooled(grid, query, options, &walk, done, hits);
     }
+}
+
+SPATIALI_APART void spatiali_add_hits(const spatial_grid *grid, const spatiali_query *query,
+                                      const spatiali_options *options, spatial_hits *hits) {
+    spatiali_add_hits_with(grid, query, options, hits);
 }
 
 static void spatiali_finish_distances(const spatial_grid *grid, const spatiali_query *query, bool has_keys,
@@ -4976,7 +4984,7 @@ SPATIAL_API spatial_status spatial_neighbors(const spatial_grid *grid, float x, 
     spatiali_begin_query(&query, grid, SPATIAL_ALL_LAYERS, 0, 0, exclude);
     spatiali_begin_ball(&query, grid, position, radius, 0);
     spatiali_simplify(grid, &query);
-    spatiali_add_hits(grid, &query, &none, hits); /* not by spatiali_within, so that the options fold away */
+    spatiali_add_hits_with(grid, &query, &none, hits); /* inlined, so that the options fold away */
     return spatiali_finish_hits(grid, &query, &none, hits);
 }
 
@@ -5171,7 +5179,7 @@ SPATIALI_INLINE bool spatiali_try_limit(spatiali_ranking *ranking) {
     return search->pool.count >= k || limit >= own_limit;
 }
 
-SPATIALI_INLINE void spatiali_search_for(spatiali_ranking *ranking) {
+SPATIALI_APART void spatiali_search_for(spatiali_ranking *ranking) {
     const spatial_grid *const grid = ranking->grid;
     const spatiali_query *const query = ranking->query;
     if (spatiali_try_limit(ranking)) return;
@@ -5439,7 +5447,7 @@ static void spatiali_aim_at_image(const spatiali_sweeper *sweeper, uint32_t imag
     }
 }
 
-SPATIALI_INLINE bool spatiali_touch(const spatiali_query *query, const spatial_entity *entity, spatial_match *match) {
+SPATIALI_APART bool spatiali_touch(const spatiali_query *query, const spatial_entity *entity, spatial_match *match) {
     const SPATIALI_SCALAR(askers) segment = SPATIALI_SCALAR(splat_query)(query, 0);
     return SPATIALI_SCALAR(sweep)(&segment, SPATIALI_SCALAR(splat3)(entity->position, 1, 1), entity->body_radius,
                                   query->tests, &match->distance, &match->surface_distance);

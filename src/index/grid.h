@@ -103,11 +103,14 @@ static bool spatiali_accept_settings(float cell_size, const float period[3], spa
     return valid;
 }
 
-static float spatiali_wrapped(float value, float period) {
-    if (period <= 0 || (value >= 0 && value < period)) return value;
+SPATIALI_APART float spatiali_modulo(float value, float period) {
     value = fmodf(value, period);
     if (value < 0) value += period;
     return value < period ? value : 0;
+}
+
+SPATIALI_INLINE float spatiali_wrapped(float value, float period) {
+    return period <= 0 || (value >= 0 && value < period) ? value : spatiali_modulo(value, period);
 }
 
 SPATIALI_INLINE void spatiali_wrap(const spatiali_settings *settings, float position[3]) {

@@ -20,19 +20,12 @@ SPATIALI_OP size_t spatiali_append_hits(spatiali_mask pass, spatiali_vu id, spat
     return count + spatiali_count(flags);
 }
 
-#define SPATIALI_PREFETCHED_BLOCKS 32 /* more would only queue up */
-
 SPATIALI_OP uint32_t spatiali_scan_with(const spatiali_index *index, const uint32_t *blocks, uint32_t block_count,
                                         const spatiali_query *query, uint32_t tests, spatial_hits *hits) {
     const spatiali_index own = *index;
     const spatiali_askers askers = spatiali_splat_query(query, tests);
     const spatial_hits to = *hits;
     size_t count = to.count;
-    /* Narrow vectors take so many steps over a block that the CPU would not reach the next ones' misses by itself. */
-    for (uint32_t i = 0; SPATIALI_WIDTH < SPATIALI_LANES && i < spatiali_minu(block_count, SPATIALI_PREFETCHED_BLOCKS);
-         i++) {
-        spatiali_prefetch_block(spatiali_block_at(&own, blocks[i]));
-    }
     uint32_t done = 0;
     for (; done < block_count && to.capacity - count >= SPATIALI_LANES; done++) {
         const spatiali_source source = spatiali_source_at(&own, blocks[done], tests);
@@ -47,9 +40,16 @@ SPATIALI_OP uint32_t spatiali_scan_with(const spatiali_index *index, const uint3
     return done;
 }
 
+#define SPATIALI_PREFETCHED_BLOCKS 32 /* more would only queue up */
+
 /* Appends the hits of as many blocks as there is room for, with keys in place of distances. Returns how many blocks. */
 SPATIALI_KERNEL uint32_t spatiali_scan(const spatiali_index *index, const uint32_t *blocks, uint32_t block_count,
                                        const spatiali_query *query, spatial_hits *hits) {
+    /* Narrow vectors take so many steps over a block that the CPU would not reach the next ones' misses by itself. */
+    for (uint32_t i = 0; SPATIALI_WIDTH < SPATIALI_LANES && i < spatiali_minu(block_count, SPATIALI_PREFETCHED_BLOCKS);
+         i++) {
+        spatiali_prefetch_block(spatiali_block_at(index, blocks[i]));
+    }
     const uint32_t tests = query->tests;
     if (tests == 0) return spatiali_scan_with(index, blocks, block_count, query, 0, hits);
 #if SPATIALI_WIDTH >= 8

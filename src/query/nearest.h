@@ -158,7 +158,7 @@ SPATIALI_INLINE bool spatiali_try_limit(spatiali_ranking *ranking) {
     return search->pool.count >= k || limit >= own_limit;
 }
 
-SPATIALI_INLINE void spatiali_search_for(spatiali_ranking *ranking) {
+SPATIALI_APART void spatiali_search_for(spatiali_ranking *ranking) {
     const spatial_grid *const grid = ranking->grid;
     const spatiali_query *const query = ranking->query;
     if (spatiali_try_limit(ranking)) return;

@@ -47,8 +47,8 @@ SPATIALI_APART void spatiali_add_pooled(const spatial_grid *grid, const spatiali
 #define SPATIALI_SCANNED_BLOCKS 6 /* a grid of so few is scanned whole, which is quicker than testing their boxes */
 
 /* Appends to `hits`, with keys in place of distances. */
-SPATIALI_INLINE void spatiali_add_hits(const spatial_grid *grid, const spatiali_query *query,
-                                       const spatiali_options *options, spatial_hits *hits) {
+SPATIALI_INLINE void spatiali_add_hits_with(const spatial_grid *grid, const spatiali_query *query,
+                                            const spatiali_options *options, spatial_hits *hits) {
     SPATIALI_ALIGNED spatiali_walk walk;
     for (spatiali_begin_walk(&walk, &grid->index); spatiali_walk_has_more(&walk);) {
         if (grid->index.root == SPATIALI_TILE_BIT &&
@@ -66,6 +66,11 @@ SPATIALI_INLINE void spatiali_add_hits(const spatial_grid *grid, const spatiali_
         }
         if (done < walk.block_count) spatiali_add_pooled(grid, query, options, &walk, done, hits);
     }
+}
+
+SPATIALI_APART void spatiali_add_hits(const spatial_grid *grid, const spatiali_query *query,
+                                      const spatiali_options *options, spatial_hits *hits) {
+    spatiali_add_hits_with(grid, query, options, hits);
 }
 
 static void spatiali_finish_distances(const spatial_grid *grid, const spatiali_query *query, bool has_keys,
@@ -116,7 +121,7 @@ SPATIAL_API spatial_status spatial_neighbors(const spatial_grid *grid, float x, 
     spatiali_begin_query(&query, grid, SPATIAL_ALL_LAYERS, 0, 0, exclude);
     spatiali_begin_ball(&query, grid, position, radius, 0);
     spatiali_simplify(grid, &query);
-    spatiali_add_hits(grid, &query, &none, hits); /* not by spatiali_within, so that the options fold away */
+    spatiali_add_hits_with(grid, &query, &none, hits); /* inlined, so that the options fold away */
     return spatiali_finish_hits(grid, &query, &none, hits);
 }
 

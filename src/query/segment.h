@@ -103,7 +103,7 @@ static void spatiali_aim_at_image(const spatiali_sweeper *sweeper, uint32_t imag
     }
 }
 
-SPATIALI_INLINE bool spatiali_touch(const spatiali_query *query, const spatial_entity *entity, spatial_match *match) {
+SPATIALI_APART bool spatiali_touch(const spatiali_query *query, const spatial_entity *entity, spatial_match *match) {
     const SPATIALI_SCALAR(askers) segment = SPATIALI_SCALAR(splat_query)(query, 0);
     return SPATIALI_SCALAR(sweep)(&segment, SPATIALI_SCALAR(splat3)(entity->position, 1, 1), entity->body_radius,
                                   query->tests, &match->distance, &match->surface_distance);
