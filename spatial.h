@@ -3133,7 +3133,7 @@ static void spatiali_release_ids(spatiali_id_map *map, spatiali_memory *memory) 
 
 /* Changes loosen a tile's blocks. That is measured in steps, of about the side of a block when the tile was sorted, and
  * the tile is sorted again after this many. Fewer keep queries quicker and make changes slower. */
-#define SPATIALI_RESORT_STEPS 16.0f
+#define SPATIALI_RESORT_STEPS 24.0f
 
 /* The rest of a record, by its row. An absent id is the row itself, and an absent column has its default. */
 typedef struct spatiali_attributes {
@@ -3650,11 +3650,12 @@ static void spatiali_remove_child(spatiali_index *index, uint32_t child) {
  * They are of how far the k nearest reach, and of how many bodies a segment meets.
  * None changes an answer. The step decides how far tiles stretch, and so must be the same on every platform. */
 
-/* The grid counts as even when the steps of this many tiles are within this factor of each other. A larger one lets
- * more grids try a radius, and makes more trials fail. */
+/* The grid counts as even when, of this many tiles, all but a few have steps within this factor of each other. The few
+ * are such as lie at the rim of a lived-in grid. More of either lets more grids try a radius, and more trials fail. */
 #define SPATIALI_SAMPLED_TILES 16
+#define SPATIALI_ODD_TILES 2
 #define SPATIALI_EVEN_FACTOR 1.4f
-#define SPATIALI_SOLID_ASPECT 3 /* a tile whose sides differ by more counts as flat */
+#define SPATIALI_SOLID_ASPECT 3 /* tiles whose sides differ by more count as flat */
 
 /* As of the last build of the BVH. */
 typedef struct spatiali_density {
@@ -3664,28 +3665,47 @@ typedef struct spatiali_density {
     bool is_solid;     /* whether the entities fill three dimensions */
 } spatiali_density;
 
+/* The mean of the most steps that are alike, or 0 if those are too few. */
+SPATIALI_INLINE float spatiali_usual_step(const float steps[SPATIALI_SAMPLED_TILES]) {
+    uint32_t most = SPATIALI_SAMPLED_TILES - SPATIALI_ODD_TILES - 1;
+    float usual = 0;
+    for (uint32_t least = 0; least < SPATIALI_SAMPLED_TILES; least++) {
+        uint32_t count = 0;
+        float sum = 0;
+        for (uint32_t i = 0; i < SPATIALI_SAMPLED_TILES; i++) {
+            if (steps[i] < steps[least] || steps[i] > spatiali_product(SPATIALI_EVEN_FACTOR, steps[least])) continue;
+            count++;
+            sum += steps[i];
+        }
+        if (count <= most) continue;
+        most = count;
+        usual = spatiali_quotient(sum, (float)count);
+    }
+    return usual;
+}
+
 static spatiali_density spatiali_sample_density(const spatiali_index *index, const spatiali_leaf *leaves,
                                                 uint32_t count) {
     spatiali_density density = {spatiali_child_bounds(index, index->root), 0, 0, true};
-    float least = FLT_MAX, most = 0;
     while (count > 2 && leaves[count - 1].size_class != leaves[0].size_class) count--; /* large bodies come last */
-    for (uint32_t i = 0; count > 2 && i < SPATIALI_SAMPLED_TILES; i++) {
+    if (count <= 2) return density;
+    float steps[SPATIALI_SAMPLED_TILES];
+    uint32_t solid_count = 0;
+    for (uint32_t i = 0; i < SPATIALI_SAMPLED_TILES; i++) {
         const spatiali_leaf *const leaf =
             leaves + spatiali_pick(spatiali_scramble(i), count - 1); /* the last may be a scrap */
         const float *const lower = leaf->bounds.extent.lower, *const upper = leaf->bounds.extent.upper;
         const float x = upper[0] - lower[0], y = upper[1] - lower[1], z = upper[2] - lower[2];
-        const float step = spatiali_minf(spatiali_quotient(1, spatiali_tile_at(index, leaf->tile)->steps_per_unit),
-                                         SPATIAL_MAX_COORDINATE);
-        density.step += spatiali_product(step, 1.0f / SPATIALI_SAMPLED_TILES);
-        density.is_solid &=
+        steps[i] = spatiali_minf(spatiali_quotient(1, spatiali_tile_at(index, leaf->tile)->steps_per_unit),
+                                 SPATIAL_MAX_COORDINATE);
+        solid_count +=
             SPATIALI_SOLID_ASPECT * spatiali_minf(spatiali_minf(x, y), z) > spatiali_maxf(spatiali_maxf(x, y), z);
         const float *const body_radii = spatiali_body_radii_at(index, leaf->tile * SPATIALI_LANES);
         for (uint32_t slot = 0; slot < SPATIALI_LANES; slot++)
             density.body_radius += spatiali_product(body_radii[slot], 1.0f / (SPATIALI_SAMPLED_TILES * SPATIALI_LANES));
-        least = spatiali_minf(least, step);
-        most = spatiali_maxf(most, step);
     }
-    if (most > SPATIALI_EVEN_FACTOR * spatiali_minf(least, most)) density.step = 0;
+    density.step = spatiali_usual_step(steps);
+    density.is_solid = solid_count >= SPATIALI_SAMPLED_TILES * 3 / 4;
     return density;
 }
 
@@ -4627,9 +4647,110 @@ SPATIALI_APART void spatiali_resort(spatial_grid *grid, uint32_t number, spatial
     spatiali_replace_tile(grid, number, twin);
 }
 
+/* ---- Choosing the tile for an arrival ----
+ *
+ * It is one that holds the point. If none does, it is the near one whose growth overlaps the others least, as in an
+ * R*-tree. The nearest would follow points that come line by line, right across its neighbours. */
+
+/* The choice is among this many tiles, whose d2 is within this factor of the nearest one's. More keep tiles from
+ * overlapping, and make such an arrival slower. */
+#define SPATIALI_NEAR_TILES 4
+#define SPATIALI_AS_NEAR 9 /* which no d2 overflows by */
+
+typedef struct spatiali_tile_choice {
+    const float *point;
+    uint64_t classes; /* the bit of the one that is wanted */
+    uint32_t skipped; /* as a child */
+    float limit;      /* the d2 that a tile has to beat */
+    uint32_t count;
+    struct {
+        uint32_t child;
+        float d2;
+    } nearest[SPATIALI_NEAR_TILES];
+} spatiali_tile_choice;
+
+SPATIALI_INLINE void spatiali_offer_tile(spatiali_tile_choice *choice, uint32_t child, float d2) {
+    uint32_t at = spatiali_minu(choice->count, SPATIALI_NEAR_TILES - 1);
+    choice->count = at + 1;
+    for (; at > 0 && d2 < choice->nearest[at - 1].d2; at--) choice->nearest[at] = choice->nearest[at - 1];
+    choice->nearest[at].child = child;
+    choice->nearest[at].d2 = d2;
+    choice->limit = choice->nearest[0].d2 * SPATIALI_AS_NEAR;
+    while (choice->nearest[choice->count - 1].d2 > choice->limit) choice->count--;
+    if (choice->count == SPATIALI_NEAR_TILES) choice->limit = choice->nearest[SPATIALI_NEAR_TILES - 1].d2;
+}
+
+/* Branch and bound, which ends at the first tile that holds the point. */
+static void spatiali_choose_below(const spatial_grid *grid, uint32_t number, spatiali_tile_choice *choice) {
+    const spatiali_node *const node = grid->index.nodes + number;
+    SPATIALI_PREFETCH(node->child);
+    for (uint32_t open = spatiali_first_bits(node->lane_count); open && choice->limit > 0;) {
+        float d2;
+        const uint32_t lane = SPATIALI_RUN(grid->backend, nearest_lane, &node->boxes, open, choice->point, &d2);
+        const uint32_t child = node->child[lane];
+        if (d2 >= choice->limit) return;
+        open &= ~(1u << lane);
+        if (node->classes != choice->classes && !(spatiali_classes_in(&grid->index, child) & choice->classes)) continue;
+        if (!(child & SPATIALI_TILE_BIT)) {
+            spatiali_choose_below(grid, child, choice);
+        } else if (child != choice->skipped) {
+            spatiali_prefetch_head(spatiali_tile_at(&grid->index, child));
+            spatiali_offer_tile(choice, child, d2);
+        }
+    }
+}
+
+/* The volume that two boxes share, with each side longer by a margin so that flat ones count too. */
+static double spatiali_shared_volume(const spatiali_extent *a, const spatiali_extent *b, float margin) {
+    double volume = 1;
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        const float side =
+            spatiali_minf(a->upper[axis], b->upper[axis]) - spatiali_maxf(a->lower[axis], b->lower[axis]);
+        volume *= (double)spatiali_maxf(side + margin, 0);
+    }
+    SPATIALI_UNFUSED(volume);
+    return volume;
+}
+
+SPATIALI_APART uint32_t spatiali_least_overlapping(const spatiali_index *index, const spatiali_tile_choice *choice) {
+    uint32_t best = 0;
+    double least = DBL_MAX;
+    float margin = 0;
+    for (uint32_t i = 0; i < choice->count && least > 0; i++) {
+        const spatiali_extent *const own = &spatiali_tile_at(index, choice->nearest[i].child)->extent;
+        spatiali_extent grown = spatiali_extent_at(choice->point);
+        spatiali_merge_extent(&grown, own);
+        if (i == 0) margin = spatiali_product(spatiali_girth(&grown) - spatiali_girth(own), 0.5f);
+        double added = 0;
+        for (uint32_t j = 0; j < choice->count; j++) {
+            const spatiali_extent *const other = &spatiali_tile_at(index, choice->nearest[j].child)->extent;
+            if (j != i)
+                added += spatiali_shared_volume(&grown, other, margin) - spatiali_shared_volume(own, other, margin);
+        }
+        if (added >= least) continue;
+        best = i;
+        least = added;
+    }
+    return best;
+}
+
+/* The tile of a class for a point, or SPATIAL_NONE. `skipped` may be that too. */
+static uint32_t spatiali_choose_tile(const spatial_grid *grid, const float point[3], uint32_t size_class,
+                                     uint32_t skipped) {
+    const uint32_t root = grid->index.root;
+    spatiali_tile_choice choice = {point, (uint64_t)1 << size_class, skipped | SPATIALI_TILE_BIT, FLT_MAX, 0, {{0, 0}}};
+    if (root == SPATIAL_NONE || root == choice.skipped || !(spatiali_classes_in(&grid->index, root) & choice.classes))
+        return SPATIAL_NONE;
+    if (root & SPATIALI_TILE_BIT) return root & ~SPATIALI_TILE_BIT;
+    spatiali_choose_below(grid, root, &choice);
+    if (choice.count == 0) return SPATIAL_NONE;
+    return choice.nearest[choice.count > 1 ? spatiali_least_overlapping(&grid->index, &choice) : 0].child &
+           ~SPATIALI_TILE_BIT;
+}
+
 /* ---- Arrivals and departures of one entity ----
  *
- * It goes to the nearest block with room, of the nearest tile of its class. Each change is charged to its tile's
+ * It goes to the nearest block with room, in a tile of its class. Each change is charged to its tile's
  * budget, which pays for sorting the tile again. */
 
 /* What changes cost in steps, besides the growth of a box. These make a tile notice blocks that shrink or thin out. */
@@ -4647,44 +4768,6 @@ SPATIALI_APART void spatiali_resort(spatial_grid *grid, uint32_t number, spatial
 #define SPATIALI_SPARSE 48
 SPATIALI_STATIC_ASSERT(a_split_tile_is_not_drained,
                        SPATIALI_SPLIT_COUNT / SPATIALI_SPLIT_LEAVES - SPATIALI_SPLIT_LEAVES >= SPATIALI_DRAINED);
-
-typedef struct spatiali_tile_choice {
-    const float *point;
-    uint64_t classes;       /* the bit of the one that is wanted */
-    uint32_t skipped, tile; /* as children */
-    float d2;
-} spatiali_tile_choice;
-
-/* Branch and bound, which ends at the first tile that holds the point. */
-static void spatiali_choose_below(const spatial_grid *grid, uint32_t number, spatiali_tile_choice *choice) {
-    const spatiali_node *const node = grid->index.nodes + number;
-    for (uint32_t open = spatiali_first_bits(node->lane_count); open && choice->d2 > 0;) {
-        float d2;
-        const uint32_t lane = SPATIALI_RUN(grid->backend, nearest_lane, &node->boxes, open, choice->point, &d2);
-        const uint32_t child = node->child[lane];
-        if (d2 >= choice->d2) return;
-        open &= ~(1u << lane);
-        if (node->classes != choice->classes && !(spatiali_classes_in(&grid->index, child) & choice->classes)) continue;
-        if (!(child & SPATIALI_TILE_BIT)) {
-            spatiali_choose_below(grid, child, choice);
-        } else if (child != choice->skipped) {
-            spatiali_prefetch_head(spatiali_tile_at(&grid->index, child));
-            choice->tile = child;
-            choice->d2 = d2;
-        }
-    }
-}
-
-/* The tile of a class that is nearest to a point, or SPATIAL_NONE. `skipped` may be that too. */
-static uint32_t spatiali_choose_tile(const spatial_grid *grid, const float point[3], uint32_t size_class,
-                                     uint32_t skipped) {
-    const uint32_t root = grid->index.root;
-    spatiali_tile_choice choice = {point, (uint64_t)1 << size_class, skipped | SPATIALI_TILE_BIT, root, FLT_MAX};
-    if (root == SPATIAL_NONE || root == choice.skipped || !(spatiali_classes_in(&grid->index, root) & choice.classes))
-        return SPATIAL_NONE;
-    if (!(root & SPATIALI_TILE_BIT)) spatiali_choose_below(grid, root, &choice);
-    return choice.tile & SPATIALI_TILE_BIT ? choice.tile & ~SPATIALI_TILE_BIT : SPATIAL_NONE;
-}
 
 /* Reserves the columns, what an arrival at `home` may need, and a tile more if it is `spare`. */
 static void spatiali_reserve_arrival(spatiali_reservation *reservation, spatial_grid *grid, uint32_t home,
@@ -10079,6 +10162,7 @@ SPATIALI_RESTORE_FLOAT_MODE
 #undef SPATIALI_BUILT_DEPTH
 #undef SPATIALI_OVERLAP_PENALTY
 #undef SPATIALI_SAMPLED_TILES
+#undef SPATIALI_ODD_TILES
 #undef SPATIALI_EVEN_FACTOR
 #undef SPATIALI_SOLID_ASPECT
 #undef SPATIALI_TRIAL_FACTOR
@@ -10104,6 +10188,8 @@ SPATIALI_RESTORE_FLOAT_MODE
 #undef SPATIALI_RESORTED_BLOCK
 #undef SPATIALI_SPLIT_COUNT
 #undef SPATIALI_SPLIT_LEAVES
+#undef SPATIALI_NEAR_TILES
+#undef SPATIALI_AS_NEAR
 #undef SPATIALI_MOVE_STEPS
 #undef SPATIALI_DEPARTURE_STEPS
 #undef SPATIALI_MOST_ARRIVAL_STEPS

@@ -102,6 +102,7 @@
 
 #include "update/staging.h"
 #include "update/resort.h"
+#include "update/homes.h"
 #include "update/arrivals.h"
 #include "update/incremental.h"
 #include "update/rows.h"

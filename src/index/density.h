@@ -11,11 +11,12 @@
 #include "index/bounds.h"
 #include "index/bvh.h"
 
-/* The grid counts as even when the steps of this many tiles are within this factor of each other. A larger one lets
- * more grids try a radius, and makes more trials fail. */
+/* The grid counts as even when, of this many tiles, all but a few have steps within this factor of each other. The few
+ * are such as lie at the rim of a lived-in grid. More of either lets more grids try a radius, and more trials fail. */
 #define SPATIALI_SAMPLED_TILES 16
+#define SPATIALI_ODD_TILES 2
 #define SPATIALI_EVEN_FACTOR 1.4f
-#define SPATIALI_SOLID_ASPECT 3 /* a tile whose sides differ by more counts as flat */
+#define SPATIALI_SOLID_ASPECT 3 /* tiles whose sides differ by more count as flat */
 
 /* As of the last build of the BVH. */
 typedef struct spatiali_density {
@@ -25,28 +26,47 @@ typedef struct spatiali_density {
     bool is_solid;     /* whether the entities fill three dimensions */
 } spatiali_density;
 
+/* The mean of the most steps that are alike, or 0 if those are too few. */
+SPATIALI_INLINE float spatiali_usual_step(const float steps[SPATIALI_SAMPLED_TILES]) {
+    uint32_t most = SPATIALI_SAMPLED_TILES - SPATIALI_ODD_TILES - 1;
+    float usual = 0;
+    for (uint32_t least = 0; least < SPATIALI_SAMPLED_TILES; least++) {
+        uint32_t count = 0;
+        float sum = 0;
+        for (uint32_t i = 0; i < SPATIALI_SAMPLED_TILES; i++) {
+            if (steps[i] < steps[least] || steps[i] > spatiali_product(SPATIALI_EVEN_FACTOR, steps[least])) continue;
+            count++;
+            sum += steps[i];
+        }
+        if (count <= most) continue;
+        most = count;
+        usual = spatiali_quotient(sum, (float)count);
+    }
+    return usual;
+}
+
 static spatiali_density spatiali_sample_density(const spatiali_index *index, const spatiali_leaf *leaves,
                                                 uint32_t count) {
     spatiali_density density = {spatiali_child_bounds(index, index->root), 0, 0, true};
-    float least = FLT_MAX, most = 0;
     while (count > 2 && leaves[count - 1].size_class != leaves[0].size_class) count--; /* large bodies come last */
-    for (uint32_t i = 0; count > 2 && i < SPATIALI_SAMPLED_TILES; i++) {
+    if (count <= 2) return density;
+    float steps[SPATIALI_SAMPLED_TILES];
+    uint32_t solid_count = 0;
+    for (uint32_t i = 0; i < SPATIALI_SAMPLED_TILES; i++) {
         const spatiali_leaf *const leaf =
             leaves + spatiali_pick(spatiali_scramble(i), count - 1); /* the last may be a scrap */
         const float *const lower = leaf->bounds.extent.lower, *const upper = leaf->bounds.extent.upper;
         const float x = upper[0] - lower[0], y = upper[1] - lower[1], z = upper[2] - lower[2];
-        const float step = spatiali_minf(spatiali_quotient(1, spatiali_tile_at(index, leaf->tile)->steps_per_unit),
-                                         SPATIAL_MAX_COORDINATE);
-        density.step += spatiali_product(step, 1.0f / SPATIALI_SAMPLED_TILES);
-        density.is_solid &=
+        steps[i] = spatiali_minf(spatiali_quotient(1, spatiali_tile_at(index, leaf->tile)->steps_per_unit),
+                                 SPATIAL_MAX_COORDINATE);
+        solid_count +=
             SPATIALI_SOLID_ASPECT * spatiali_minf(spatiali_minf(x, y), z) > spatiali_maxf(spatiali_maxf(x, y), z);
         const float *const body_radii = spatiali_body_radii_at(index, leaf->tile * SPATIALI_LANES);
         for (uint32_t slot = 0; slot < SPATIALI_LANES; slot++)
             density.body_radius += spatiali_product(body_radii[slot], 1.0f / (SPATIALI_SAMPLED_TILES * SPATIALI_LANES));
-        least = spatiali_minf(least, step);
-        most = spatiali_maxf(most, step);
     }
-    if (most > SPATIALI_EVEN_FACTOR * spatiali_minf(least, most)) density.step = 0;
+    density.step = spatiali_usual_step(steps);
+    density.is_solid = solid_count >= SPATIALI_SAMPLED_TILES * 3 / 4;
     return density;
 }
 

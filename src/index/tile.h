@@ -11,7 +11,7 @@
 
 /* Changes loosen a tile's blocks. That is measured in steps, of about the side of a block when the tile was sorted, and
  * the tile is sorted again after this many. Fewer keep queries quicker and make changes slower. */
-#define SPATIALI_RESORT_STEPS 16.0f
+#define SPATIALI_RESORT_STEPS 24.0f
 
 /* The rest of a record, by its row. An absent id is the row itself, and an absent column has its default. */
 typedef struct spatiali_attributes {

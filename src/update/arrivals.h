@@ -2,7 +2,7 @@
 
 /* ---- Arrivals and departures of one entity ----
  *
- * It goes to the nearest block with room, of the nearest tile of its class. Each change is charged to its tile's
+ * It goes to the nearest block with room, in a tile of its class. Each change is charged to its tile's
  * budget, which pays for sorting the tile again. */
 
 #include "base/numbers.h"
@@ -14,6 +14,7 @@
 #include "index/id_map.h"
 #include "index/storage.h"
 #include "index/tile.h"
+#include "update/homes.h"
 #include "update/resort.h"
 
 /* What changes cost in steps, besides the growth of a box. These make a tile notice blocks that shrink or thin out. */
@@ -31,44 +32,6 @@
 #define SPATIALI_SPARSE 48
 SPATIALI_STATIC_ASSERT(a_split_tile_is_not_drained,
                        SPATIALI_SPLIT_COUNT / SPATIALI_SPLIT_LEAVES - SPATIALI_SPLIT_LEAVES >= SPATIALI_DRAINED);
-
-typedef struct spatiali_tile_choice {
-    const float *point;
-    uint64_t classes;       /* the bit of the one that is wanted */
-    uint32_t skipped, tile; /* as children */
-    float d2;
-} spatiali_tile_choice;
-
-/* Branch and bound, which ends at the first tile that holds the point. */
-static void spatiali_choose_below(const spatial_grid *grid, uint32_t number, spatiali_tile_choice *choice) {
-    const spatiali_node *const node = grid->index.nodes + number;
-    for (uint32_t open = spatiali_first_bits(node->lane_count); open && choice->d2 > 0;) {
-        float d2;
-        const uint32_t lane = SPATIALI_RUN(grid->backend, nearest_lane, &node->boxes, open, choice->point, &d2);
-        const uint32_t child = node->child[lane];
-        if (d2 >= choice->d2) return;
-        open &= ~(1u << lane);
-        if (node->classes != choice->classes && !(spatiali_classes_in(&grid->index, child) & choice->classes)) continue;
-        if (!(child & SPATIALI_TILE_BIT)) {
-            spatiali_choose_below(grid, child, choice);
-        } else if (child != choice->skipped) {
-            spatiali_prefetch_head(spatiali_tile_at(&grid->index, child));
-            choice->tile = child;
-            choice->d2 = d2;
-        }
-    }
-}
-
-/* The tile of a class that is nearest to a point, or SPATIAL_NONE. `skipped` may be that too. */
-static uint32_t spatiali_choose_tile(const spatial_grid *grid, const float point[3], uint32_t size_class,
-                                     uint32_t skipped) {
-    const uint32_t root = grid->index.root;
-    spatiali_tile_choice choice = {point, (uint64_t)1 << size_class, skipped | SPATIALI_TILE_BIT, root, FLT_MAX};
-    if (root == SPATIAL_NONE || root == choice.skipped || !(spatiali_classes_in(&grid->index, root) & choice.classes))
-        return SPATIAL_NONE;
-    if (!(root & SPATIALI_TILE_BIT)) spatiali_choose_below(grid, root, &choice);
-    return choice.tile & SPATIALI_TILE_BIT ? choice.tile & ~SPATIALI_TILE_BIT : SPATIAL_NONE;
-}
 
 /* Reserves the columns, what an arrival at `home` may need, and a tile more if it is `spare`. */
 static void spatiali_reserve_arrival(spatiali_reservation *reservation, spatial_grid *grid, uint32_t home,

@@ -5,5 +5,6 @@
 #include "partition.hpp"
 #include "classes.hpp"
 #include "bvh.hpp"
+#include "homes.hpp"
 #include "top_k.hpp"
 #include "validator.hpp"
