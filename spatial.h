@@ -1108,8 +1108,8 @@ static void spatiali_install_buffer(spatiali_memory *memory, const spatiali_grow
 }
 
 /* Reserves `bytes` in a buffer, which keeps its first `kept_bytes`. Returns where its data will be. */
-static void *spatiali_reserve(spatiali_reservation *reservation, spatiali_buffer *buffer, uint64_t bytes,
-                              size_t kept_bytes) {
+SPATIALI_APART void *spatiali_reserve(spatiali_reservation *reservation, spatiali_buffer *buffer, uint64_t bytes,
+                                      size_t kept_bytes) {
     if (bytes <= buffer->bytes) return buffer->data;
     return spatiali_reserve_for(reservation, spatiali_grown(buffer->bytes, bytes), spatiali_install_buffer, buffer,
                                 kept_bytes);
@@ -1123,7 +1123,7 @@ static void spatiali_cancel(const spatiali_reservation *reservation) {
 }
 
 /* Installs the growths in the order of their reserving. False, with nothing changed, if one has failed. */
-static bool spatiali_commit(const spatiali_reservation *reservation) {
+SPATIALI_APART bool spatiali_commit(const spatiali_reservation *reservation) {
     if (reservation->has_failed) {
         spatiali_cancel(reservation);
         return false;
@@ -1355,7 +1355,7 @@ SPATIALI_INLINE size_t spatiali_stride_of(const spatiali_array *array) {
 }
 
 /* Whether some row of an array has a byte in a piece of memory. */
-static bool spatiali_reaches_into(const spatiali_array *array, const void *memory, uint64_t bytes) {
+SPATIALI_APART bool spatiali_reaches_into(const spatiali_array *array, const void *memory, uint64_t bytes) {
     if (!array->data || !memory || bytes == 0 || array->row_bytes == 0) return false;
     const uint64_t first = (uintptr_t)array->data, begin = (uintptr_t)memory, stride = spatiali_stride_of(array);
     const uint64_t rows_before = first + array->row_bytes > begin ? 0 : (begin - first - array->row_bytes) / stride + 1;
@@ -1433,8 +1433,8 @@ static void spatiali_run_once(void *context, uint32_t job) {
 }
 
 /* For jobs that change a grid, which cannot be left half done: it runs itself any that the scheduler leaves out. */
-static void spatiali_run_every_job(const spatial_scheduler *scheduler, spatial_job_fn *job, void *context,
-                                   uint32_t count) {
+SPATIALI_APART void spatiali_run_every_job(const spatial_scheduler *scheduler, spatial_job_fn *job, void *context,
+                                           uint32_t count) {
     SPATIAL_ASSERT(count <= SPATIALI_MOST_BUILD_JOBS);
     spatiali_roll_call roll = {job, context, {false}};
     spatiali_run_jobs(scheduler, spatiali_run_once, &roll, count);
@@ -2980,7 +2980,7 @@ SPATIALI_INLINE void spatiali_shorten_direct(spatiali_id_map *map, uint32_t end)
 }
 
 /* `to` has room for all of `from`, and loses what it held. */
-static void spatiali_copy_shard(spatiali_shard *to, const spatiali_shard *from) {
+SPATIALI_APART void spatiali_copy_shard(spatiali_shard *to, const spatiali_shard *from) {
     to->count = from->count;
     if (!to->buckets) return;
     if (from->buckets && to->bucket_count == from->bucket_count) {
@@ -4013,7 +4013,7 @@ SPATIALI_INLINE uint32_t spatiali_tiles_for(uint32_t count, uint32_t columns) {
            (spatiali_may_have_classes(count, columns) ? SPATIALI_MOST_CLASSES - 1 : 0);
 }
 
-static float spatiali_size_of_row(const spatiali_attributes *attributes, uint32_t row) {
+SPATIALI_APART float spatiali_size_of_row(const spatiali_attributes *attributes, uint32_t row) {
     float half = 0;
     SPATIALI_UNROLL
     for (uint32_t column = SPATIALI_HALF_COLUMN; column < SPATIALI_COLUMN_COUNT; column++)
@@ -4601,8 +4601,8 @@ static void spatiali_stage_tile(spatiali_staging *staging, const spatiali_index 
 #define SPATIALI_SPLIT_LEAVES 8
 SPATIALI_STATIC_ASSERT(a_full_tile_is_split, SPATIALI_SPLIT_COUNT < SPATIALI_TILE_SLOTS);
 
-static void spatiali_reload(spatial_grid *grid, uint32_t number, const spatiali_staging *staging, uint32_t begin,
-                            uint32_t end) {
+SPATIALI_APART void spatiali_reload(spatial_grid *grid, uint32_t number, const spatiali_staging *staging,
+                                    uint32_t begin, uint32_t end) {
     const spatiali_attributes attributes = spatiali_staged_attributes(staging);
     const uint32_t count = end - begin;
     SPATIAL_ASSERT(count > 0);
@@ -4895,8 +4895,8 @@ static void spatiali_after_departure(spatial_grid *grid, uint32_t number) {
 }
 
 /* To another tile, or with SPATIAL_NONE to a new one. There is room for that. */
-static void spatiali_transfer(spatial_grid *grid, uint32_t place, const spatiali_entity *entity, uint32_t home,
-                              uint32_t size_class) {
+SPATIALI_APART void spatiali_transfer(spatial_grid *grid, uint32_t place, const spatiali_entity *entity, uint32_t home,
+                                      uint32_t size_class) {
     /* In this order, because an arrival may build the BVH again, which no tile in it may be empty for. */
     spatiali_move_in(grid, home, size_class, spatiali_id_at(&grid->index, place), entity);
     spatiali_take_out(grid, place);
@@ -5480,8 +5480,8 @@ static void spatiali_rebuild(spatial_grid *grid, spatiali_record *records, const
 
 /* Describes where the parts' attributes can be found by row. Those of several parts are joined in `words`, which has
  * room for each column that some part has; while it is null, this only tells which those are. */
-static spatiali_attributes spatiali_join_attributes(const spatial_entities *parts, uint32_t part_count,
-                                                    uint32_t *words) {
+SPATIALI_APART spatiali_attributes spatiali_join_attributes(const spatial_entities *parts, uint32_t part_count,
+                                                            uint32_t *words) {
     spatiali_attributes all = {{NULL, 0}, {{NULL, 0}}};
     for (uint32_t i = 0; i < part_count; i++) {
         const spatiali_attributes own = spatiali_attributes_of(parts + i);
@@ -9521,6 +9521,8 @@ SPATIAL_API spatial_status spatial_copy(spatial_grid *grid, const spatial_grid *
     return SPATIAL_OK;
 }
 
+#define SPATIALI_CHECKSUM_SEED UINT64_C(0x9E3779B97F4A7C15)
+
 /* Folds two words into a hash. For any one hash, different words give different results. */
 SPATIALI_INLINE uint64_t spatiali_fold(uint64_t hash, uint32_t high, uint32_t low) {
     hash ^= (uint64_t)high << 32 | low;
@@ -9529,24 +9531,36 @@ SPATIALI_INLINE uint64_t spatiali_fold(uint64_t hash, uint32_t high, uint32_t lo
     return hash ^ hash >> 32;
 }
 
+static uint64_t spatiali_block_checksum(const spatiali_index *index, uint32_t number) {
+    const spatiali_block *const block = spatiali_block_at(index, number);
+    const uint32_t *const layers = spatiali_layers_at(index, number);
+    const float *const body_radii = spatiali_body_radii_at(index, number);
+    const float *const halves[3] = {spatiali_half_sizes_at(index, 0, number), spatiali_half_sizes_at(index, 1, number),
+                                    spatiali_half_sizes_at(index, 2, number)};
+    const uint32_t count = spatiali_tile_at(index, number / SPATIALI_LANES)->block_counts[number % SPATIALI_LANES];
+    uint64_t sum = 0;
+    for (uint32_t slot = 0; slot < count; slot++) {
+        const uint32_t half[3] = {spatiali_bits_of(halves[0][slot]), spatiali_bits_of(halves[1][slot]),
+                                  spatiali_bits_of(halves[2][slot])};
+        uint64_t hash = spatiali_fold(SPATIALI_CHECKSUM_SEED, block->id[slot], layers[slot]);
+        hash =
+            spatiali_fold(hash, spatiali_bits_of(block->position[0][slot]), spatiali_bits_of(block->position[1][slot]));
+        hash = spatiali_fold(hash, spatiali_bits_of(block->position[2][slot]), spatiali_bits_of(body_radii[slot]));
+        if (half[0] | half[1] | half[2]) hash = spatiali_fold(spatiali_fold(hash, half[0], half[1]), half[2], 0);
+        sum += hash;
+    }
+    return sum;
+}
+
 /* A sum over the entities, which their order cannot affect. Peers compare it, so it must never change. */
 SPATIAL_API uint64_t spatial_checksum(const spatial_grid *grid) {
     if (spatiali_check_grid(grid) < 0) return 0;
-    const uint64_t seed = 0x9E3779B97F4A7C15u;
     const float *const period = grid->settings.period;
-    uint64_t sum = spatiali_fold(~seed, grid->totals.count, spatiali_bits_of(period[0]));
+    uint64_t sum = spatiali_fold(~SPATIALI_CHECKSUM_SEED, grid->totals.count, spatiali_bits_of(period[0]));
     sum = spatiali_fold(sum, spatiali_bits_of(period[1]), spatiali_bits_of(period[2]));
-    uint32_t place = SPATIAL_NONE;
-    for (spatial_id id; (id = spatiali_next_entity(grid, &place)) != SPATIAL_NONE;) {
-        const spatiali_entity entity = spatiali_entity_at(&grid->index, place);
-        uint64_t hash = spatiali_fold(seed, id, entity.layers);
-        hash = spatiali_fold(hash, spatiali_bits_of(entity.position[0]), spatiali_bits_of(entity.position[1]));
-        hash = spatiali_fold(hash, spatiali_bits_of(entity.position[2]), spatiali_bits_of(entity.body_radius));
-        if (spatiali_columns_of(&entity) & SPATIALI_HAS_BOXES) {
-            hash = spatiali_fold(hash, spatiali_bits_of(entity.half_size[0]), spatiali_bits_of(entity.half_size[1]));
-            hash = spatiali_fold(hash, spatiali_bits_of(entity.half_size[2]), 0);
-        }
-        sum += hash;
+    for (uint32_t tile = 0; tile < grid->usage.tile_count; tile++) {
+        for (uint32_t lane = 0; lane < spatiali_tile_at(&grid->index, tile)->lane_count; lane++)
+            sum += spatiali_block_checksum(&grid->index, tile * SPATIALI_LANES + lane);
     }
     return sum;
 }
@@ -10241,6 +10255,7 @@ SPATIALI_RESTORE_FLOAT_MODE
 #undef SPATIALI_PREFETCHED_LISTS
 #undef SPATIALI_WIDEST_DIGIT
 #undef SPATIALI_CONTACT_STARTS
+#undef SPATIALI_CHECKSUM_SEED
 #undef SPATIALI_LONGEST
 #undef SPATIALI_MOST_STEPS
 #undef SPATIALI_SNAPSHOT_MAGIC

@@ -16,7 +16,7 @@ SPATIALI_INLINE size_t spatiali_stride_of(const spatiali_array *array) {
 }
 
 /* Whether some row of an array has a byte in a piece of memory. */
-static bool spatiali_reaches_into(const spatiali_array *array, const void *memory, uint64_t bytes) {
+SPATIALI_APART bool spatiali_reaches_into(const spatiali_array *array, const void *memory, uint64_t bytes) {
     if (!array->data || !memory || bytes == 0 || array->row_bytes == 0) return false;
     const uint64_t first = (uintptr_t)array->data, begin = (uintptr_t)memory, stride = spatiali_stride_of(array);
     const uint64_t rows_before = first + array->row_bytes > begin ? 0 : (begin - first - array->row_bytes) / stride + 1;

@@ -59,8 +59,8 @@ static void spatiali_install_buffer(spatiali_memory *memory, const spatiali_grow
 }
 
 /* Reserves `bytes` in a buffer, which keeps its first `kept_bytes`. Returns where its data will be. */
-static void *spatiali_reserve(spatiali_reservation *reservation, spatiali_buffer *buffer, uint64_t bytes,
-                              size_t kept_bytes) {
+SPATIALI_APART void *spatiali_reserve(spatiali_reservation *reservation, spatiali_buffer *buffer, uint64_t bytes,
+                                      size_t kept_bytes) {
     if (bytes <= buffer->bytes) return buffer->data;
     return spatiali_reserve_for(reservation, spatiali_grown(buffer->bytes, bytes), spatiali_install_buffer, buffer,
                                 kept_bytes);
@@ -74,7 +74,7 @@ static void spatiali_cancel(const spatiali_reservation *reservation) {
 }
 
 /* Installs the growths in the order of their reserving. False, with nothing changed, if one has failed. */
-static bool spatiali_commit(const spatiali_reservation *reservation) {
+SPATIALI_APART bool spatiali_commit(const spatiali_reservation *reservation) {
     if (reservation->has_failed) {
         spatiali_cancel(reservation);
         return false;

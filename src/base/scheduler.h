@@ -34,8 +34,8 @@ static void spatiali_run_once(void *context, uint32_t job) {
 }
 
 /* For jobs that change a grid, which cannot be left half done: it runs itself any that the scheduler leaves out. */
-static void spatiali_run_every_job(const spatial_scheduler *scheduler, spatial_job_fn *job, void *context,
-                                   uint32_t count) {
+SPATIALI_APART void spatiali_run_every_job(const spatial_scheduler *scheduler, spatial_job_fn *job, void *context,
+                                           uint32_t count) {
     SPATIAL_ASSERT(count <= SPATIALI_MOST_BUILD_JOBS);
     spatiali_roll_call roll = {job, context, {false}};
     spatiali_run_jobs(scheduler, spatiali_run_once, &roll, count);

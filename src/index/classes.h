@@ -75,7 +75,7 @@ SPATIALI_INLINE uint32_t spatiali_tiles_for(uint32_t count, uint32_t columns) {
            (spatiali_may_have_classes(count, columns) ? SPATIALI_MOST_CLASSES - 1 : 0);
 }
 
-static float spatiali_size_of_row(const spatiali_attributes *attributes, uint32_t row) {
+SPATIALI_APART float spatiali_size_of_row(const spatiali_attributes *attributes, uint32_t row) {
     float half = 0;
     SPATIALI_UNROLL
     for (uint32_t column = SPATIALI_HALF_COLUMN; column < SPATIALI_COLUMN_COUNT; column++)

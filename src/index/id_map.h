@@ -170,7 +170,7 @@ SPATIALI_INLINE void spatiali_shorten_direct(spatiali_id_map *map, uint32_t end)
 }
 
 /* `to` has room for all of `from`, and loses what it held. */
-static void spatiali_copy_shard(spatiali_shard *to, const spatiali_shard *from) {
+SPATIALI_APART void spatiali_copy_shard(spatiali_shard *to, const spatiali_shard *from) {
     to->count = from->count;
     if (!to->buckets) return;
     if (from->buckets && to->bucket_count == from->bucket_count) {

@@ -159,8 +159,8 @@ static void spatiali_after_departure(spatial_grid *grid, uint32_t number) {
 }
 
 /* To another tile, or with SPATIAL_NONE to a new one. There is room for that. */
-static void spatiali_transfer(spatial_grid *grid, uint32_t place, const spatiali_entity *entity, uint32_t home,
-                              uint32_t size_class) {
+SPATIALI_APART void spatiali_transfer(spatial_grid *grid, uint32_t place, const spatiali_entity *entity, uint32_t home,
+                                      uint32_t size_class) {
     /* In this order, because an arrival may build the BVH again, which no tile in it may be empty for. */
     spatiali_move_in(grid, home, size_class, spatiali_id_at(&grid->index, place), entity);
     spatiali_take_out(grid, place);

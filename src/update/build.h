@@ -134,8 +134,8 @@ static void spatiali_rebuild(spatial_grid *grid, spatiali_record *records, const
 
 /* Describes where the parts' attributes can be found by row. Those of several parts are joined in `words`, which has
  * room for each column that some part has; while it is null, this only tells which those are. */
-static spatiali_attributes spatiali_join_attributes(const spatial_entities *parts, uint32_t part_count,
-                                                    uint32_t *words) {
+SPATIALI_APART spatiali_attributes spatiali_join_attributes(const spatial_entities *parts, uint32_t part_count,
+                                                            uint32_t *words) {
     spatiali_attributes all = {{NULL, 0}, {{NULL, 0}}};
     for (uint32_t i = 0; i < part_count; i++) {
         const spatiali_attributes own = spatiali_attributes_of(parts + i);

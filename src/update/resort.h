@@ -19,8 +19,8 @@
 #define SPATIALI_SPLIT_LEAVES 8
 SPATIALI_STATIC_ASSERT(a_full_tile_is_split, SPATIALI_SPLIT_COUNT < SPATIALI_TILE_SLOTS);
 
-static void spatiali_reload(spatial_grid *grid, uint32_t number, const spatiali_staging *staging, uint32_t begin,
-                            uint32_t end) {
+SPATIALI_APART void spatiali_reload(spatial_grid *grid, uint32_t number, const spatiali_staging *staging,
+                                    uint32_t begin, uint32_t end) {
     const spatiali_attributes attributes = spatiali_staged_attributes(staging);
     const uint32_t count = end - begin;
     SPATIAL_ASSERT(count > 0);
