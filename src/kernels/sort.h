@@ -7,10 +7,9 @@
 
 #include "base/numbers.h"
 #include "kernels/isa/ops.h"
+#include "kernels/isa/widths.h"
 #include "kernels/search_types.h"
 
-/* The most hits that are settled among each other, in time that grows as the square: all of them, or a bucket's. */
-#define SPATIALI_SETTLED 32
 #define SPATIALI_HITS_PER_BUCKET 2 /* more shorten the table of buckets, and leave more to settle */
 /* The words of the copy: ids, and keys if there are any. More cost stack, and save a pass over longer arrays. */
 #define SPATIALI_SORTED_WORDS 2048
@@ -37,6 +36,16 @@ typedef struct {
     uint32_t window; /* hits that are farther apart than this are in order already */
 } spatiali_unsettled;
 
+/* How many of some words are less than each of a vector. One of padding follows them. */
+SPATIALI_OP spatiali_vu spatiali_count_less(const uint32_t *words, size_t count, spatiali_vu word) {
+    spatiali_vu even = spatiali_splatu(0), odd = even;
+    for (size_t i = 0; i < count; i += 2) {
+        even = spatiali_tally(even, spatiali_less_int(spatiali_splatu(words[i]), word));
+        odd = spatiali_tally(odd, spatiali_less_int(spatiali_splatu(words[i + 1]), word));
+    }
+    return spatiali_addu(even, odd);
+}
+
 /* Where each of the hits from `first` on belongs: after those of its window that precede it. It compares `words` as
  * they are, unless `is_exact`, when they are keys. */
 SPATIALI_OP spatiali_vu spatiali_enumerate(const spatiali_unsettled *hits, const uint32_t *words, uint32_t first,
@@ -45,6 +54,8 @@ SPATIALI_OP spatiali_vu spatiali_enumerate(const spatiali_unsettled *hits, const
     const uint32_t *other = words + first - before, *const last =
                                                         words + spatiali_minu(first + hits->window, hits->count - 1);
     const spatiali_vu word = spatiali_loadu(words + first);
+    if (SPATIALI_BROADCASTS && !is_exact && hits->window == hits->count)
+        return spatiali_count_less(words, hits->count, word);
     spatiali_vu rank = spatiali_addu(spatiali_loadu(spatiali_lane_numbers), spatiali_splatu(first - before));
     for (; !is_exact && other < last; other += 2) {
         rank = spatiali_tally(spatiali_tally(rank, spatiali_less_int(spatiali_loadu(other), word)),
@@ -160,7 +171,7 @@ SPATIALI_OP bool spatiali_deal(spatiali_pool hits, const uint16_t *buckets, spat
  * words' bounds written, if they are too many or too unevenly spread. */
 SPATIALI_KERNEL bool spatiali_try_sort(const spatiali_pool *pool, bool by_key, int32_t bounds[2]) {
     const spatiali_pool hits = *pool;
-    uint32_t room[SPATIALI_SORTED_WORDS + 4 * SPATIALI_LANES];
+    SPATIALI_ALIGNED uint32_t room[SPATIALI_SORTED_WORDS + 4 * SPATIALI_LANES];
     uint16_t buckets[SPATIALI_SORTED_WORDS]; /* and later the ranks */
     const size_t first_key = SPATIALI_SORTED_WORDS / 2 + 3 * SPATIALI_LANES;
     spatiali_unsettled copy = {room + SPATIALI_LANES, room + first_key, hits.count, hits.count};

@@ -62,17 +62,9 @@ struct Pool : spatiali_pool {
     Floats keys;
 };
 
-const std::array<uint32_t, 11> sorted_counts = {0,
-                                                1,
-                                                2,
-                                                15,
-                                                17,
-                                                SPATIALI_SETTLED,
-                                                SPATIALI_SETTLED + 1,
-                                                300,
-                                                SPATIALI_SORTED_WORDS / 2,
-                                                SPATIALI_SORTED_WORDS,
-                                                SPATIALI_SORTED_WORDS + 1};
+// Around the limits of each way to sort. SPATIALI_SETTLED is 32 or 64, by backend.
+const std::array<uint32_t, 13> sorted_counts = {
+    0, 1, 2, 15, 17, 32, 33, 64, 65, 300, SPATIALI_SORTED_WORDS / 2, SPATIALI_SORTED_WORDS, SPATIALI_SORTED_WORDS + 1};
 
 TEST_CASE("hits are sorted in place by key and id, or by id with their keys", "[internal]") {
     ON_EVERY_BACKEND(desc);

@@ -20,6 +20,12 @@
 /* In a grid of so few blocks, the one nearest is found by a scan of them all. */
 #define SPATIALI_UNORDERED_BLOCKS SPATIALI_WIDTH
 
+/* The most hits that a sort settles among each other, in time that grows as the square: all of them, or a bucket's. */
+#define SPATIALI_SETTLED (SPATIALI_IF_WIDE ? 64 : 32)
+
+/* Whether to compare a vector with one word at a time, where a window that slides past it would do too. */
+#define SPATIALI_BROADCASTS SPATIALI_IF_WIDE
+
 /* Candidates that sink through a chain together. Scalar code takes one: for WebAssembly, Clang 14 vectorises four and
  * reloads a link after it was overwritten. */
 #define SPATIALI_SINKING (SPATIALI_IF_VECTORS ? 4 : 1)
