@@ -2104,6 +2104,8 @@ SPATIALI_KERNEL uint32_t spatiali_filter(const spatiali_gathered *gathered, cons
                         return spatiali_filter_with(gathered, packet, lane, tests, *pool));
 }
 
+#define SPATIALI_PREFETCHED_WORDS 256 /* ahead of the writing: the hardware alone loses the trail at each page */
+
 SPATIALI_OP uint32_t spatiali_list_with(const spatiali_gathered *gathered, const spatiali_packet *packet, uint32_t lane,
                                         uint32_t tests, spatiali_list_room *room) {
     uint32_t *list = room->next;
@@ -2114,6 +2116,10 @@ SPATIALI_OP uint32_t spatiali_list_with(const spatiali_gathered *gathered, const
         room->lists[packet->row[lane]] = list;
         spatiali_prefetch_next(packet->prefetcher);
         list += 1 + list[0];
+        const uint32_t *const ahead =
+            room->last - list > SPATIALI_PREFETCHED_WORDS ? list + SPATIALI_PREFETCHED_WORDS : room->last;
+        SPATIALI_PREFETCH(ahead);
+        SPATIALI_PREFETCH(ahead + SPATIALI_LANES);
     }
     room->next = list;
     return lane;
