@@ -7163,40 +7163,38 @@ static bool spatiali_take_touches(spatiali_search *search, uint32_t begin) {
     return true;
 }
 
-/* All that some segments can meet, as children. Of more, it is quicker to start from the root. */
-#define SPATIALI_SHARED_TILES 12
-typedef struct spatiali_shared_tiles {
-    uint32_t tiles[SPATIALI_SHARED_TILES + 1];
+/* The blocks that a segment crosses, where a batch has found them to be few. More are worth ordering. */
+#define SPATIALI_FEW_BLOCKS 12
+typedef struct spatiali_crossed {
+    uint32_t blocks[SPATIALI_FEW_BLOCKS];
     uint32_t count;
-} spatiali_shared_tiles;
-
-#define SPATIALI_FEW_BLOCKS 12 /* among shared tiles: more are worth ordering, whatever they hold */
+} spatiali_crossed;
 
 /* A segment that meets few bodies saves little by stopping at the first k. It takes the unordered traversal, whose
  * misses overlap, unless that finds many blocks. */
-SPATIALI_INLINE void spatiali_try_unordered(spatiali_ranking *ranking, const spatiali_shared_tiles *shared,
+SPATIALI_INLINE void spatiali_try_unordered(spatiali_ranking *ranking, const spatiali_crossed *crossed,
                                             spatiali_walk *walk) {
     const spatial_grid *const grid = ranking->grid;
     const spatiali_query *const query = ranking->search.query;
-    const bool meets_few = spatiali_meets_few(&grid->density, query, ranking->k);
-    if (!meets_few && !shared) return;
-    spatiali_begin_walk(walk, &grid->index);
-    if (shared) {
-        walk->node_count = walk->block_end = 0;
-        walk->tile_end = shared->count;
-        memcpy(walk->tiles, shared->tiles, sizeof shared->tiles);
+    const uint32_t most = SPATIALI_POOL / SPATIALI_LANES;
+    if (crossed) {
+        memcpy(walk->blocks, crossed->blocks, sizeof crossed->blocks);
+        walk->block_begin = 0;
+        walk->block_end = crossed->count;
+    } else {
+        if (!spatiali_meets_few(&grid->density, query, ranking->k)) return;
+        spatiali_begin_walk(walk, &grid->index);
+        if (spatiali_walk_on(grid, query, most, walk) >= most) return;
     }
-    const uint32_t most = meets_few ? SPATIALI_POOL / SPATIALI_LANES : SPATIALI_FEW_BLOCKS;
-    if (spatiali_walk_on(grid, query, most, walk) >= most) return;
     ranking->search.listed = walk;
     if (ranking->k == 1) return;
     spatiali_scan_listed(grid, query, walk, &ranking->search.pool);
     ranking->head_start = query->limit;
 }
 
-/* For k > 0. `shared` may be null. Fills all the slots, and returns how many are not empty. */
+/* For k > 0. `crossed` may be null. Fills all the slots, and returns how many are not empty. */
 SPATIALI_APART uint32_t spatiali_along_segment(const spatial_grid *grid, spatiali_query *query,
-                                               const spatiali_options *options, const spatiali_shared_tiles *shared,
+                                               const spatiali_options *options, const spatiali_crossed *crossed,
                                                uint32_t k, spatial_match *matches) {
     SPATIALI_ALIGNED spatiali_walk walk;
     spatiali_pool_room room;
@@ -7209,7 +7207,7 @@ SPATIALI_APART uint32_t spatiali_along_segment(const spatial_grid *grid, spatial
     if (grid->settings.wraps) spatiali_list_images(&sweeper, query);
     const bool is_plain = sweeper.image_count == 1 && !options->score;
     if (is_plain) {
-        spatiali_try_unordered(&sweeper.ranking, shared, &walk);
+        spatiali_try_unordered(&sweeper.ranking, crossed, &walk);
         spatiali_search_for(&sweeper.ranking);
     }
     for (sweeper.image = 0; !is_plain && sweeper.image < sweeper.image_count && !spatiali_score_changed(grid, options);
@@ -8441,15 +8439,21 @@ static void spatiali_cover_segments(const spatial_grid *grid, const spatiali_que
     }
 }
 
+/* All that some segments can meet, as children. Of more, it is quicker to start from the root. */
+#define SPATIALI_SHARED_TILES 12
+typedef struct spatiali_shared_tiles {
+    uint32_t tiles[SPATIALI_SHARED_TILES + 1];
+    uint32_t count;
+} spatiali_shared_tiles;
+
 /* Finds the tiles that have a block in reach of a box. False if they are too many. */
-static bool spatiali_share_tiles(const spatial_grid *grid, const spatiali_query *box, spatiali_shared_tiles *shared) {
-    SPATIALI_ALIGNED spatiali_walk walk;
-    spatiali_begin_walk(&walk, &grid->index);
-    const uint32_t most = SPATIALI_SHARED_TILES * SPATIALI_LANES,
-                   block_count = spatiali_walk_on(grid, box, most, &walk);
+static bool spatiali_share_tiles(const spatial_grid *grid, const spatiali_query *box, spatiali_walk *walk,
+                                 spatiali_shared_tiles *shared) {
+    spatiali_begin_walk(walk, &grid->index);
+    const uint32_t most = SPATIALI_SHARED_TILES * SPATIALI_LANES, block_count = spatiali_walk_on(grid, box, most, walk);
     uint32_t count = 0;
     for (uint32_t i = 0, last = SPATIAL_NONE; i < block_count && count <= SPATIALI_SHARED_TILES; i++) {
-        const uint32_t block = walk.blocks[i], child = block / SPATIALI_LANES | SPATIALI_TILE_BIT;
+        const uint32_t block = walk->blocks[i], child = block / SPATIALI_LANES | SPATIALI_TILE_BIT;
         shared->tiles[count] = child;
         count += child != last;
         last = child;
@@ -8462,22 +8466,41 @@ static bool spatiali_share_tiles(const spatial_grid *grid, const spatiali_query 
     return block_count < most && count <= SPATIALI_SHARED_TILES;
 }
 
+/* Lists each segment's blocks, and flags those that have few. No branch waits for a list, so the CPU overlaps them. */
+SPATIALI_APART uint32_t spatiali_cross_blocks(const spatial_grid *grid, const spatiali_query *segments, uint32_t count,
+                                              spatiali_crossed *crossed) {
+    SPATIALI_ALIGNED spatiali_walk walk;
+    spatiali_query box;
+    spatiali_shared_tiles shared;
+    spatiali_cover_segments(grid, segments, count, &box);
+    if (!spatiali_share_tiles(grid, &box, &walk, &shared)) return 0;
+    uint32_t flags = 0;
+    for (uint32_t lane = 0; lane < count; lane++) {
+        walk.block_begin = walk.block_end = walk.tile_begin = 0;
+        walk.tile_end = shared.count;
+        memcpy(walk.tiles, shared.tiles, sizeof shared.tiles);
+        crossed[lane].count = spatiali_walk_on(grid, segments + lane, SPATIALI_WALK_BLOCKS, &walk);
+        memcpy(crossed[lane].blocks, walk.blocks, sizeof crossed->blocks);
+        flags |= (uint32_t)(crossed[lane].count <= SPATIALI_FEW_BLOCKS) << lane;
+    }
+    return flags;
+}
+
 static void spatiali_sweep_packet(const spatiali_plan *plan, const spatiali_packet *packet) {
     const spatial_grid *const grid = plan->grid;
     spatial_segment segment = plan->segment;
-    spatiali_query segments[SPATIALI_LANES], box;
+    spatiali_query segments[SPATIALI_LANES];
     for (uint32_t lane = 0; lane < packet->count; lane++) {
         spatiali_read_segment(plan, packet->row[lane], &segment);
         spatiali_prepare_segment(grid, &segment, segments + lane);
     }
-    spatiali_cover_segments(grid, segments, packet->count, &box);
-    spatiali_shared_tiles tiles;
-    const bool shares = spatiali_share_tiles(grid, &box, &tiles);
+    spatiali_crossed crossed[SPATIALI_LANES];
+    const uint32_t listed = segment.score ? 0 : spatiali_cross_blocks(grid, segments, packet->count, crossed);
     spatiali_options options = spatiali_options_of_segment(grid, &segment);
     for (uint32_t lane = 0; lane < packet->count && !spatiali_score_changed(grid, &options); lane++) {
         spatiali_prefetch_next(packet->prefetcher);
         options.asker = packet->row[lane];
-        spatiali_along_segment(grid, segments + lane, &options, shares ? &tiles : NULL, plan->k,
+        spatiali_along_segment(grid, segments + lane, &options, listed >> lane & 1 ? crossed + lane : NULL, plan->k,
                                spatiali_matches_of(plan, options.asker));
     }
 }
@@ -10251,7 +10274,6 @@ SPATIALI_RESTORE_FLOAT_MODE
 #undef SPATIALI_BEYOND
 #undef SPATIALI_FARTHEST_IMAGE
 #undef SPATIALI_FLATTEST
-#undef SPATIALI_SHARED_TILES
 #undef SPATIALI_FEW_BLOCKS
 #undef SPATIALI_ID_RUN
 #undef SPATIALI_SMALLEST_CHUNK
@@ -10266,6 +10288,7 @@ SPATIALI_RESTORE_FLOAT_MODE
 #undef SPATIALI_SPREAD_BLOCKS
 #undef SPATIALI_BUFFERED_ENCOUNTERS
 #undef SPATIALI_PREFETCHED_SHARE
+#undef SPATIALI_SHARED_TILES
 #undef SPATIALI_MOST_SUMMATIONS
 #undef SPATIALI_SPREAD_REACHES
 #undef SPATIALI_SAMPLED_ASKERS

@@ -52,15 +52,21 @@ static void spatiali_cover_segments(const spatial_grid *grid, const spatiali_que
     }
 }
 
+/* All that some segments can meet, as children. Of more, it is quicker to start from the root. */
+#define SPATIALI_SHARED_TILES 12
+typedef struct spatiali_shared_tiles {
+    uint32_t tiles[SPATIALI_SHARED_TILES + 1];
+    uint32_t count;
+} spatiali_shared_tiles;
+
 /* Finds the tiles that have a block in reach of a box. False if they are too many. */
-static bool spatiali_share_tiles(const spatial_grid *grid, const spatiali_query *box, spatiali_shared_tiles *shared) {
-    SPATIALI_ALIGNED spatiali_walk walk;
-    spatiali_begin_walk(&walk, &grid->index);
-    const uint32_t most = SPATIALI_SHARED_TILES * SPATIALI_LANES,
-                   block_count = spatiali_walk_on(grid, box, most, &walk);
+static bool spatiali_share_tiles(const spatial_grid *grid, const spatiali_query *box, spatiali_walk *walk,
+                                 spatiali_shared_tiles *shared) {
+    spatiali_begin_walk(walk, &grid->index);
+    const uint32_t most = SPATIALI_SHARED_TILES * SPATIALI_LANES, block_count = spatiali_walk_on(grid, box, most, walk);
     uint32_t count = 0;
     for (uint32_t i = 0, last = SPATIAL_NONE; i < block_count && count <= SPATIALI_SHARED_TILES; i++) {
-        const uint32_t block = walk.blocks[i], child = block / SPATIALI_LANES | SPATIALI_TILE_BIT;
+        const uint32_t block = walk->blocks[i], child = block / SPATIALI_LANES | SPATIALI_TILE_BIT;
         shared->tiles[count] = child;
         count += child != last;
         last = child;
@@ -73,22 +79,41 @@ static bool spatiali_share_tiles(const spatial_grid *grid, const spatiali_query 
     return block_count < most && count <= SPATIALI_SHARED_TILES;
 }
 
+/* Lists each segment's blocks, and flags those that have few. No branch waits for a list, so the CPU overlaps them. */
+SPATIALI_APART uint32_t spatiali_cross_blocks(const spatial_grid *grid, const spatiali_query *segments, uint32_t count,
+                                              spatiali_crossed *crossed) {
+    SPATIALI_ALIGNED spatiali_walk walk;
+    spatiali_query box;
+    spatiali_shared_tiles shared;
+    spatiali_cover_segments(grid, segments, count, &box);
+    if (!spatiali_share_tiles(grid, &box, &walk, &shared)) return 0;
+    uint32_t flags = 0;
+    for (uint32_t lane = 0; lane < count; lane++) {
+        walk.block_begin = walk.block_end = walk.tile_begin = 0;
+        walk.tile_end = shared.count;
+        memcpy(walk.tiles, shared.tiles, sizeof shared.tiles);
+        crossed[lane].count = spatiali_walk_on(grid, segments + lane, SPATIALI_WALK_BLOCKS, &walk);
+        memcpy(crossed[lane].blocks, walk.blocks, sizeof crossed->blocks);
+        flags |= (uint32_t)(crossed[lane].count <= SPATIALI_FEW_BLOCKS) << lane;
+    }
+    return flags;
+}
+
 static void spatiali_sweep_packet(const spatiali_plan *plan, const spatiali_packet *packet) {
     const spatial_grid *const grid = plan->grid;
     spatial_segment segment = plan->segment;
-    spatiali_query segments[SPATIALI_LANES], box;
+    spatiali_query segments[SPATIALI_LANES];
     for (uint32_t lane = 0; lane < packet->count; lane++) {
         spatiali_read_segment(plan, packet->row[lane], &segment);
         spatiali_prepare_segment(grid, &segment, segments + lane);
     }
-    spatiali_cover_segments(grid, segments, packet->count, &box);
-    spatiali_shared_tiles tiles;
-    const bool shares = spatiali_share_tiles(grid, &box, &tiles);
+    spatiali_crossed crossed[SPATIALI_LANES];
+    const uint32_t listed = segment.score ? 0 : spatiali_cross_blocks(grid, segments, packet->count, crossed);
     spatiali_options options = spatiali_options_of_segment(grid, &segment);
     for (uint32_t lane = 0; lane < packet->count && !spatiali_score_changed(grid, &options); lane++) {
         spatiali_prefetch_next(packet->prefetcher);
         options.asker = packet->row[lane];
-        spatiali_along_segment(grid, segments + lane, &options, shares ? &tiles : NULL, plan->k,
+        spatiali_along_segment(grid, segments + lane, &options, listed >> lane & 1 ? crossed + lane : NULL, plan->k,
                                spatiali_matches_of(plan, options.asker));
     }
 }

@@ -182,40 +182,38 @@ static bool spatiali_take_touches(spatiali_search *search, uint32_t begin) {
     return true;
 }
 
-/* All that some segments can meet, as children. Of more, it is quicker to start from the root. */
-#define SPATIALI_SHARED_TILES 12
-typedef struct spatiali_shared_tiles {
-    uint32_t tiles[SPATIALI_SHARED_TILES + 1];
+/* The blocks that a segment crosses, where a batch has found them to be few. More are worth ordering. */
+#define SPATIALI_FEW_BLOCKS 12
+typedef struct spatiali_crossed {
+    uint32_t blocks[SPATIALI_FEW_BLOCKS];
     uint32_t count;
-} spatiali_shared_tiles;
-
-#define SPATIALI_FEW_BLOCKS 12 /* among shared tiles: more are worth ordering, whatever they hold */
+} spatiali_crossed;
 
 /* A segment that meets few bodies saves little by stopping at the first k. It takes the unordered traversal, whose
  * misses overlap, unless that finds many blocks. */
-SPATIALI_INLINE void spatiali_try_unordered(spatiali_ranking *ranking, const spatiali_shared_tiles *shared,
+SPATIALI_INLINE void spatiali_try_unordered(spatiali_ranking *ranking, const spatiali_crossed *crossed,
                                             spatiali_walk *walk) {
     const spatial_grid *const grid = ranking->grid;
     const spatiali_query *const query = ranking->search.query;
-    const bool meets_few = spatiali_meets_few(&grid->density, query, ranking->k);
-    if (!meets_few && !shared) return;
-    spatiali_begin_walk(walk, &grid->index);
-    if (shared) {
-        walk->node_count = walk->block_end = 0;
-        walk->tile_end = shared->count;
-        memcpy(walk->tiles, shared->tiles, sizeof shared->tiles);
+    const uint32_t most = SPATIALI_POOL / SPATIALI_LANES;
+    if (crossed) {
+        memcpy(walk->blocks, crossed->blocks, sizeof crossed->blocks);
+        walk->block_begin = 0;
+        walk->block_end = crossed->count;
+    } else {
+        if (!spatiali_meets_few(&grid->density, query, ranking->k)) return;
+        spatiali_begin_walk(walk, &grid->index);
+        if (spatiali_walk_on(grid, query, most, walk) >= most) return;
     }
-    const uint32_t most = meets_few ? SPATIALI_POOL / SPATIALI_LANES : SPATIALI_FEW_BLOCKS;
-    if (spatiali_walk_on(grid, query, most, walk) >= most) return;
     ranking->search.listed = walk;
     if (ranking->k == 1) return;
     spatiali_scan_listed(grid, query, walk, &ranking->search.pool);
     ranking->head_start = query->limit;
 }
 
-/* For k > 0. `shared` may be null. Fills all the slots, and returns how many are not empty. */
+/* For k > 0. `crossed` may be null. Fills all the slots, and returns how many are not empty. */
 SPATIALI_APART uint32_t spatiali_along_segment(const spatial_grid *grid, spatiali_query *query,
-                                               const spatiali_options *options, const spatiali_shared_tiles *shared,
+                                               const spatiali_options *options, const spatiali_crossed *crossed,
                                                uint32_t k, spatial_match *matches) {
     SPATIALI_ALIGNED spatiali_walk walk;
     spatiali_pool_room room;
@@ -228,7 +226,7 @@ SPATIALI_APART uint32_t spatiali_along_segment(const spatial_grid *grid, spatial
     if (grid->settings.wraps) spatiali_list_images(&sweeper, query);
     const bool is_plain = sweeper.image_count == 1 && !options->score;
     if (is_plain) {
-        spatiali_try_unordered(&sweeper.ranking, shared, &walk);
+        spatiali_try_unordered(&sweeper.ranking, crossed, &walk);
         spatiali_search_for(&sweeper.ranking);
     }
     for (sweeper.image = 0; !is_plain && sweeper.image < sweeper.image_count && !spatiali_score_changed(grid, options);
