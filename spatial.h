@@ -8534,7 +8534,7 @@ SPATIALI_INLINE float spatiali_limit_of_sum(const spatial_sum *sum) {
 /* For a sum's values from `first` on. */
 static void spatiali_begin_summation(const spatiali_plan *plan, const spatiali_packet *packet, const spatial_sum *sum,
                                      uint32_t first, spatiali_summation *summation) {
-    static const float no_value = 0;
+    static const float no_values[SPATIALI_SUM_VALUES] = {0};
     const float limit = spatiali_limit_of_sum(sum);
     SPATIALI_UNROLL
     for (uint32_t i = 0; i < 4 + SPATIALI_SUM_VALUES; i++) memset(summation->totals[i], 0, sizeof summation->totals[i]);
@@ -8549,7 +8549,8 @@ static void spatiali_begin_summation(const spatiali_plan *plan, const spatiali_p
         if (reach == SPATIALI_INFINITY_BITS) continue;
         summation->inverse_reach[lane] = spatiali_quotient(1, spatiali_maxf(spatiali_float_of(reach), FLT_MIN));
     }
-    summation->values = (const char *)(sum->value_count ? sum->values : &no_value) + first * sizeof(float);
+    summation->values =
+        sum->value_count && sum->values ? (const char *)sum->values + first * sizeof(float) : (const char *)no_values;
     summation->stride = !sum->value_count   ? 0
                         : sum->value_stride ? sum->value_stride
                                             : sum->value_count * sizeof(float);

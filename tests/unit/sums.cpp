@@ -62,6 +62,20 @@ TEST_CASE("a plan keeps its own copy of the sums, and may have none", "[sums]") 
     CHECK(sum.totals == Floats{2, 3, 0, 0});
 }
 
+TEST_CASE("an empty grid needs no values, and its sums are zeros", "[sums]") {
+    const Grid grid;
+    const spatial_query query = query_at(origin);
+    const spatial_askers one{1};
+    const Batch batch;
+    Floats results(4 + SPATIAL_MAX_SUM_VALUES, 1.0f);
+    spatial_sum sum{};
+    sum.value_count = SPATIAL_MAX_SUM_VALUES;
+    sum.results = results.data();
+    REQUIRE(spatial_plan_sums(batch, grid, &query, &one, &sum, 1) == SPATIAL_OK);
+    REQUIRE(spatial_batch_run(batch) == SPATIAL_OK);
+    CHECK(results == Floats(results.size(), 0.0f));
+}
+
 TEST_CASE("values need a row for the highest id that is still in the grid", "[sums][refusals]") {
     Grid grid(on_x_axis({0, 1}));
     const Sum sum(1, SPATIAL_WEIGHT_ONE, 1, {1, 2});
