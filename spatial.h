@@ -3865,19 +3865,6 @@ SPATIALI_INLINE bool spatiali_accept_position(const spatiali_settings *settings,
 
 /* ---- Whole columns of the caller's values: checking and reading them ---- */
 
-/* Whether a column is nothing but x, y and z in turn. */
-SPATIALI_INLINE bool spatiali_is_packed(const spatial_vectors *column) {
-    const uintptr_t x = (uintptr_t)column->x;
-    return column->stride == 3 * sizeof(float) && (uintptr_t)column->y == x + sizeof(float) &&
-           (uintptr_t)column->z == x + 2 * sizeof(float);
-}
-
-/* Reads a row of such a column by one wide copy, which takes in the next row's x. So there has to be a next row. */
-SPATIALI_INLINE void spatiali_read_packed(const void *rows, size_t row, uint32_t number, spatiali_record *record) {
-    memcpy(record, (const char *)rows + row * sizeof record->position, sizeof *record);
-    record->row = number;
-}
-
 #define SPATIALI_SKIPPED_WORDS 48 /* in a group: whole rows of three, and records of four */
 
 /* Passes over whole groups of packed words, which compilers test as vectors, while the masked bits of each are at most
@@ -3905,8 +3892,10 @@ SPATIALI_APART uint32_t spatiali_skip_rows(const spatial_floats *column, uint32_
 
 /* The first row from `row` on with a magnitude above `most`, or `end`. */
 static uint32_t spatiali_first_above(const spatial_vectors *column, uint32_t row, uint32_t end, float most) {
+    const uintptr_t x = (uintptr_t)column->x;
     uint32_t skipped = end;
-    if (spatiali_is_packed(column)) {
+    if (column->stride == 3 * sizeof(float) && (uintptr_t)column->y == x + sizeof(float) &&
+        (uintptr_t)column->z == x + 2 * sizeof(float)) {
         skipped = row + (uint32_t)(spatiali_skip_words((const char *)column->x + row * column->stride,
                                                        3 * (size_t)(end - row), INT32_MAX, most) /
                                    3);
@@ -3939,13 +3928,10 @@ SPATIALI_APART uint32_t spatiali_first_larger(const spatial_floats *column, uint
  * first bad position, and returns its row or `end`. */
 static uint32_t spatiali_read_positions(spatiali_settings settings, const spatial_vectors *column, uint32_t begin,
                                         uint32_t end, uint32_t number, spatiali_record *records) {
-    const void *const packed = spatiali_is_packed(column) ? column->x : NULL;
+    spatiali_cursor cursor = spatiali_cursor_at(column, begin);
     for (size_t count; begin < end; begin += (uint32_t)count, records += count) {
         count = spatiali_minu(end - begin, SPATIALI_CHECKED_ROWS);
-        const uint32_t wide_count = packed ? (uint32_t)count - 1 : 0;
-        for (size_t i = 0; i < wide_count; i++) spatiali_read_packed(packed, begin + i, number++, records + i);
-        spatiali_cursor cursor = spatiali_cursor_at(column, begin + wide_count);
-        for (size_t i = wide_count; i < count; i++) {
+        for (size_t i = 0; i < count; i++) {
             spatiali_read_next(&cursor, records[i].position);
             records[i].row = number++; /* which as a float is a valid coordinate */
         }
@@ -4669,7 +4655,7 @@ SPATIALI_APART void spatiali_resort(spatial_grid *grid, uint32_t number, spatial
 /* The choice is among this many tiles, whose d2 is within this factor of the nearest one's. More keep tiles from
  * overlapping, and make such an arrival slower. */
 #define SPATIALI_NEAR_TILES 4
-#define SPATIALI_AS_NEAR 9 /* which no d2 overflows by */
+#define SPATIALI_AS_NEAR 9 /* times the largest d2, this is still finite */
 
 typedef struct spatiali_tile_choice {
     const float *point;
@@ -6502,8 +6488,8 @@ SPATIALI_INLINE uint32_t spatiali_walk_on(const spatial_grid *grid, const spatia
     return walk->block_end - walk->block_begin;
 }
 
-#define SPATIALI_PREFETCHED_BLOCKS \
-    32 /* before a scan, which would meet their misses a few at a time. More would only queue up. */
+/* Before a scan, which would meet their misses a few at a time. More would only queue up. */
+#define SPATIALI_PREFETCHED_BLOCKS 32
 
 /* Appends the hits of as many listed blocks as the pool has room for. */
 SPATIALI_INLINE void spatiali_scan_listed(const spatial_grid *grid, const spatiali_query *query, spatiali_walk *walk,
@@ -7636,13 +7622,8 @@ static void spatiali_read_askers(const spatiali_plan *plan, const uint32_t *rows
     const bool has_own = spatiali_has_vectors(&plan->askers.position);
     spatiali_cursor cursor = spatiali_cursor_at(has_own ? &plan->askers.position : &shared, 0);
     if (!has_own) cursor.stride[0] = cursor.stride[1] = cursor.stride[2] = 0;
-    const uint32_t packed_end = spatiali_is_packed(&plan->askers.position) ? plan->askers.count - 1 : 0;
     for (uint32_t i = 0; i < count; i++) {
         const uint32_t row = rows[i];
-        if (row < packed_end) {
-            spatiali_read_packed(cursor.axis[0], row, row, records + i);
-            continue;
-        }
         SPATIALI_UNROLL
         for (uint32_t axis = 0; axis < 3; axis++) {
             memcpy(records[i].position + axis, cursor.axis[axis] + row * cursor.stride[axis], sizeof(float));
@@ -8396,7 +8377,8 @@ static uint64_t spatiali_pairs_in_piles(const spatiali_plan *plan) {
 
 /* ---- A job of segments ----
  *
- * Short segments that lie close together share one traversal down to the tiles. From there each is a single search. */
+ * Short segments that lie close together share one traversal down to the tiles. From there each lists its blocks, and
+ * is then a single search. With a score they share nothing, since that takes the ordered traversal. */
 
 /* Turns a copy of the plan's segment, or another row's, into that of a row. */
 static void spatiali_read_segment(const spatiali_plan *plan, uint32_t row, spatial_segment *segment) {
@@ -9496,7 +9478,7 @@ SPATIAL_API spatial_status spatial_batch_contacts(spatial_batch *batch, spatial_
     return SPATIAL_OK;
 }
 
-/* ---- Rollback: an exact copy, in time that follows what the source holds now, and a checksum of the contents ---- */
+/* ---- Rollback: an exact copy, in time that follows what the source holds now ---- */
 
 /* The id map of a grid, less the end of its array if that is long and has no ids. */
 static spatiali_id_map spatiali_ids_in_use(const spatial_grid *grid) {
@@ -9563,6 +9545,8 @@ SPATIAL_API spatial_status spatial_copy(spatial_grid *grid, const spatial_grid *
     }
     return SPATIAL_OK;
 }
+
+/* ---- The checksum of a grid's contents ---- */
 
 #define SPATIALI_CHECKSUM_SEED UINT64_C(0x9E3779B97F4A7C15)
 

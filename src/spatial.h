@@ -142,6 +142,7 @@
 #include "batch/contacts.h"
 
 #include "state/copy.h"
+#include "state/checksum.h"
 #include "state/words.h"
 #include "state/structure.h"
 #include "state/snapshot.h"

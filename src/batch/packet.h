@@ -6,7 +6,6 @@
 #include "base/numbers.h"
 #include "kernels/dispatch.h"
 #include "kernels/search_types.h"
-#include "index/columns.h"
 #include "index/grid.h"
 #include "index/partition.h"
 #include "index/tile.h"
@@ -86,13 +85,8 @@ static void spatiali_read_askers(const spatiali_plan *plan, const uint32_t *rows
     const bool has_own = spatiali_has_vectors(&plan->askers.position);
     spatiali_cursor cursor = spatiali_cursor_at(has_own ? &plan->askers.position : &shared, 0);
     if (!has_own) cursor.stride[0] = cursor.stride[1] = cursor.stride[2] = 0;
-    const uint32_t packed_end = spatiali_is_packed(&plan->askers.position) ? plan->askers.count - 1 : 0;
     for (uint32_t i = 0; i < count; i++) {
         const uint32_t row = rows[i];
-        if (row < packed_end) {
-            spatiali_read_packed(cursor.axis[0], row, row, records + i);
-            continue;
-        }
         SPATIALI_UNROLL
         for (uint32_t axis = 0; axis < 3; axis++) {
             memcpy(records[i].position + axis, cursor.axis[axis] + row * cursor.stride[axis], sizeof(float));

@@ -2,7 +2,8 @@
 
 /* ---- A job of segments ----
  *
- * Short segments that lie close together share one traversal down to the tiles. From there each is a single search. */
+ * Short segments that lie close together share one traversal down to the tiles. From there each lists its blocks, and
+ * is then a single search. With a score they share nothing, since that takes the ordered traversal. */
 
 #include "base/input.h"
 #include "query/segment.h"

@@ -7,19 +7,6 @@
 #include "kernels/types.h"
 #include "index/grid.h"
 
-/* Whether a column is nothing but x, y and z in turn. */
-SPATIALI_INLINE bool spatiali_is_packed(const spatial_vectors *column) {
-    const uintptr_t x = (uintptr_t)column->x;
-    return column->stride == 3 * sizeof(float) && (uintptr_t)column->y == x + sizeof(float) &&
-           (uintptr_t)column->z == x + 2 * sizeof(float);
-}
-
-/* Reads a row of such a column by one wide copy, which takes in the next row's x. So there has to be a next row. */
-SPATIALI_INLINE void spatiali_read_packed(const void *rows, size_t row, uint32_t number, spatiali_record *record) {
-    memcpy(record, (const char *)rows + row * sizeof record->position, sizeof *record);
-    record->row = number;
-}
-
 #define SPATIALI_SKIPPED_WORDS 48 /* in a group: whole rows of three, and records of four */
 
 /* Passes over whole groups of packed words, which compilers test as vectors, while the masked bits of each are at most
@@ -47,8 +34,10 @@ SPATIALI_APART uint32_t spatiali_skip_rows(const spatial_floats *column, uint32_
 
 /* The first row from `row` on with a magnitude above `most`, or `end`. */
 static uint32_t spatiali_first_above(const spatial_vectors *column, uint32_t row, uint32_t end, float most) {
+    const uintptr_t x = (uintptr_t)column->x;
     uint32_t skipped = end;
-    if (spatiali_is_packed(column)) {
+    if (column->stride == 3 * sizeof(float) && (uintptr_t)column->y == x + sizeof(float) &&
+        (uintptr_t)column->z == x + 2 * sizeof(float)) {
         skipped = row + (uint32_t)(spatiali_skip_words((const char *)column->x + row * column->stride,
                                                        3 * (size_t)(end - row), INT32_MAX, most) /
                                    3);
@@ -81,13 +70,10 @@ SPATIALI_APART uint32_t spatiali_first_larger(const spatial_floats *column, uint
  * first bad position, and returns its row or `end`. */
 static uint32_t spatiali_read_positions(spatiali_settings settings, const spatial_vectors *column, uint32_t begin,
                                         uint32_t end, uint32_t number, spatiali_record *records) {
-    const void *const packed = spatiali_is_packed(column) ? column->x : NULL;
+    spatiali_cursor cursor = spatiali_cursor_at(column, begin);
     for (size_t count; begin < end; begin += (uint32_t)count, records += count) {
         count = spatiali_minu(end - begin, SPATIALI_CHECKED_ROWS);
-        const uint32_t wide_count = packed ? (uint32_t)count - 1 : 0;
-        for (size_t i = 0; i < wide_count; i++) spatiali_read_packed(packed, begin + i, number++, records + i);
-        spatiali_cursor cursor = spatiali_cursor_at(column, begin + wide_count);
-        for (size_t i = wide_count; i < count; i++) {
+        for (size_t i = 0; i < count; i++) {
             spatiali_read_next(&cursor, records[i].position);
             records[i].row = number++; /* which as a float is a valid coordinate */
         }

@@ -34,8 +34,8 @@ SPATIALI_INLINE uint32_t spatiali_walk_on(const spatial_grid *grid, const spatia
     return walk->block_end - walk->block_begin;
 }
 
-#define SPATIALI_PREFETCHED_BLOCKS \
-    32 /* before a scan, which would meet their misses a few at a time. More would only queue up. */
+/* Before a scan, which would meet their misses a few at a time. More would only queue up. */
+#define SPATIALI_PREFETCHED_BLOCKS 32
 
 /* Appends the hits of as many listed blocks as the pool has room for. */
 SPATIALI_INLINE void spatiali_scan_listed(const spatial_grid *grid, const spatiali_query *query, spatiali_walk *walk,

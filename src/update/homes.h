@@ -15,7 +15,7 @@
 /* The choice is among this many tiles, whose d2 is within this factor of the nearest one's. More keep tiles from
  * overlapping, and make such an arrival slower. */
 #define SPATIALI_NEAR_TILES 4
-#define SPATIALI_AS_NEAR 9 /* which no d2 overflows by */
+#define SPATIALI_AS_NEAR 9 /* times the largest d2, this is still finite */
 
 typedef struct spatiali_tile_choice {
     const float *point;
